@@ -1,0 +1,61 @@
+"""Mine GUHA association rules with SQL, and query them with SQL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sqlguha.errors import InputError, SqlguhaError, StoreError, TaskError
+from sqlguha.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from sqlguha.api import explain, init, mine
+    from sqlguha.report.explanation import Explanation
+    from sqlguha.run import Run
+    from sqlguha.store.reader import Store
+    from sqlguha.task.model import (
+        AttributeSpec,
+        CedentSpec,
+        Limits,
+        LiteralSpec,
+        PartSpec,
+        SourceSpec,
+        Task,
+    )
+
+__all__ = [
+    "AttributeSpec",
+    "CedentSpec",
+    "Explanation",
+    "InputError",
+    "Limits",
+    "LiteralSpec",
+    "PartSpec",
+    "Run",
+    "SourceSpec",
+    "SqlguhaError",
+    "Store",
+    "StoreError",
+    "Task",
+    "TaskError",
+    "__version__",
+    "explain",
+    "init",
+    "mine",
+]
+
+_HOMES = {
+    **dict.fromkeys(("explain", "init", "mine"), "api"),
+    "Explanation": "report.explanation",
+    "Run": "run",
+    "Store": "store.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `sqlguha --help` need not wait for DuckDB and NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'sqlguha' has no attribute {name!r}")
+    return getattr(import_module(f"sqlguha.{_HOMES.get(name, 'task.model')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

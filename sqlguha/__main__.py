@@ -1,0 +1,6 @@
+"""`python -m sqlguha`."""
+
+from sqlguha.cli.app import main
+
+if __name__ == "__main__":
+    main()

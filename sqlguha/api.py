@@ -1,0 +1,53 @@
+"""The functions that users call. Each command of the command line is one of them."""
+
+import os
+from typing import Any
+
+from sqlguha.errors import InputError
+from sqlguha.mining import prepared
+from sqlguha.progress import Progress
+from sqlguha.report.draft import draft
+from sqlguha.report.explanation import Explanation, explanation
+from sqlguha.run import Run
+from sqlguha.store import files
+from sqlguha.task.loading import TaskLike
+
+
+def mine(
+    task: TaskLike | None = None,
+    *,
+    source: Any = None,
+    target: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Find every true rule of a task.
+
+    Args:
+        task: The path of a task file, a dict of the same shape, or a `Task`.
+        source: Replaces the task's source: a path, a list of paths, a URL, a pandas, Polars or
+            Arrow frame, a DuckDB relation or connection, or a dict of `[source]` keys.
+        target: In place of a task, the column to find rules for; thresholds follow from the data.
+        store: The DuckDB file to add the run to. Without one, the run lives in memory.
+        progress: Called now and then with the stage and the share of it done, or None.
+    """
+    if task is None and target is None:
+        raise InputError('Give a task, or a source and a target: mine(source=frame, target="y").')
+    path = None if store is None else files.store_path(store)
+    with prepared(task, source, target, path, progress) as job:
+        record = job.mine() if target is None else job.mine_for(target)
+        if progress and path:
+            progress("storing", None)
+        return Run(record, files.save(job.engine, path, record) if path else 1, path)
+
+
+def explain(task: TaskLike, *, source: Any = None, progress: Progress | None = None) -> Explanation:
+    """Check a task against its data, and estimate its cost, without mining."""
+    with prepared(task, source, progress=progress) as job:
+        return explanation(job)
+
+
+def init(source: Any, *, target: str | None = None, progress: Progress | None = None) -> str:
+    """The text of a commented task file, drafted from the data."""
+    with prepared(None, source, target, progress=progress) as job:
+        return draft(job, target)

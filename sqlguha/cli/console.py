@@ -1,0 +1,91 @@
+"""Results to standard output; progress and errors to standard error."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from sqlguha.errors import InputError, SqlguhaError
+from sqlguha.progress import Progress
+from sqlguha.report import formats
+
+if TYPE_CHECKING:
+    from sqlguha.db.engine import Relation
+
+DONE, FAILED, BAD_INPUT, STOPPED = 0, 1, 2, 3
+_QUIET_SECONDS = 0.7
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def say(message: str) -> None:
+    sys.stderr.write("\n".join(map(formats.printable, message.split("\n"))) + "\n")
+
+
+def complain(error: SqlguhaError) -> int:
+    """Report an error, and return its exit status."""
+    say(f"Error: {error}")
+    return BAD_INPUT if isinstance(error, InputError) else FAILED
+
+
+def show(relation: "Relation", form: Format) -> int:
+    """Print a query's rows. Returns the number of lines below the first."""
+    from sqlguha.store.reader import rows_of  # loads DuckDB, which `--help` does without
+
+    render = {"table": formats.table_lines, "csv": formats.csv_lines, "json": formats.json_lines}
+    # CSV cannot escape control characters, so they are spelt out only where they could do harm.
+    clean = formats.printable if form is Format.csv and sys.stdout.isatty() else str
+    rows, written = rows_of(relation), 0
+    for line in render[form](relation.columns, rows):
+        sys.stdout.write(clean(line) + "\n")
+        written += 1
+    return written - 1
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """A bar that appears on a terminal once the work has lasted a moment."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    state: list[Any] = ["", None]
+    finished = threading.Event()
+
+    def draw() -> None:
+        if finished.wait(_QUIET_SECONDS):
+            return
+        from rich import console, progress
+
+        columns = (
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        with progress.Progress(
+            *columns, console=console.Console(stderr=True), transient=True
+        ) as bar:
+            task = bar.add_task("", total=None)
+            while True:
+                stage, share = state
+                bar.tasks[0].total = None if share is None else 1
+                bar.update(task, description=stage, completed=min(share or 0, 0.999))
+                if finished.wait(0.1):
+                    return
+
+    def note(stage: str, share: float | None) -> None:
+        state[:] = stage, share
+
+    drawer = threading.Thread(target=draw, daemon=True)
+    drawer.start()
+    try:
+        yield note
+    finally:
+        finished.set()
+        drawer.join()

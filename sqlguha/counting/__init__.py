@@ -1,0 +1,1 @@
+"""Conjunctions in, row counts out, by aggregate SQL."""

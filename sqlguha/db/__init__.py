@@ -1,0 +1,1 @@
+"""DuckDB connections and SQL spelling."""

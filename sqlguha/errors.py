@@ -1,0 +1,72 @@
+"""The errors that sqlguha raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class SqlguhaError(Exception):
+    """The base of every error that sqlguha raises on purpose."""
+
+
+class StoreError(SqlguhaError):
+    """The store could not be read or written."""
+
+
+class InputError(SqlguhaError):
+    """The user must change something that they gave: a task, a source, a query or a path."""
+
+
+class Problem(NamedTuple):
+    """One thing wrong with a task: its key, and the cause with its remedy."""
+
+    key: str
+    message: str
+
+
+class TaskError(InputError):
+    """Everything that is wrong with a task, in one message."""
+
+    def __init__(self, problems: Iterable[Problem], name: str = "the task") -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        self.name = name
+        super().__init__(self.problems, name)
+
+    def __str__(self) -> str:
+        lines = (f"  {key}: {message}" for key, message in self.problems)
+        return "\n".join([f"{self.name} has {plural(len(self.problems), 'problem')}:", *lines])
+
+
+def refusal(key: str, message: str) -> TaskError:
+    """An error with a single problem."""
+    return TaskError([Problem(key, message)])
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    """
+    >>> plural(1, "rule"), plural(1200, "category", "categories")
+    ('1 rule', '1,200 categories')
+    """
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """
+    >>> listing("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    names = list(names)
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def suggest(given: str, valid: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest valid one, or else the choices.
+
+    >>> suggest("LFT", ["lift", "phi"])
+    "Did you mean 'lift'?"
+    """
+    by_folded = {name.casefold(): name for name in valid}
+    if close := get_close_matches(given.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {listing(by_folded.values(), 30)}." if by_folded else "There are none."

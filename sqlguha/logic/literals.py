@@ -1,0 +1,98 @@
+"""Attributes, literals, and the two-valued atoms in which literals are counted."""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from sqlguha.logic.scales import Scale
+
+_NEEDS_QUOTES = re.compile(r'[,()"∧∨¬⇒\x00-\x1f]| / |^\s|\s$|^$')
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """Ordered categories. A row's code is its category's number, or their count if unknown."""
+
+    name: str
+    number: int
+    """Its place among the task's attributes."""
+    categories: tuple[str, ...]
+    rows: tuple[int, ...]
+    """How many rows have each code; the last entry counts the unknowns."""
+    scale: Scale | None = None
+    """Set if the categories are ranges that carry the scale's own labels."""
+
+    @property
+    def unknown(self) -> int:
+        return self.rows[-1]
+
+    @cached_property
+    def total(self) -> int:
+        return sum(self.rows)
+
+
+class View(IntEnum):
+    """A way to read a three-valued formula as true or false."""
+
+    SURE = 0
+    """True only where it is 1."""
+    POSSIBLE = 1
+    """True where it is 1 or X."""
+    ABSENT = 2
+    """True where it is 1 once an unknown value counts as being in no category."""
+
+
+class Atom(NamedTuple):
+    """A Boolean column: the attribute's code is among `codes`, or, if `inverted`, is not."""
+
+    attribute: int
+    codes: tuple[int, ...]
+    inverted: bool
+
+    def complement(self) -> "Atom":
+        return Atom(self.attribute, self.codes, not self.inverted)
+
+    def rows(self, attribute: Attribute) -> int:
+        """On how many rows it is true."""
+        listed = sum(attribute.rows[code] for code in self.codes)
+        return attribute.total - listed if self.inverted else listed
+
+
+class Literal(NamedTuple):
+    """`A(α)` or `¬A(α)`."""
+
+    attribute: Attribute
+    coefficient: tuple[int, ...]
+    negated: bool
+
+    def atom(self, view: View) -> Atom:
+        codes = self.coefficient
+        true_on_unknown = self.negated if view is View.ABSENT else view is View.POSSIBLE
+        if self.attribute.unknown and true_on_unknown != self.negated:
+            codes += (len(self.attribute.categories),)
+        return Atom(self.attribute.number, codes, self.negated)
+
+    @property
+    def categories(self) -> list[str]:
+        return [self.attribute.categories[code] for code in self.coefficient]
+
+    def __str__(self) -> str:
+        """
+        >>> print(Literal(Attribute("Town", 0, ("a,b", "c", "d"), (1, 1, 1, 0)), (0, 1), True))
+        ¬Town("a,b", c)
+        """
+        labels = self.categories
+        if scale := self.attribute.scale:
+            neighbours = groupby(enumerate(self.coefficient), lambda pair: pair[1] - pair[0])
+            runs = ([code for _, code in run] for _, run in neighbours)
+            labels = [scale.span(run[0], run[-1]) for run in runs]
+        sign = "¬" if self.negated else ""
+        return f"{sign}{_quoted(self.attribute.name)}({', '.join(map(_quoted, labels))})"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text

@@ -1,0 +1,1 @@
+"""GUHA procedures: which cedents to grow, and how to judge the result."""

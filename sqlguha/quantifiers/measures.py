@@ -1,0 +1,120 @@
+"""Measures of a four-fold table, each a ratio of integers so that it can be compared exactly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.logic.tables import Table
+from sqlguha.quantifiers import fillings
+from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners, negated
+
+Doubt = Callable[[Array], Array]
+"""Marks the rules whose critical tables may miss the extreme that matters."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """x/0 is infinite, and 0/0 is undefined: it meets no threshold."""
+
+    ratio: Callable[[Table], tuple[Any, Any]]
+    lowest: Critical
+    highest: Critical
+    limits: tuple[float, float] = (0, np.inf)
+    """The values it can take."""
+    rising: bool = True
+    """With k and m fixed, it never falls when a grows or b shrinks."""
+    squared: bool = False
+    """The ratio is the measure times its absolute value."""
+    doubt_lowest: Doubt | None = None
+    doubt_highest: Doubt | None = None
+
+    def values(self, table: Table) -> Array:
+        values = self._quotients(table)
+        return np.sign(values) * np.sqrt(np.abs(values)) if self.squared else values
+
+    def excess(self, table: Table, threshold: Fraction) -> Array:
+        """Numbers with exactly the sign of measure − threshold; NaN where it is undefined.
+
+        >>> seven_of_100 = Table(*np.array([[7], [0], [0], [93]]))
+        >>> MEASURES["support"].excess(seven_of_100, Fraction("0.07")).tolist()
+        [0.0]
+        """
+        if self.squared:
+            threshold *= abs(threshold)
+        excess: Array = self._quotients(table) - float(threshold)
+        close = np.flatnonzero(np.abs(excess) <= 1e-9 * max(1, abs(float(threshold))))
+        if len(close):
+            top, bottom = self.ratio(table.take(close).astype(object))
+            excess[close] = np.sign(top * threshold.denominator - bottom * threshold.numerator)
+        return excess
+
+    def _quotients(self, table: Table) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.divide(*self.ratio(table.astype(float))))
+
+
+def _both_extremes(cells: Array) -> list[Table]:
+    return fillings.weakest(cells) + fillings.strongest(cells)
+
+
+def _leverage_may_dip(cells: Array) -> Array:
+    """Rows of unknown condition change m, and then only a positive minimum has a formula."""
+    weakest = fillings.weakest(cells)[0].astype(float)
+    return np.asarray(cells[:, :, 1].any(axis=(0, 1)) & (weakest.determinant < 0))
+
+
+def _cell(name: str, rising: bool = False) -> Measure:
+    others = WORST.replace(name, "")
+    lowest, highest = corners(others + name), corners(name + BEST.replace(name, ""))
+    return Measure(lambda t: (getattr(t, name), 1), lowest, highest, rising=rising)
+
+
+MEASURES: dict[str, Measure] = {
+    "confidence": Measure(lambda t: (t.a, t.r), corners(WORST), corners(BEST), (0, 1)),
+    "jaccard": Measure(lambda t: (t.a, t.r + t.c), corners(WORST), corners(BEST), (0, 1)),
+    "odds_ratio": Measure(lambda t: (t.a * t.d, t.b * t.c), fillings.weakest, fillings.strongest),
+    "phi": Measure(
+        lambda t: (t.determinant * abs(t.determinant), t.r * t.s * t.k * t.l),
+        fillings.weakest,
+        fillings.strongest,
+        (-1, 1),
+        squared=True,
+    ),
+    "chi_square": Measure(
+        lambda t: (t.m * t.determinant**2, t.r * t.s * t.k * t.l),
+        _both_extremes,
+        _both_extremes,
+        rising=False,
+        doubt_lowest=fillings.either_sign,
+    ),
+    "lift": Measure(lambda t: (t.a * t.m, t.r * t.k), fillings.lowest_lift, fillings.highest_lift),
+    "leverage": Measure(
+        lambda t: (t.determinant, t.m**2),
+        fillings.diluted,
+        negated(fillings.diluted),
+        (-0.25, 0.25),
+        doubt_lowest=_leverage_may_dip,
+        doubt_highest=lambda cells: _leverage_may_dip(cells[:, ::-1]),
+    ),
+    # Conviction is the reciprocal of the lift towards the negated succedent.
+    "conviction": Measure(
+        lambda t: (t.r * t.l, t.m * t.b),
+        negated(fillings.highest_lift),
+        negated(fillings.lowest_lift),
+    ),
+    "coverage": Measure(
+        lambda t: (t.r, t.m), corners("cd-ba"), corners("ab-dc"), (0, 1), rising=False
+    ),
+    "support": Measure(lambda t: (t.a, t.m), corners("bcd-a"), corners("a-dbc"), (0, 1)),
+    "a": _cell("a", rising=True),
+    "b": _cell("b"),
+    "c": _cell("c"),
+    "d": _cell("d"),
+}
+"""The measures of the `rules` view, all of which a task may bound."""
+
+ACCURACY = Measure(lambda t: (t.a + t.d, t.m), corners(WORST), corners(BEST), (0, 1))

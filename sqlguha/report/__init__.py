@@ -1,0 +1,1 @@
+"""Text for people: summaries, explanations, drafted tasks and tables."""

@@ -1,0 +1,104 @@
+"""What a task would do, worked out without mining."""
+
+import re
+from dataclasses import dataclass
+from math import isfinite
+
+from sqlguha.counting.counter import Outlook
+from sqlguha.counting.workload import Workload
+from sqlguha.errors import plural
+from sqlguha.logic.cedents import Choice, count_rules
+from sqlguha.mining import Job
+from sqlguha.report.formats import printable, table_lines
+from sqlguha.report.summary import unknowns
+
+
+@dataclass(frozen=True)
+class Explanation:
+    candidate_count: int
+    """How many rules the task describes."""
+    plan: str
+    seconds: float
+    """The plan's estimated time if the search could prune nothing but rare literals."""
+    sql: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def explanation(job: Job) -> Explanation:
+    task, data = job.request.task, job.data
+    outlooks = _outlooks(job)
+    cheapest = min(outlooks, key=lambda name: outlooks[name].seconds)
+    plan = cheapest if task.counting == "auto" else task.counting
+    lines = [
+        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'row')} of "
+        f"{data.description}.",
+        "Quantifiers: " + ", ".join(q.name for q in job.judge.quantifiers),
+        *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),
+    ]
+    listed = [
+        (role, choice.attribute.name, len(choice.literals), _categories(choice))
+        for role, cedent in job.cedents.items()
+        for choice in cedent.choices
+    ]
+    why = (
+        "by its lower cost; a run decides anew at each level"
+        if task.counting == "auto"
+        else "as set"
+    )
+    lines = [
+        *map(printable, lines),
+        "",
+        *table_lines(["role", "attribute", "literals", "categories"], listed),
+        "",
+        f"Plan: {plan}, {why}.",
+        "Estimated cost on two cores if only rare literals are pruned; most runs take less:",
+        *(f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()),
+        "",
+        "Sample SQL:",
+        re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", outlooks[plan].sql),
+    ]
+    seconds, sql = outlooks[plan]
+    return Explanation(job.candidates, plan, seconds, sql, "\n".join(lines))
+
+
+def _outlooks(job: Job) -> dict[str, Outlook]:
+    cedents = list(job.cedents.values())
+    in_disjunctions = {
+        id(choice)
+        for c in cedents
+        for part in c.parts
+        if part.disjunctive
+        for choice in part.choices
+    }
+
+    def frequent(choice: Choice, basic: bool) -> int:
+        literals = (literal for literal, flag in choice.literals.items() if flag == basic)
+        return sum(id(choice) in in_disjunctions or job.procedure.viable(x) for x in literals)
+
+    conjunctions = min(count_rules(cedents, frequent), 10**100)
+    sets = min(count_rules(cedents, lambda choice, basic: min(1, frequent(choice, basic))), 10**100)
+    common = {c.choices[0].attribute.number for c in cedents if len(c.choices) == 1 <= c.shortest}
+    largest: set[int] = set()
+    for cedent in reversed(cedents):
+        attributes = sorted((c.attribute for c in cedent.choices), key=lambda a: -len(a.categories))
+        largest.update([a.number for a in attributes if a.number not in largest][: cedent.longest])
+    others = {choice.attribute.number for c in cedents for choice in c.choices} - common
+    work = Workload(conjunctions, len(largest), sets, sorted(others), sorted(common))
+    return job.counter.outlook(work, sorted(largest))
+
+
+def _categories(choice: Choice) -> str:
+    categories = choice.attribute.categories
+    return ", ".join(categories[:6]) + (f", … ({len(categories):,})" if len(categories) > 6 else "")
+
+
+def _duration(seconds: float) -> str:
+    if not isfinite(seconds):
+        return "would not fit in memory"
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"

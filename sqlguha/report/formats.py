@@ -1,0 +1,97 @@
+"""Rows as a text table, CSV or JSON, in which users' text stays text."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from rich.cells import cell_len
+
+Rows = Iterable[Sequence[Any]]
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def printable(text: str) -> str:
+    r"""One line, with the characters that could steer a terminal spelt out.
+
+    >>> print(printable("a\x1b[2J\n"))
+    a\x1b[2J\n
+    """
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}" if 0.01 <= abs(value) < 1e12 or not value else f"{value:.3g}"
+    return "" if value is None else printable(str(value))
+
+
+def table_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    """Aligned columns. Nothing is cut short, so a long last column may run on."""
+    rows = list(rows)
+    cells = [[printable(column) for column in columns], *([*map(_shown, row)] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(_is_number(row[place]) for row in rows) for place in range(len(columns))]
+    for line in cells:
+        fill = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        aligned = zip(line, fill, numeric, strict=True)
+        yield "  ".join(
+            pad + cell if right else cell + pad for cell, pad, right in aligned
+        ).rstrip()
+
+
+def _not_a_formula(value: Any) -> Any:
+    """
+    >>> [_not_a_formula(text) for text in ("=1+1", "'=1+1", "-3", "a=b")]
+    ["'=1+1", "''=1+1", '-3', 'a=b']
+    """
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def csv_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    for group in ([columns], rows):
+        for row in group:
+            writer.writerow([_not_a_formula(value) for value in row])
+            yield buffer.getvalue()[:-2]
+            buffer.seek(0)
+            buffer.truncate()
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
+    if isinstance(value, list | tuple):
+        return [_for_json(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _for_json(item) for key, item in value.items()}
+    return value
+
+
+def json_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    """An array of objects, one to a line."""
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    line = "["
+    for number, row in enumerate(rows):
+        yield line + "," * bool(number)
+        text = encode(dict(zip(columns, map(_for_json, row), strict=True)))
+        line = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)
+    yield line
+    yield "]"

@@ -1,0 +1,62 @@
+"""The result of mining one task."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlguha.db.engine import Relation
+from sqlguha.report.summary import best_rules, summary
+from sqlguha.store.reader import Store
+from sqlguha.store.record import Record
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Run:
+    """Its queries see the store's views with this run alone, and never hold the store's file."""
+
+    def __init__(self, record: Record, run_id: int, store: Path | None) -> None:
+        self._record = record
+        self.run_id = run_id
+        self.store = store
+        self.status = record.status
+        """`complete`, or `incomplete` if a limit stopped the search."""
+        self.row_count = record.row_count
+        self.candidate_count = record.candidate_count
+        self.notes = list(record.notes)
+
+    @cached_property
+    def _views(self) -> Store:
+        return Store.in_memory(self._record, self.run_id)
+
+    def __len__(self) -> int:
+        return len(self._record.rules)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run_id}: {len(self):,} rules, {self.status}>"
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def summary(self) -> str:
+        """What the command line prints."""
+        return summary(self._record, self.run_id, self.store)
+
+    def sql(self, query: str) -> Relation:
+        """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
+        return self._views.sql(query)
+
+    def rules(
+        self, *, where: str | None = None, by: str = "lift", limit: int | None = None
+    ) -> Relation:
+        """The rules, from the highest `by` down."""
+        return self._views.rules(where=where, by=by, limit=limit)
+
+    def best(self, count: int = 10) -> Relation:
+        """A few strong rules, without near-copies of each other."""
+        return best_rules(self._record, self.run_id, count)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """All the rules, from the highest lift down."""
+        return self.rules().df()

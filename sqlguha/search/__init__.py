@@ -1,0 +1,1 @@
+"""The level-wise search. It sees the data only through a counter."""

@@ -1,0 +1,185 @@
+"""Growing a cedent term by term, from short to long, and dropping what has become too rare."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqlguha.arrays import Array, chunks, pick, side_by_side, spread, stack_padded
+from sqlguha.progress import LimitReached, Watch
+from sqlguha.search.terms import Menu, Terms
+
+CHUNK = 1 << 20
+"""Candidates made and counted at a time."""
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Cedents, each of which extends a root: the part of a rule that was fixed before."""
+
+    root: Array
+    terms: Array
+    count: Array
+    """Rows on which both root and cedent are true."""
+
+    def __len__(self) -> int:
+        return len(self.root)
+
+    def take(self, places: Array) -> "Nodes":
+        return Nodes(self.root[places], pick(self.terms, places), self.count[places])
+
+    @staticmethod
+    def joined(pieces: list["Nodes"]) -> "Nodes":
+        none = np.zeros(0, np.int64)
+        return Nodes(
+            np.concatenate([none, *(piece.root for piece in pieces)]),
+            stack_padded([piece.terms for piece in pieces]),
+            np.concatenate([none, *(piece.count for piece in pieces)]),
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    """What stays the same while a rule's cedents are grown one after another."""
+
+    terms: Terms
+    count: Callable[[Array], Array]
+    watch: Watch
+    memory: int
+    """Bytes that the candidates kept for the next level may take."""
+
+    def check_memory(self, pieces: list[Nodes]) -> None:
+        # Joining the pieces doubles them, and the next level adds its own indexes.
+        if sum(map(len, pieces)) * (80 + 24 * pieces[-1].terms.shape[1]) > self.memory:
+            limit = f"{self.memory / 1e9:.2g} GB"
+            raise LimitReached(f"the {limit} that candidates may take (half of limits.memory)")
+
+
+class Growth:
+    """All cedents of a menu that keep each root's count at or above that root's need."""
+
+    def __init__(
+        self, search: Search, role: str, roots: Array, counts: Array, needs: Array
+    ) -> None:
+        self._search, self._terms, self._role = search, search.terms, role
+        self._menu: Menu = search.terms.menus[role]
+        self._roots, self._counts, self._needs = roots, counts, needs
+
+    def levels(self, narrow: Callable[[Array], None] | None = None) -> Iterator[Nodes]:
+        """Yield the complete cedents in pieces. `narrow` is told early which terms remain."""
+        alive = np.flatnonzero(self._counts >= self._needs)
+        bases = Nodes(alive, np.zeros((len(alive), 0), np.int32), self._counts[alive])
+        for group in self._menu.required:
+            bases, _ = self._attach(bases, group)
+        yield from self._complete(bases)
+        level, parent = self._attach(bases, self._menu.free)
+        if not len(level):
+            return
+        if narrow:
+            used = (self._roots[alive], bases.terms, level.terms)
+            narrow(np.unique(np.concatenate([terms.ravel() for terms in used])))
+        yield from self._complete(level)
+        yield from self._deepen(level, parent)
+
+    def _attach(self, nodes: Nodes, group: Array) -> tuple[Nodes, Array]:
+        """Try every term of a group on every node. Returns the survivors and their parents."""
+        sizes = len(group) * (self._lengths(nodes.terms) < self._menu.cedent.longest)
+        pieces, parents = [], [np.zeros(0, np.intp)]
+        for span in self._portions(sizes, nodes.terms.shape[1] + 1):
+            parent, place = spread(np.zeros_like(sizes[span]), sizes[span])
+            parent, term = parent + span.start, group[place]
+            fixed = side_by_side(pick(self._roots, nodes.root[parent]), pick(nodes.terms, parent))
+            fits = self._terms.compatible(term, fixed) & self._has_room(nodes, parent, term)
+            survivors, kept = self._counted(nodes, parent[fits], term[fits])
+            pieces.append(survivors)
+            parents.append(parent[fits][kept])
+            self._search.check_memory(pieces)
+        return Nodes.joined(pieces), np.concatenate(parents)
+
+    def _deepen(self, level: Nodes, parent: Array) -> Iterator[Nodes]:
+        """Join each node with its later siblings, as Apriori does, until none is left."""
+        terms, longest = self._terms, self._menu.cedent.longest
+        simple = terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
+        # For each earlier free term, the node of the level before that has all the other terms.
+        subsets = np.zeros((len(level), 0), np.int64)
+        while True:
+            last = level.terms[:, -1]
+            keys = parent * len(terms) + last
+            starts = _run_ends(parent * len(terms) + terms.block[last])
+            sizes = (_run_ends(parent) - starts) * (self._lengths(level.terms) < longest)
+            final = level.terms.shape[1] + 1 >= longest
+            pieces, parents, links = [], [], []
+            for span in self._portions(sizes, level.terms.shape[1] + 1):
+                node, sibling = spread(starts[span], sizes[span])
+                node += span.start
+                term = last[sibling]
+                if not simple:
+                    fits = terms.compatible(term, last[node, None]) & self._has_room(
+                        level, node, term
+                    )
+                    node, sibling, term = node[fits], sibling[fits], term[fits]
+                found: list[Array] = []
+                for column in subsets.T:
+                    wanted = column[node] * len(terms) + term
+                    place = np.searchsorted(keys, wanted)
+                    known = np.flatnonzero(keys.take(place, mode="clip") == wanted)
+                    node, sibling, term = node[known], sibling[known], term[known]
+                    found = [earlier[known] for earlier in (*found, place)]
+                survivors, kept = self._counted(level, node, term)
+                yield from self._complete(survivors)
+                if len(survivors) and not final:
+                    pieces.append(survivors)
+                    parents.append(node[kept])
+                    links.append(np.array([column[kept] for column in (*found, sibling)]))
+                    self._search.check_memory(pieces)
+            if not pieces:
+                return
+            level, parent = Nodes.joined(pieces), np.concatenate(parents)
+            subsets = np.concatenate(links, axis=1).T
+
+    def _portions(self, sizes: Array, level: int) -> Iterator[slice]:
+        total, done = int(sizes.sum()), 0
+        if total:
+            self._search.watch.stage(f"{self._role}s, level {level}")
+            for span in chunks(sizes, CHUNK):
+                start, done = done, done + int(sizes[span].sum())
+                self._search.watch.portion(start / total, done / total)
+                yield span
+
+    def _counted(self, nodes: Nodes, parent: Array, term: Array) -> tuple[Nodes, Array]:
+        root, grown = nodes.root[parent], pick(nodes.terms, parent, term)
+        counts = self._search.count(side_by_side(pick(self._roots, root), grown))
+        kept = np.flatnonzero(counts >= self._needs[root])
+        return Nodes(root, grown, counts).take(kept), kept
+
+    def _lengths(self, terms: Array, part: int | None = None) -> Array:
+        lengths = self._terms.length
+        if part is not None:
+            lengths = lengths * (self._terms.part == part)
+        return np.asarray(lengths[terms].sum(axis=1))
+
+    def _has_room(self, nodes: Nodes, parent: Array, term: Array) -> Array:
+        cedent, added = self._menu.cedent, self._terms.length[term]
+        fits: Array = self._lengths(nodes.terms)[parent] + added <= cedent.longest
+        for place, part in enumerate(cedent.parts):
+            if not part.disjunctive and part.longest < min(cedent.longest, len(part.choices)):
+                full = self._lengths(nodes.terms, place) >= part.longest
+                fits &= ~(full[parent] & (self._terms.part[term] == place))
+        return fits
+
+    def _complete(self, nodes: Nodes) -> Iterator[Nodes]:
+        """The nodes that are long enough, and have a basic literal in each of their parts."""
+        cedent, terms = self._menu.cedent, self._terms
+        complete = self._lengths(nodes.terms) >= cedent.shortest
+        for place, part in enumerate(cedent.parts):
+            lengths = self._lengths(nodes.terms, place)
+            basic = (terms.basic & (terms.part == place))[nodes.terms].any(axis=1)
+            complete &= (lengths >= part.shortest) & (basic | (lengths == 0))
+        if complete.any():
+            yield nodes if complete.all() else nodes.take(np.flatnonzero(complete))
+
+
+def _run_ends(keys: Array) -> Array:
+    """For each position in sorted keys, the position after the last equal key."""
+    ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys))
+    return np.repeat(ends, np.diff(ends, prepend=0))

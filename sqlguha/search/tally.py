@@ -1,0 +1,95 @@
+"""Counting conjunctions of terms, in any view, with a counter that knows only atoms."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from sqlguha.arrays import Array, pick, side_by_side, values_in
+from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.literals import Atom, Attribute, Literal, View
+from sqlguha.search.terms import Terms
+
+
+class Counter(Protocol):
+    def count(self, conjunctions: Array) -> Array:
+        """For each row of atoms of different attributes, the source rows on which all are true."""
+
+    def narrow(self, live: Array) -> None:
+        """Promise that only these atoms will be asked for from now on."""
+
+
+class Tally:
+    """Counts formulas. A formula is a term read in a view, and 0 is true."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        attributes: Sequence[Attribute],
+        rows: int,
+        views: Sequence[View],
+        make_counter: Callable[[Atoms], Counter],
+        probes: Sequence[Literal] = (),
+    ) -> None:
+        """`probes` are further literals to count, each under the formula that `probe` gives."""
+        self._terms = terms
+        literals = terms.literal_list
+        disjunctive = terms.length > 1
+        in_disjunctions = set(values_in(terms.literals[disjunctive], len(literals) + 1).tolist())
+        numbers: dict[Atom, int] = {}
+
+        def number(atom: Atom) -> int:
+            return numbers.setdefault(atom, len(numbers) + 1)
+
+        self._complements = np.zeros((len(View), len(literals) + 1), np.int32)
+        direct = np.zeros((len(View), len(literals) + 1), np.int32)
+        for view in views:
+            for place, literal in enumerate(literals, 1):
+                atom = literal.atom(view)
+                direct[view, place] = number(atom)
+                if place in in_disjunctions:
+                    self._complements[view, place] = number(atom.complement())
+        self._probes = np.array([number(probe.atom(views[0])) for probe in probes], np.int32)
+        of_term = np.where(disjunctive, 0, direct[:, terms.literals[:, 0]])
+        self._atom = np.concatenate([of_term.ravel(), self._probes])
+        self._disjunctive = np.concatenate([np.tile(disjunctive, len(View)), self._probes < 0])
+        self._any_disjunction = bool(disjunctive.any())
+        unknown = np.array([False, *(literal.attribute.unknown > 0 for literal in literals)])
+        self.blurred = unknown[terms.literals].any(axis=1)
+        """Whether each term is unknown on any row."""
+        self.atoms = Atoms(list(numbers), attributes, rows)
+        self.counter = make_counter(self.atoms)
+
+    def formulas(self, terms: Array, view: View) -> Array:
+        return terms + np.int32(view * len(self._terms)) if view else terms
+
+    def probe(self, places: Array) -> Array:
+        return places + len(View) * len(self._terms)
+
+    def narrow(self, terms: Array) -> None:
+        """Promise that only these terms will be asked for from now on."""
+        direct = self._atom[: len(View) * len(self._terms)].reshape(len(View), -1)[:, terms]
+        complements = self._complements[:, self._terms.literals[terms[self._disjunctive[terms]]]]
+        atoms = np.concatenate([[0], direct.ravel(), complements.ravel(), self._probes])
+        self.counter.narrow(values_in(atoms, len(self.atoms))[1:])
+
+    def count(self, formulas: Array) -> Array:
+        """For each row of formulas, the source rows on which all are true."""
+        atoms = self._atom[formulas]
+        if not self._any_disjunction:
+            return self.counter.count(atoms)
+        # N(φ ∧ (A ∨ B)) = N(φ) − N(φ ∧ ¬A ∧ ¬B), once for each disjunction.
+        owners, signs = np.arange(len(formulas)), np.ones(len(formulas))
+        for column in formulas.T:
+            again = np.flatnonzero(self._disjunctive[column[owners]])
+            if len(again):
+                view, term = np.divmod(column[owners[again]], len(self._terms))
+                negations = self._complements[view[:, None], self._terms.literals[term]]
+                blank = np.zeros((len(atoms), negations.shape[1]), np.int32)
+                atoms = np.concatenate(
+                    [side_by_side(atoms, blank), side_by_side(pick(atoms, again), negations)]
+                )
+                owners = np.concatenate([owners, owners[again]])
+                signs = np.concatenate([signs, -signs[again]])
+        counts = self.counter.count(atoms)
+        return np.bincount(owners, signs * counts, len(formulas)).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Files, frames and databases, turned into a table of category codes."""

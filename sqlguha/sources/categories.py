@@ -1,0 +1,210 @@
+"""Deciding each attribute's categories: as the task declares them, or from the data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+from sqlguha.db.engine import Session
+from sqlguha.errors import listing
+from sqlguha.logic.scales import Scale, label
+from sqlguha.sources import ranges, slots
+from sqlguha.sources.base import as_number
+from sqlguha.sources.cells import MARKERS
+from sqlguha.sources.ranges import Extent
+from sqlguha.sources.slots import Encoding
+from sqlguha.sources.values import DATE_PARTS, Wanted
+from sqlguha.task.values import spelt
+
+MANY = 20
+"""A numeric or date column with more values than this is cut into quantiles."""
+AUTOMATIC_QUANTILES = 5
+MOST_CATEGORIES = 50_000
+_SAMPLE = 100_000
+_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|key|no|nr|number|index|row)$|[a-z]I[dD]$|^(?i:id)[\W_]")
+
+
+class Unusable(Exception):
+    """An attribute cannot be made. The message gives the cause and the remedy."""
+
+
+def define(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+    spec = wanted.spec
+    if wanted.kind == "nested":
+        raise Unusable(f"it holds {wanted.sql_type} values. Pick a plain value from it with sql.")
+    if spec.groups or spec.order:
+        return _listed(wanted, extent)
+    if wanted.doubt and not spec.each_value:
+        raise Unusable(wanted.doubt)
+    if spec.cuts or spec.quantiles or spec.bins:
+        return _ranged(session, wanted, extent)
+    if spec.date_part and (values := DATE_PARTS[spec.date_part][1]):
+        encoding = _one_each(wanted, values)
+        encoding.declared = True
+        return encoding
+    if wanted.kind == "text":
+        return _from_text(session, wanted)
+    if spec.each_value or spec.date_part:
+        return _one_each(wanted, _distinct(session, wanted))
+    return _from_numbers(session, wanted, extent)
+
+
+def _one_each(wanted: Wanted, values: Sequence[Any]) -> Encoding:
+    if wanted.sql_type == "FLOAT":
+        values = [ranges.shortest_single(value) for value in values]
+    codes = {value: code for code, value in enumerate(values)}
+    return slots.of_values(wanted, codes, [label(value) for value in values])
+
+
+def _distinct(session: Session, wanted: Wanted, among: str = "vals") -> list[Any]:
+    rows = session.rows(
+        f"select distinct {wanted.sql} from {among} where {wanted.sql} is not null"
+        f" limit {MOST_CATEGORIES + 1}"
+    )
+    if len(rows) > MOST_CATEGORIES:
+        raise Unusable(
+            f"it has more than the limit of {MOST_CATEGORIES:,} different values. "
+            "Merge them with groups, quantiles or sql."
+        )
+    return sorted(value for (value,) in rows)
+
+
+def _head(wanted: Wanted, rows: int) -> str:
+    return f"(select {wanted.sql} from vals where {wanted.sql} is not null limit {rows})"
+
+
+def _from_text(session: Session, wanted: Wanted) -> Encoding:
+    column, optional = wanted.sql, not (wanted.named or wanted.declared)
+    # The first rows are enough to refuse a column of unique texts, however long the table.
+    if session.row(f"select count(*) > {_SAMPLE} from (from vals limit {_SAMPLE + 1})")[0]:
+        _distinct(session, wanted, _head(wanted, _SAMPLE))
+    values = _distinct(session, wanted)
+    if optional and len(values) > 2:
+        [known] = session.row(f"select count({column}) from vals")
+        unique = len(values) == known and _IDENTIFIER.search(wanted.name)
+        if unique or len(values) > max(MANY, known / 2):
+            raise Unusable("it looks like an identifier. Name it to use it anyway.")
+    if wanted.order:
+        places = {value: place for place, value in enumerate(wanted.order)}
+        values.sort(key=lambda value: places.get(value, len(places)))
+    encoding = _one_each(wanted, values)
+    if markers := [value for value in values if value.upper() in MARKERS]:
+        encoding.notes.append(
+            f"{listing(markers)} counts as a category. If it means unknown, list it in "
+            "source.missing_values."
+        )
+    spellings = Counter(value.casefold() for value in values)
+    if twins := [value for value in values if spellings[value.casefold()] > 1]:
+        encoding.notes.append(
+            f"{listing(sorted(twins, key=str.casefold), 4)} differ only in letter case, and are "
+            'separate categories. Merge them with sql = "lower(…)".'
+        )
+    return encoding
+
+
+def _from_numbers(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+    integers = wanted.kind == "integer" and extent.known > 0
+    if integers and extent.known > 2 and not (wanted.named or wanted.declared):
+        numbering = extent.high - extent.low + 1 == extent.known > MANY
+        if numbering or _IDENTIFIER.search(wanted.name):
+            [distinct] = session.row(f"select count(distinct {wanted.sql}) from vals")
+            if distinct == extent.known or distinct > max(MANY, extent.known / 2):
+                raise Unusable("it looks like an identifier. Name it to use it anyway.")
+    if integers and extent.high - extent.low < MANY:
+        # Values that no row has are dropped later, which saves a pass over the rows.
+        return _one_each(wanted, range(extent.low, extent.high + 1))
+    for among in (_head(wanted, 2048), "vals"):
+        values = session.rows(
+            f"select distinct {wanted.sql} from {among} where {wanted.sql} is not null"
+            f" limit {MANY + 1}"
+        )
+        if len(values) > MANY:
+            encoding = _ranged(session, wanted, extent)
+            encoding.notes.append(f"cut into quantiles: {', '.join(encoding.categories)}.")
+            return encoding
+    return _one_each(wanted, sorted(value for (value,) in values))
+
+
+def _ranged(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+    spec = wanted.spec
+    left = spec.closed == "left"
+    if wanted.kind == "text":
+        if extent.known:
+            [example] = session.row(
+                f"select coalesce(min({wanted.sql}) filter (try_cast({wanted.sql} as double) is null),"
+                f" min({wanted.sql})) from vals"
+            )
+            raise Unusable(
+                f"ranges need numbers or dates, but it holds text such as {example[:40]!r}. "
+                "List such values in source.missing_values, or convert with sql."
+            )
+        # A column without a single value has no type of its own.
+        dates = bool(spec.cuts and isinstance(spec.cuts[0], date))
+        wanted.kind, wanted.sql_type = ("date", "DATE") if dates else ("float", "DOUBLE")
+        wanted.sql = f"null::{wanted.sql_type}"
+    whole = ranges.is_whole(session, wanted)
+    if spec.cuts:
+        cuts = [_typed(wanted, cut, "cuts") for cut in spec.cuts]
+        if any(low >= high for low, high in pairwise(cuts)):
+            raise Unusable(f"cuts {spelt(spec.cuts)} do not ascend. Sort them, each once.")
+    elif spec.bins:
+        cuts = ranges.equal_widths(session, wanted, spec.bins, left, whole)
+    else:
+        cuts = ranges.quantiles(
+            session, wanted, extent, spec.quantiles or AUTOMATIC_QUANTILES, left
+        )
+    asked = spec.quantiles or spec.bins or len(cuts) + 1
+    fewer = (
+        f"its values allow {len(cuts) + 1} ranges, not {asked}." if len(cuts) + 1 < asked else ""
+    )
+    if fewer and spec.labels and extent.known:
+        raise Unusable(f"{fewer} Ask for fewer, or give cuts in place of quantiles or bins.")
+    whole = whole and all(isinstance(cut, date) or cut == int(cut) for cut in cuts)
+    encoding = slots.of_ranges(wanted, Scale(tuple(cuts), left, whole))
+    if fewer and extent.known:
+        encoding.notes.append(fewer)
+    return encoding
+
+
+def _listed(wanted: Wanted, extent: Extent) -> Encoding:
+    spec = wanted.spec
+    key = "groups" if spec.groups else "order"
+    groups = spec.groups or {label(value): [value] for value in spec.order or ()}
+    categories = list(dict.fromkeys([*groups, *filter(None, [spec.other])]))
+    category_of: dict[Any, int] = {}
+    for code, values in enumerate(groups.values()):
+        for value in values:
+            typed = _typed(wanted, value, key) if extent.known else label(value)
+            if category_of.setdefault(typed, code) != code:
+                raise Unusable(f"{key} has {spelt(value)} more than once. List each just once.")
+    if not extent.known:
+        category_of = {}
+    elif wanted.kind == "integer":
+        category_of = {int(v): code for v, code in category_of.items() if v == int(v)}
+    other = categories.index(spec.other) if spec.other else slots.UNKNOWN
+    encoding = slots.of_values(wanted, category_of, categories, other)
+    encoding.declared = True
+    return encoding
+
+
+def _typed(wanted: Wanted, value: Any, key: str) -> Any:
+    """A value from the task, as one of the column's own."""
+    if wanted.kind == "text":
+        return label(value)
+    if wanted.kind not in ("date", "timestamp"):
+        number = value if isinstance(value, Decimal) else as_number(label(value))
+        if number is None:
+            raise Unusable(f"it holds numbers, but {key} has {spelt(value)}. List numbers.")
+        return number
+    try:
+        moment = datetime.fromisoformat(label(value) if isinstance(value, date | str) else "")
+    except ValueError:
+        raise Unusable(
+            f"it holds dates, but {key} has {spelt(value)}. Write dates as 2024-01-31."
+        ) from None
+    if wanted.kind == "date" and moment.time() != time():
+        raise Unusable(f"it holds days, but {key} has {spelt(value)}. Leave out the time.")
+    return moment.date() if wanted.kind == "date" else moment.replace(tzinfo=None)

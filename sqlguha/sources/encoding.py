@@ -1,0 +1,119 @@
+"""From an open source to the table `codes` and the attributes that it holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.db.codes import CodeTable, write_codes
+from sqlguha.db.engine import Engine, Session
+from sqlguha.errors import Problem, SqlguhaError, listing, plural
+from sqlguha.logic.literals import Attribute
+from sqlguha.sources import ranges
+from sqlguha.sources.base import Source
+from sqlguha.sources.categories import Unusable, define
+from sqlguha.sources.ranges import Extent
+from sqlguha.sources.slots import UNKNOWN, Encoding
+from sqlguha.sources.values import Wanted, find_wanted, publish_values
+from sqlguha.task.loading import Request
+from sqlguha.task.model import EVERY
+
+
+@dataclass(frozen=True)
+class Data:
+    """A source, ready to be counted."""
+
+    description: str
+    table: CodeTable
+    attributes: list[Attribute]
+    named: dict[str, Attribute]
+    """The attribute for each name that the task's literals use."""
+    every: list[Attribute]
+    """What `"*"` stands for."""
+    ordered: frozenset[Attribute]
+    """Those whose order of categories means something."""
+    notes: list[str]
+
+
+def encode(engine: Engine, source: Source, request: Request) -> Data:
+    """Adds to the request's problems, and leaves out the attributes that have them."""
+    wanted, by_name = find_wanted(request, source.columns)
+    wanted = publish_values(engine, source, request, wanted)
+    rows, extents = ranges.extents(engine, wanted)
+    wild = any(literal.attribute == EVERY for _, literal in request.task.keyed_literals())
+    notes, encodings = list(source.notes), []
+    outcomes = engine.each(_attempt, list(zip(wanted, extents, strict=True)))
+    for one, outcome in zip(wanted, outcomes, strict=True):
+        if isinstance(outcome, Encoding):
+            encodings += [outcome] if one.named or wild else []
+        elif one.named or one.declared:
+            where = "" if one.declared else f"{one.name}: "
+            request.problems.append(Problem(one.key, f"{where}{outcome}"))
+        else:
+            notes.append(f"{one.name}: left out, as {outcome}")
+    sizes = [len(encoding.slots) for encoding in encodings]
+    table = write_codes(engine, "codes", "vals", [e.sql for e in encodings], sizes, rows)
+    histograms = table.histograms(engine)
+    if any(histogram.sum() != rows for histogram in histograms):
+        raise SqlguhaError(f"{source.description} changed while it was read. Run the task again.")
+    attributes, codes, every = [], [], []
+    for number, (encoding, histogram) in enumerate(zip(encodings, histograms, strict=True)):
+        attribute, code_of_slot = _attribute(number, encoding, histogram)
+        attributes.append(attribute)
+        codes.append(code_of_slot)
+        varied = sum(map(bool, attribute.rows[:-1])) > 1 or encoding.wanted.declared
+        every += [attribute] if varied else []
+        if not (varied or encoding.wanted.named):
+            notes += [f"{attribute.name}: left out, as it is constant."] if rows else []
+            continue
+        remarks = encoding.notes + _unlisted(engine, encoding, histogram)
+        notes += [f"{attribute.name}: {remark}" for remark in remarks]
+    made = {id(e.wanted): attribute for e, attribute in zip(encodings, attributes, strict=True)}
+    named = {name: made[id(one)] for name, one in by_name.items() if id(one) in made}
+    ordered = frozenset(made[id(e.wanted)] for e in encodings if _is_ordered(e))
+    table = replace(table, codes=codes)
+    return Data(source.description, table, attributes, named, every, ordered, notes)
+
+
+def _attempt(session: Session, job: tuple[Wanted, Extent]) -> Encoding | Unusable:
+    try:
+        return define(session, *job)
+    except Unusable as cause:
+        return cause
+
+
+def _is_ordered(encoding: Encoding) -> bool:
+    wanted = encoding.wanted
+    return wanted.kind != "text" or bool(wanted.order or wanted.spec.order or wanted.spec.date_part)
+
+
+def _attribute(number: int, encoding: Encoding, histogram: Array) -> tuple[Attribute, Array]:
+    """The attribute, without undeclared categories that no row has, and each slot's code."""
+    total = len(encoding.categories)
+    slots = np.array(encoding.slots)
+    slots[slots == UNKNOWN] = total
+    rows = np.bincount(slots, histogram, total + 1).astype(np.int64)
+    kept = np.flatnonzero((rows[:-1] > 0) | encoding.declared)
+    codes = np.full(total + 1, len(kept))
+    codes[kept] = np.arange(len(kept))
+    categories = tuple(encoding.categories[code] for code in kept)
+    counts = (*rows[kept].tolist(), int(rows[-1]))
+    return Attribute(encoding.wanted.name, number, categories, counts, encoding.scale), codes[slots]
+
+
+def _unlisted(engine: Engine, encoding: Encoding, histogram: Sequence[int] | Array) -> list[str]:
+    """A note on values that are unknown only because no group or order lists them."""
+    slots = [s for s, code in enumerate(encoding.slots[:-1]) if code == UNKNOWN and histogram[s]]
+    if not slots:
+        return []
+    value = encoding.wanted.sql
+    examples = engine.rows(
+        f"select distinct {value}::varchar from vals where list_contains({slots}, {encoding.sql})"
+        " order by 1 limit 3"
+    )
+    rows = plural(int(sum(histogram[slot] for slot in slots)), "row")
+    return [
+        f"unknown in {rows} with unlisted values, such as {listing(v for (v,) in examples)}. "
+        'other = "name" would collect them.'
+    ]

@@ -1,0 +1,141 @@
+"""Choosing the source that a path, a URL or a Python object stands for."""
+
+import glob
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from sqlguha.db.engine import Connection, Engine, Relation, connect, reason
+from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.sources.base import Source
+from sqlguha.sources.delimited import DelimitedSource
+from sqlguha.sources.typed import DuckDbSource, FrameSource, ParquetSource
+from sqlguha.task.loading import Request
+from sqlguha.task.model import SourceSpec
+
+_TEXT_KEYS = ("columns", "delimiter", "encoding", "skip", "decimal", "date_format")
+_DATABASE_KEYS = ("table", "query")
+_FORMATS = {
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
+}
+_UNREADABLE = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".sqlite", ".feather"}
+_SUPPORTED = "sqlguha reads CSV, Parquet, DuckDB, and pandas, Polars and Arrow frames."
+
+
+def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
+    """What a caller gave as a source: keys for the task's `[source]`, or else a Python object."""
+    if isinstance(source, SourceSpec):
+        return source.model_dump(exclude_unset=True), None
+    if isinstance(source, Mapping):
+        return source, None
+    if isinstance(source, str | os.PathLike | list | tuple):
+        return {"path": source}, None
+    return {}, source
+
+
+def open_source(engine: Engine, request: Request, given: Any, replaced: bool) -> Source:
+    """Open the Python object `given`, or else the task's source, and record what was read.
+
+    Where the caller `replaced` the task's source, keys meant for another kind of source lapse.
+    """
+    spec = request.task.source
+    try:
+        source = _open(engine, spec, request.folder, given)
+    except duckdb.Error as error:
+        raise refusal("source", f"cannot be read: {reason(error)}") from None
+    idle = spec.given(
+        *(() if isinstance(source, DelimitedSource) else _TEXT_KEYS),
+        *(() if isinstance(source, DuckDbSource) else _DATABASE_KEYS),
+        *(() if given is None else ("path", "url")),
+    )
+    for key in () if replaced else idle:
+        kind = "a database" if key in _DATABASE_KEYS else "a CSV file"
+        request.problems.append(Problem(f"source.{key}", f"applies only to {kind}. Remove it."))
+    used = SourceSpec(**spec.model_dump(exclude_unset=True, exclude=set(idle)))
+    request.task = request.task.model_copy(update={"source": used})
+    return source
+
+
+def _open(engine: Engine, spec: SourceSpec, folder: Path, given: Any) -> Source:
+    if isinstance(given, Connection | Relation):
+        return DuckDbSource(engine, spec, given, "DuckDB relation")
+    if given is not None:
+        if type(given).__module__.startswith("sqlalchemy"):
+            raise refusal("source", f"got an SQLAlchemy {type(given).__name__}. {_SUPPORTED}")
+        return FrameSource(engine, spec, given)
+    if url := spec.url or next((path for path in spec.path or () if "://" in path), None):
+        return _database(engine, spec, folder / _duckdb_path(url))
+    if not spec.path:
+        if spec.query:
+            return DuckDbSource(engine, spec, connect(), "query", owned=True)
+        raise refusal(
+            "source", 'is missing. Add [source] with path = "data.csv", or pass a source.'
+        )
+    files = [file for pattern in spec.path for file in _files(folder, pattern)]
+    formats = {_format(file) for file in files}
+    if formats == {"parquet"}:
+        return ParquetSource(engine, spec, files)
+    if formats == {"text"}:
+        return DelimitedSource(engine, spec, files)
+    if len(files) > 1:
+        raise refusal("source.path", "mixes kinds of file. Give only CSV or only Parquet files.")
+    return _database(engine, spec, files[0])
+
+
+def _duckdb_path(url: str) -> str:
+    """No message repeats the URL, which may hold a password."""
+    from sqlalchemy import exc, make_url  # slow to import, and files do without
+
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise refusal("source.url", "is not a URL. Write duckdb:///file.duckdb.") from None
+    if parsed.get_backend_name() != "duckdb":
+        raise refusal("source.url", f"{parsed.get_backend_name()} is not supported. {_SUPPORTED}")
+    if not parsed.database or parsed.host or parsed.username or parsed.password or parsed.query:
+        raise refusal("source.url", "must name a file and no more, as in duckdb:///file.duckdb.")
+    return parsed.database
+
+
+def _database(engine: Engine, spec: SourceSpec, file: Path) -> Source:
+    if not file.is_file():
+        raise refusal("source.url", _not_found(file))
+    try:
+        connection = connect(str(file.resolve()), read_only=True)
+    except duckdb.Error as error:
+        remedy = "If it is open for writing, close it, or pass that connection as the source."
+        raise refusal("source", f"cannot open {file}: {reason(error)} {remedy}") from None
+    source = DuckDbSource(engine, spec, connection, str(file), owned=True)
+    source.files = [file]
+    return source
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    path = folder / Path(pattern).expanduser()
+    if path.is_dir():
+        raise refusal("source.path", f"{path} is a folder. Give a file or a glob: {path}/*.csv")
+    if path.is_file():
+        return [path]
+    if path.exists():
+        raise refusal("source.path", f"{path} is a pipe or a device. Save it to a file first.")
+    matches = glob.glob(str(Path(pattern).expanduser()), root_dir=folder, recursive=True)  # noqa: PTH207
+    if files := sorted(folder / match for match in matches if (folder / match).is_file()):
+        return files
+    raise refusal("source.path", _not_found(path))
+
+
+def _not_found(path: Path) -> str:
+    remedy = suggest(path.name, (other.name for other in path.parent.glob(f"*{path.suffix}")))
+    return f"no file {path}. {remedy if remedy.startswith('Did') else 'Check the path.'}"
+
+
+def _format(file: Path) -> str:
+    if file.suffix.lower() in _UNREADABLE:
+        raise refusal("source.path", f"cannot read {file}. Save it as CSV or Parquet.")
+    if not os.access(file, os.R_OK):
+        raise refusal("source.path", f"may not read {file}. Check its permissions.")
+    return _FORMATS.get(file.suffix.lower(), "text")

@@ -1,0 +1,108 @@
+"""Finding the cuts of quantiles and of equal-width bins."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sqlguha.db.engine import Session
+from sqlguha.db.spelling import constant
+from sqlguha.sources.values import Wanted
+
+
+class Extent(NamedTuple):
+    """How many rows have a value; and for integers, the least and the greatest."""
+
+    known: int
+    low: Any
+    high: Any
+
+
+def extents(session: Session, attributes: Sequence[Wanted]) -> tuple[int, list[Extent]]:
+    """The number of rows and each attribute's extent. Parquet answers from its statistics."""
+    selected = ["count(*)"]
+    for wanted in attributes:
+        ends = "min({0}), max({0})" if wanted.kind == "integer" else "null, null"
+        selected.append(f"count({{0}}), {ends}".format(wanted.sql))
+    rows, *found = session.row(f"select {', '.join(selected)} from vals")
+    return rows, [Extent(*found[place : place + 3]) for place in range(0, len(found), 3)]
+
+
+def shortest_single(value: float) -> float:
+    """The decimal that a 32-bit float stands for.
+
+    >>> shortest_single(0.10000000149011612)
+    0.1
+    """
+    return float(str(np.float32(value)))
+
+
+def is_whole(session: Session, wanted: Wanted) -> bool:
+    """Decided by the values, so that integers get the same labels in a column of floats."""
+    if wanted.kind in ("integer", "date"):
+        return True
+    value = wanted.sql
+    rounded = f"date_trunc('day', {value})" if wanted.kind == "timestamp" else f"floor({value})"
+    return not session.rows(f"select 1 from vals where {value} <> {rounded} limit 1")
+
+
+def quantiles(
+    session: Session, wanted: Wanted, extent: Extent, parts: int, left: bool
+) -> list[Any]:
+    """Cuts between neighbouring values, each as near to its share of the rows as ties allow.
+
+    Equal values stay together and no range is empty, so there may be fewer ranges than `parts`.
+    """
+    if not extent.known:
+        return []
+    value = wanted.sql
+    shares = [(part * extent.known // parts + 0.5) / extent.known for part in range(1, parts)]
+    [pivots] = session.row(f"select quantile_disc({value}, {shares}::double[]) from vals")
+    around = ", ".join(
+        f"count_if({value} < {p}), count_if({value} <= {p}),"
+        f" max(case when {value} < {p} then {value} end), min(case when {value} > {p} then {value} end)"
+        for p in map(constant, pivots)
+    )
+    found = session.row(f"select {around} from vals")
+    cuts = set()
+    for part, pivot in enumerate(pivots, 1):
+        below, through, before, after = found[4 * part - 4 : 4 * part]
+        gaps = [(below, before, pivot), (through, pivot, after)]
+        if gaps := [gap for gap in gaps if None not in gap]:
+            _, low, high = min(gaps, key=lambda gap: abs(gap[0] * parts - part * extent.known))
+            cuts.add(high if left else low)
+    return sorted(map(shortest_single, cuts) if wanted.sql_type == "FLOAT" else cuts)
+
+
+def equal_widths(
+    session: Session, wanted: Wanted, parts: int, left: bool, whole: bool
+) -> list[Any]:
+    """Cuts that split the span of the finite values evenly.
+
+    Among whole numbers or days a cut moves to the whole one that separates the same rows.
+    """
+    value = wanted.sql
+    finite = "true" if wanted.kind in ("integer", "decimal") else f"isfinite({value})"
+    low, high = session.row(f"select min({value}), max({value}) from vals where {finite}")
+    if low == high:
+        return []
+    if wanted.sql_type == "FLOAT":
+        low, high = shortest_single(low), shortest_single(high)
+    rounding = math.ceil if left else math.floor
+    shares = [Fraction(part, parts) for part in range(1, parts)]
+    if isinstance(low, date):
+        unit = (
+            timedelta(microseconds=1) if isinstance(low, datetime) and not whole else timedelta(1)
+        )
+        return sorted({low + rounding((high - low) // unit * share) * unit for share in shares})
+    low, high = Fraction(str(low)), Fraction(str(high))
+    cuts = [low + (high - low) * share for share in shares]
+    if whole:
+        return sorted(set(map(rounding, cuts)))
+    # Labels stay short, at the price of moving a cut by at most a millionth of a bin.
+    digits = 6 - math.floor(math.log10((high - low) / parts))
+    return [Decimal(round(cut * Fraction(10) ** digits)).scaleb(-digits) for cut in cuts]

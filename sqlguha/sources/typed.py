@@ -1,0 +1,159 @@
+"""Sources whose columns have types already: Parquet files, frames and DuckDB relations."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from sqlguha.db.engine import Connection, Engine, Relation, is_one_query
+from sqlguha.db.spelling import constants, name
+from sqlguha.errors import listing, refusal, suggest
+from sqlguha.logic.scales import label
+from sqlguha.sources.base import Loaded, Source
+from sqlguha.task.model import SourceSpec
+
+
+def _enum_orders(types: dict[str, Any]) -> dict[str, list[str]]:
+    return {column: kind.children[0][1] for column, kind in types.items() if kind.id == "enum"}
+
+
+class ParquetSource(Source):
+    """Read in place, as often as needed: that is quicker than a copy."""
+
+    def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
+        super().__init__(engine, spec)
+        self.files, self.description = files, ", ".join(map(str, files))
+        patterns = constants(glob.escape(str(file)) for file in files)
+        self._reader = f"read_parquet([{patterns}], union_by_name = {len(files) > 1})"
+        self._types = engine.types(f"from {self._reader}")
+        self.columns = list(self._types)
+
+    def load(self, columns: Sequence[str]) -> Loaded:
+        self.publish(self._reader, {column: self._types[column] for column in columns})
+        return Loaded()
+
+
+class FrameSource(Source):
+    """A pandas, Polars or Arrow frame, or anything else that exports an Arrow stream."""
+
+    def __init__(self, engine: Engine, spec: SourceSpec, frame: Any) -> None:
+        super().__init__(engine, spec)
+        libraries = [kind.__module__.partition(".")[0] for kind in type(frame).__mro__]
+        self.description = f"{libraries[0]} {type(frame).__name__}"
+        self._orders: dict[str, list[str]] = {}
+        if "pandas" in libraries:
+            frame = self._from_pandas(frame)
+        elif "polars" in libraries:
+            self._note_polars_orders(frame)
+        elif "pyarrow" in libraries:
+            self._note_arrow_orders(frame)
+        engine.connection.register("frame", frame)
+        self._types = engine.types("from frame")
+        self.columns = list(self._types)
+
+    def load(self, columns: Sequence[str]) -> Loaded:
+        # Some frames can be read only once, and all are read faster from DuckDB's own storage.
+        self.engine.run(f"create table copied as select {', '.join(map(name, columns))} from frame")
+        self.publish("copied", {column: self._types[column] for column in columns})
+        return Loaded(self._orders)
+
+    def _from_pandas(self, frame: Any) -> Any:
+        import pandas as pd
+
+        if not isinstance(frame, pd.DataFrame):
+            raise refusal("source", f"got a pandas {type(frame).__name__}. Give a DataFrame.")
+        frame = frame.copy(deep=False)
+        frame.columns = [str(column) for column in frame.columns]
+        if len(twice := frame.columns[frame.columns.duplicated()]):
+            raise refusal("source", f"two columns are named {listing(twice)}. Rename one.")
+        for column, dtype in frame.dtypes.items():
+            values = frame[column]
+            if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+                values = values.astype(pd.CategoricalDtype(ordered=True))
+            if not isinstance(values.dtype, pd.CategoricalDtype):
+                continue
+            levels = values.cat.categories
+            if values.cat.ordered or isinstance(levels, pd.IntervalIndex | pd.PeriodIndex):
+                self._orders[column] = [label(level) for level in levels.tolist()]
+                frame[column] = values.cat.rename_categories(self._orders[column])
+        return frame
+
+    def _note_polars_orders(self, frame: Any) -> None:
+        import polars as pl
+
+        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            raise refusal("source", f"got a Polars {type(frame).__name__}. Give a DataFrame.")
+        for column, dtype in frame.collect_schema().items():
+            if isinstance(dtype, pl.Enum):
+                self._orders[column] = dtype.categories.to_list()
+
+    def _note_arrow_orders(self, frame: Any) -> None:
+        import pyarrow as pa
+
+        if isinstance(frame, pa.Table | pa.RecordBatch):
+            for field, values in zip(frame.schema, pa.table(frame).columns, strict=True):
+                if pa.types.is_dictionary(field.type) and field.type.ordered:
+                    levels = values.combine_chunks().dictionary.cast(pa.string())
+                    self._orders[field.name] = levels.to_pylist()
+
+
+class DuckDbSource(Source):
+    """A relation of another DuckDB database. Its rows are streamed over, once."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        spec: SourceSpec,
+        origin: Connection | Relation,
+        description: str,
+        owned: bool = False,
+    ) -> None:
+        super().__init__(engine, spec)
+        self._owned = origin if owned and isinstance(origin, Connection) else None
+        try:
+            self._relation = origin if isinstance(origin, Relation) else self._select(origin)
+        except BaseException:
+            self.close()
+            raise
+        self.description = f"{description}, {spec.table}" if spec.table else description
+        self.columns = list(self._relation.columns)
+        if twice := {column for column in self.columns if self.columns.count(column) > 1}:
+            raise refusal("source.query", f"gives {listing(twice)} twice. Rename one with AS.")
+
+    def _select(self, connection: Connection) -> Relation:
+        table, query = self.spec.table, self.spec.query
+        if query is not None:
+            if not is_one_query(connection, query):
+                raise refusal("source.query", "is not a single SELECT. Sources are only ever read.")
+            return connection.sql(query)
+        found = connection.execute(
+            "select table_catalog, table_schema, table_name from information_schema.tables"
+        ).fetchall()
+        if table is None and len(found) != 1:
+            choices = listing(parts[2] for parts in found) or "none"
+            raise refusal("source.table", f"is missing. Give a query, or a table: {choices}.")
+        wanted = found[0][2] if table is None else table
+        for parts in found:
+            for start in range(3):
+                if ".".join(parts[start:]).casefold() == wanted.casefold():
+                    try:
+                        return connection.sql(f"from {'.'.join(map(name, parts[start:]))}")
+                    except duckdb.CatalogException:  # it is in a schema off the search path
+                        continue
+        names = (parts[2] if parts[1] == "main" else ".".join(parts[1:]) for parts in found)
+        raise refusal("source.table", f"no table or view {wanted!r}. {suggest(wanted, names)}")
+
+    def load(self, columns: Sequence[str]) -> Loaded:
+        types = dict(zip(self.columns, self._relation.types, strict=True))
+        rows = self._relation.project(", ".join(map(name, columns)))
+        self.engine.connection.register("stream", rows.__arrow_c_stream__())
+        self.engine.run("create table copied as from stream")
+        self.close()
+        self.publish("copied", self.engine.types("from copied"))
+        return Loaded(_enum_orders(types))
+
+    def close(self) -> None:
+        if self._owned:
+            self._owned.close()

@@ -1,0 +1,48 @@
+"""The store's format: recognising it, creating it and bringing it up to date."""
+
+from functools import cache
+
+from sqlguha.db.engine import Session
+from sqlguha.errors import InputError
+from sqlguha.resources import bundled
+
+
+@cache
+def _scripts(folder: str) -> list[str]:
+    return [file.read_text("utf-8") for file in sorted((bundled("sql") / folder).glob("*.sql"))]
+
+
+def current_format() -> int:
+    return len(_scripts("migrations"))
+
+
+def format_of(session: Session, label: str) -> int:
+    """The format of the session's default database; 0 if it is empty. Refuses anything else."""
+    tables = session.rows(
+        "select table_name from duckdb_tables() where database_name = current_database()"
+        " union all select view_name from duckdb_views()"
+        " where database_name = current_database() and not internal"
+    )
+    if not tables:
+        return 0
+    if ("guha_format",) not in tables:
+        raise InputError(f"{label} is a database, but not a sqlguha store. Choose another store.")
+    version: int = session.row("select max(version) from guha_format")[0]
+    if version > current_format():
+        raise InputError(
+            f"{label} has store format {version}, and this sqlguha knows formats up to "
+            f"{current_format()}. Upgrade sqlguha, or choose another store."
+        )
+    return version
+
+
+def migrate(session: Session, version: int) -> None:
+    """Apply the migrations after `version`, then make the views anew."""
+    if version < current_format():
+        stamp = f"insert into guha_format values ({current_format()})"
+        session.run("\n".join([*_scripts("migrations")[version:], *_scripts("views"), stamp]))
+
+
+def ready_made_queries() -> dict[str, str]:
+    files = sorted((bundled("sql") / "queries").glob("*.sql"))
+    return {file.stem: file.read_text("utf-8") for file in files}

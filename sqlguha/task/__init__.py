@@ -1,0 +1,1 @@
+"""What the user asks for: typed, validated and independent of any engine."""

@@ -1,0 +1,64 @@
+"""A task drawn up from the data, for a user who has named no more than a target."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from sqlguha.logic.literals import Attribute
+from sqlguha.task.model import EVERY
+
+_MOST_CANDIDATES = 3_000_000
+_LEAST_BASE = 5
+_GAIN = 0.2
+
+
+def opening_task(target: str | None) -> dict[str, Any]:
+    """Just enough of a task to have every usable column made an attribute."""
+    return {
+        "antecedent": {"literals": [EVERY]},
+        "succedent": {"literals": [EVERY if target is None else target]},
+    }
+
+
+def _literal(attribute: Attribute, ordered: bool) -> tuple[str | dict[str, Any], int]:
+    """An entry for `literals`, and how many literals it makes."""
+    total = len(attribute.categories)
+    if not ordered or total < 3:
+        return attribute.name, total
+    widest = 2 if total < 8 else 3
+    entry = {"attribute": attribute.name, "coefficient": "interval", "size": [1, widest]}
+    return entry, sum(total - width for width in range(widest))
+
+
+def drawn_up(
+    attributes: Sequence[Attribute], ordered: Collection[Attribute], target: Attribute | None
+) -> Iterator[dict[str, Any]]:
+    """Tasks from strict to lenient; the first that gives any rule is meant to be kept.
+
+    Antecedents are as long as keeps the search quick. α starts so low that chance alone is
+    unlikely to give even one rule among all the candidates.
+    """
+    entries = [_literal(a, a in ordered) for a in attributes if a is not target]
+    goals = [target] if target else attributes
+    ways = [sum(len(goal.categories) for goal in goals), 0, 0, 0]
+    for _, literals in entries:
+        for length in (3, 2, 1):
+            ways[length] += ways[length - 1] * literals
+    longest = max(n for n in (1, 2, 3) if n == 1 or sum(ways[1 : n + 1]) <= _MOST_CANDIDATES)
+    candidates = max(1, sum(ways[1 : longest + 1]))
+    rows = attributes[0].total if attributes else 0
+    rarest = min(filter(None, target.rows[:-1]), default=rows) if target else rows
+    base = max(
+        min(_LEAST_BASE, max(2, rows // 10)), min(rows // 100, max(rarest // 10, rows // 2000))
+    )
+    base = round(base, 2 - len(str(base)))
+    cedents = {
+        "antecedent": {"length": [1, longest], "literals": [e for e, _ in entries] or [EVERY]},
+        "succedent": {"literals": [goal.name for goal in goals] or [EVERY]},
+    }
+    strict = float(f"1e{math.floor(math.log10(0.05 / candidates))}")
+    yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": strict}}
+    yield cedents | {"quantifiers": {"base": base, "fisher": strict}}
+    for alpha in (0.001, 0.05):
+        if alpha > strict:
+            yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": alpha}}

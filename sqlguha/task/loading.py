@@ -1,0 +1,174 @@
+"""Reading a task and listing what is wrong with it, without stopping at the first fault."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import reduce
+from operator import getitem
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from sqlguha.errors import InputError, Problem, TaskError, suggest
+from sqlguha.quantifiers import catalogue
+from sqlguha.task.model import Spec, Task
+from sqlguha.task.values import spelt
+
+TaskLike = str | PathLike[str] | Mapping[str, Any] | Task
+Location = tuple[int | str, ...]
+
+
+@dataclass
+class Request:
+    """A task on its way to a run. Its faulty keys are set aside, so the rest can be checked too."""
+
+    task: Task
+    name: str = "the task"
+    folder: Path = Path()
+    """What the task's paths are relative to."""
+    problems: list[Problem] = field(default_factory=list)
+
+    def failed(self, key: str) -> bool:
+        """Whether something at or under the key was set aside."""
+        return any(re.match(rf"{re.escape(key)}($|[.[])", p.key) for p in self.problems)
+
+    def check(self) -> None:
+        if self.problems:
+            raise TaskError(self.problems, self.name)
+
+
+def load(task: TaskLike, source_keys: Mapping[str, Any] | None = None) -> Request:
+    """`source_keys` are laid over the task's `[source]`; a path among them is the caller's own."""
+    name, folder = "the task", Path()
+    if isinstance(task, Task | Mapping):
+        raw = _plain(task)
+    elif isinstance(task, str | PathLike):
+        raw, name, folder = _read(Path(task)), str(task), Path(task).parent
+    else:
+        raise InputError(
+            f"A task is a path, a dict or a Task, not a {type(task).__name__}. "
+            "Give data as source=…"
+        )
+    if source_keys and isinstance(own := raw.get("source", {}), dict):
+        for rivals in ({"path", "url"}, {"table", "query"}):
+            if rivals & source_keys.keys():
+                own = {key: value for key, value in own.items() if key not in rivals}
+        raw["source"] = own | _plain(source_keys)
+        folder = Path() if source_keys.keys() & {"path", "url"} else folder
+    request = _validate(raw)
+    request.name, request.folder = name, folder
+    request.problems += catalogue.build(request.task.quantifiers)[1]
+    return request
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if ":/" in str(path)[2:]:
+        raise InputError("A task is a TOML file, not a URL. Give the URL as the source.")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the task {path}: {error.strerror}. Check the path."
+        ) from None
+    except UnicodeError:
+        raise InputError(f"The task {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"The task {path} is not valid TOML: {error}. Put text in straight quotes, and "
+            "Windows paths in single ones; `sqlguha init DATA` prints a valid task."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """A copy whose containers are ours to change."""
+    if isinstance(value, Spec):
+        value = value.model_dump(exclude_unset=True)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _validate(raw: dict[str, Any]) -> Request:
+    problems: list[Problem] = []
+    set_aside: list[Location] = []
+    while True:
+        try:
+            return Request(Task.model_validate(raw), problems=problems)
+        except ValidationError as failure:
+            errors = failure.errors()
+        # A fault that appears only once a key is gone is no news to the user.
+        problems += [
+            Problem(_key(error["loc"]), _message(error))
+            for error in errors
+            if not any(gone[: len(error["loc"])] == error["loc"] for gone in set_aside)
+        ]
+        # Find every place before changing any, or a second fault in one value would cost more.
+        places = {place for error in errors if (place := _removable(raw, error["loc"]))}
+        if not places:
+            raise TaskError(problems)
+        for place in sorted(places, key=len, reverse=True):
+            holder: Any = reduce(getitem, place[:-1], raw)
+            if isinstance(holder, list):
+                holder[int(place[-1])] = ""  # holds the place, so later literals keep their numbers
+            else:
+                del holder[place[-1]]
+        set_aside += places
+
+
+def _removable(raw: dict[str, Any], location: Location) -> Location:
+    """The innermost key or literal that exists along a location."""
+    place: Location = ()
+    value: Any = raw
+    for depth, step in enumerate(location):
+        if isinstance(value, dict) and step in value:
+            place = location[: depth + 1]
+        elif not (isinstance(value, list) and isinstance(step, int)):
+            break
+        elif location[depth - 1] == "literals":
+            place = location[: depth + 1]
+        value = value[step]
+    return place
+
+
+def _key(location: Location) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in location).lstrip(".")
+
+
+def _message(error: Mapping[str, Any]) -> str:
+    kind, location = error["type"], error["loc"]
+    if kind == "extra_forbidden":
+        return f"no such key. {_key_remedy(location)}"
+    if kind == "missing":
+        return "is missing. Add it."
+    if kind == "value_error":
+        return str(error["ctx"]["error"])
+    got = spelt(error["input"])
+    if kind == "literal_error":
+        choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
+        return f"got {got}. {suggest(str(error['input']), choices)}"
+    if kind in ("model_type", "dict_type"):
+        return f"got {got}. Give a table of keys and values."
+    return f"got {got}. {error['msg'].replace('Input', 'It').replace(' after validation', '')}."
+
+
+def _key_remedy(location: Location) -> str:
+    spec: type[Spec] = Task
+    for step in location[:-1]:
+        if step in spec.model_fields:
+            spec = _spec_in(spec.model_fields[str(step)].annotation) or spec
+    key = str(location[-1])
+    if spec is not Task and key in Task.model_fields:
+        return "It belongs at the top of the task, above the first [table]."
+    if key in catalogue.NAMES:
+        return "It belongs under [quantifiers]."
+    return suggest(key, spec.model_fields)
+
+
+def _spec_in(annotation: Any) -> type[Spec] | None:
+    if inner := get_args(annotation):
+        return next(filter(None, map(_spec_in, inner)), None)
+    return annotation if isinstance(annotation, type) and issubclass(annotation, Spec) else None

@@ -1,0 +1,208 @@
+"""The task, as typed classes that mirror the task file."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from sqlguha.errors import listing
+from sqlguha.logic.coefficients import CoefficientType
+from sqlguha.logic.rules import ROLES
+from sqlguha.logic.scales import label
+from sqlguha.quantifiers.judge import Missing
+from sqlguha.task.values import Bytes, Cell, Groups, Labels, Paths, Range, Setting
+
+DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
+Counting = Literal["auto", "batches", "cubes"]
+EVERY = "*"
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    def given(self, *keys: str) -> list[str]:
+        """Those of the keys that the user set."""
+        values = {key: getattr(self, key) for key in keys if key in self.model_fields_set}
+        return [key for key, value in values.items() if value is not None and value is not False]
+
+    def _at_most_one(self, *keys: str) -> None:
+        if len(given := self.given(*keys)) > 1:
+            raise ValueError(f"has {' and '.join(given)}, which exclude each other. Keep one.")
+
+    def _needs(self, key: str, *others: str) -> None:
+        if self.given(key) and not self.given(*others):
+            raise ValueError(f"{key} goes with {' or '.join(others)}. Add that, or remove {key}.")
+
+
+def _no_repeats(key: str, values: Iterable[Any]) -> None:
+    if repeated := [text for text, n in Counter(map(label, values)).items() if n > 1]:
+        raise ValueError(f"{key} has {listing(repeated)} more than once. List each just once.")
+
+
+class SourceSpec(Spec):
+    """Where the rows come from."""
+
+    path: Annotated[Paths, Field(min_length=1)] | None = None
+    url: str | None = Field(None, repr=False)
+    table: str | None = None
+    query: str | None = None
+    missing_values: Labels = []
+    count_in: Literal["auto", "local"] = "auto"
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    encoding: str | None = None
+    skip: Annotated[int, Field(ge=0)] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            if encoding is not None:
+                "".encode(encoding)
+            return encoding
+        except LookupError:
+            raise ValueError(f'got {encoding!r}. Give a name such as "cp1250".') from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self._at_most_one("path", "url")
+        self._at_most_one("table", "query")
+        _no_repeats("columns", (name.casefold() for name in self.columns or ()))
+        return self
+
+
+class AttributeSpec(Spec):
+    """How a column or an expression becomes categories."""
+
+    column: str | None = None
+    sql: str | None = None
+    date_part: DatePart | None = None
+    cuts: Annotated[list[Cell], Field(min_length=1, max_length=1000)] | None = None
+    quantiles: Annotated[int, Field(ge=2, le=1000)] | None = None
+    bins: Annotated[int, Field(ge=2, le=1000)] | None = None
+    groups: Annotated[Groups, Field(min_length=1)] | None = None
+    order: Annotated[list[Cell], Field(min_length=1)] | None = None
+    each_value: bool = False
+    closed: Literal["left", "right"] = "left"
+    labels: Labels | None = None
+    other: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self._at_most_one("column", "sql")
+        self._at_most_one("cuts", "quantiles", "bins", "groups", "order", "each_value")
+        self._needs("closed", "cuts", "quantiles", "bins")
+        self._needs("labels", "cuts", "quantiles", "bins")
+        self._needs("other", "groups", "order")
+        _no_repeats("labels", self.labels or ())
+        _no_repeats("order", self.order or ())
+        _no_repeats("groups", (value for group in (self.groups or {}).values() for value in group))
+        ranges = len(self.cuts) + 1 if self.cuts else self.quantiles or self.bins
+        if self.labels is not None and len(self.labels) != ranges:
+            raise ValueError(f"makes {ranges} ranges but has {len(self.labels)} labels. Name each.")
+        return self
+
+
+class LiteralSpec(Spec):
+    """The literals that one attribute gives."""
+
+    attribute: str
+    coefficient: CoefficientType = "subset"
+    size: Range = (1, 1)
+    categories: Annotated[Labels, Field(min_length=1)] | None = None
+    sign: Literal["positive", "negative", "both"] = "positive"
+    role: Literal["basic", "remaining"] = "basic"
+    required: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self._at_most_one("categories", "coefficient")
+        self._at_most_one("categories", "size")
+        _no_repeats("categories", self.categories or ())
+        if self.size[0] < 1:
+            raise ValueError("size starts at 0, but a coefficient is never empty. Start it at 1.")
+        if self.attribute == EVERY and self.given("categories", "required"):
+            raise ValueError('"*" takes neither categories nor required. Name the attribute.')
+        return self
+
+
+_LiteralOrName = Annotated[
+    LiteralSpec, BeforeValidator(lambda x: {"attribute": x} if isinstance(x, str) else x)
+]
+
+
+class PartSpec(Spec):
+    """A partial cedent."""
+
+    literals: list[_LiteralOrName] = []
+    length: Range | None = None
+    connective: Literal["and", "or"] = "and"
+    classes: list[list[str]] = []
+
+
+class CedentSpec(PartSpec):
+    """A cedent: either one list of literals, or a conjunction of `parts`."""
+
+    parts: list[PartSpec] = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.parts and (self.literals or self.connective == "or"):
+            raise ValueError(
+                "has parts, which are joined by and. Move its literals and connective into a part."
+            )
+        return self
+
+    def keyed_parts(self, role: str) -> list[tuple[str, PartSpec]]:
+        parts = [(f"{role}.parts[{place}]", part) for place, part in enumerate(self.parts)]
+        return parts or [(role, self)]
+
+
+class Limits(Spec):
+    """Where a run stops, keeping what it has found."""
+
+    rules: Annotated[int, Field(ge=1)] = 10_000_000
+    seconds: Annotated[float, Field(gt=0)] | None = None
+    memory: Bytes | None = None
+
+
+class Task(Spec):
+    """A mining task. `Task(**tomllib.load(file))` reads a task file."""
+
+    procedure: Literal["4ft"] = "4ft"
+    missing: Missing = "secured"
+    keep: Literal["all"] = "all"
+    drop_idle_categories: bool = False
+    counting: Counting = "auto"
+    source: SourceSpec = SourceSpec()
+    attributes: dict[str, AttributeSpec] = {}
+    antecedent: CedentSpec = CedentSpec()
+    succedent: CedentSpec = CedentSpec()
+    condition: CedentSpec = CedentSpec()
+    quantifiers: dict[str, Setting] = {}
+    limits: Limits = Limits()
+
+    def cedent(self, role: str) -> CedentSpec:
+        cedent: CedentSpec = getattr(self, role)
+        return cedent
+
+    def keyed_literals(self) -> Iterator[tuple[str, LiteralSpec]]:
+        for role in ROLES:
+            for key, part in self.cedent(role).keyed_parts(role):
+                for place, literal in enumerate(part.literals):
+                    yield f"{key}.literals[{place}]", literal
+
+    def to_json(self) -> str:
+        """The keys that were set, in the task file's shape."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Decimal):
+                return int(value) if value == int(value) else float(value)
+            return str(value)
+
+        return json.dumps(self.model_dump(exclude_unset=True), default=plain, ensure_ascii=False)

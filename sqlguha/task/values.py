@@ -1,0 +1,96 @@
+"""The types of a task's values. Each check's message gives the value received and the remedy."""
+
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from os import PathLike
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, PlainValidator
+
+from sqlguha.logic.scales import Value, label
+
+
+def spelt(value: object) -> str:
+    """A value roughly as a task file has it."""
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(spelt, value[:12])) + (", …]" if len(value) > 12 else "]")
+    if isinstance(value, Mapping):
+        return "a table"
+    if "://" in str(value):
+        return "a URL"  # it may hold a password
+    return label(value) if isinstance(value, bool | Decimal | date) else repr(value)[:80]
+
+
+def _number(value: Any) -> Decimal:
+    """The decimal number that the user typed, not the nearest binary fraction."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
+        raise ValueError(f"got {spelt(value)}. Give a number, without quotes.")
+    number = Decimal(str(value if isinstance(value, numbers.Integral | Decimal) else float(value)))
+    if not number.is_finite() or abs(number.adjusted()) > 100:
+        raise ValueError(f"got {spelt(value)}. Give a finite number of ordinary size.")
+    return number
+
+
+def _value(value: Any) -> Value:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, str | bool | date):
+        return value
+    if isinstance(value, numbers.Real | Decimal):
+        return _number(value)
+    raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, true or false.")
+
+
+def _setting(value: Any) -> Decimal | dict[str, Decimal]:
+    if isinstance(value, Mapping):
+        return {str(key): _number(item) for key, item in value.items()}
+    return _number(value)
+
+
+def _range(value: Any) -> tuple[int, int]:
+    pair = isinstance(value, list | tuple) and len(value) == 2
+    if not pair or any(isinstance(n, bool) or not isinstance(n, numbers.Integral) for n in value):
+        raise ValueError(
+            f"got {spelt(value)}. Give two whole numbers, [least, most], as in [1, 3]."
+        )
+    if not 0 <= value[0] <= value[1]:
+        raise ValueError(f"got {spelt(value)}. Give [least, most] with 0 ≤ least ≤ most.")
+    return int(value[0]), int(value[1])
+
+
+def _paths(value: Any) -> Any:
+    paths = value if isinstance(value, list | tuple) else [value]
+    return [str(path) if isinstance(path, PathLike) else path for path in paths]
+
+
+def _texts(value: Any) -> Any:
+    listed = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return [label(_value(item)) for item in value] if listed else value
+
+
+def _text_keys(value: Any) -> Any:
+    return {label(_value(k)): v for k, v in value.items()} if isinstance(value, Mapping) else value
+
+
+def _bytes(value: Any) -> int:
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(I?)B", str(value).upper())
+    if size:
+        value = int(float(size[1]) * (1024 if size[3] else 1000) ** ("MGT".index(size[2]) + 2))
+    if not isinstance(value, int) or value < 100_000_000:
+        raise ValueError(f'got {spelt(value)}. Give a size of "100MB" or more, such as "4GB".')
+    return value
+
+
+Cell = Annotated[Any, PlainValidator(_value)]
+Setting = Annotated[Any, PlainValidator(_setting)]
+Range = Annotated[tuple[int, int], BeforeValidator(_range)]
+Paths = Annotated[list[str], BeforeValidator(_paths)]
+Labels = Annotated[list[str], BeforeValidator(_texts)]
+Groups = Annotated[dict[str, list[Cell]], BeforeValidator(_text_keys)]
+Bytes = Annotated[int, BeforeValidator(_bytes)]
