@@ -63,6 +63,13 @@ def _fullest(cells: Array, base: int) -> list[Table]:
     return [fillings.corner(cells, BEST)]
 
 
+def _down_to(threshold: Decimal, best: Hopeful) -> Hopeful:
+    """A threshold of 0 asks only for a defined measure, which with a = 0 takes rows in b and c."""
+    return (
+        best if threshold > 0 else lambda cells, base: best(cells, base) + fillings.weakest(cells)
+    )
+
+
 def _balanced(cells: Array, base: int) -> list[Table]:
     return [fillings.favourable(cells, np.maximum(fillings.strongest(cells)[0].a, base))]
 
@@ -82,7 +89,9 @@ def support(p: Decimal) -> Quantifier:
     """a ≥ p·m"""
     measure = MEASURES["support"]
     return replace(
-        at_least(measure, p), best=lambda cells, _: measure.highest(cells), least_support=float(p)
+        at_least(measure, p),
+        best=_down_to(p, lambda cells, _: measure.highest(cells)),
+        least_support=float(p),
     )
 
 
@@ -93,7 +102,7 @@ def founded(measure: Measure, p: Decimal) -> Quantifier:
     >>> founded(MEASURES["confidence"], Decimal("0.9")).holds(nine_of_ten)
     array([ True])
     """
-    return replace(at_least(measure, p), best=_fullest)
+    return replace(at_least(measure, p), best=_down_to(p, _fullest))
 
 
 def lower_critical(measure: Measure, p: Decimal, alpha: Decimal) -> Quantifier:
@@ -171,7 +180,7 @@ def above_average(p: Decimal) -> Quantifier:
     """
     return replace(
         at_least(MEASURES["lift"], 1 + p),
-        best=lambda cells, base: fillings.highest_lift(cells, max(base, 1)),
+        best=_down_to(1 + p, lambda cells, base: fillings.highest_lift(cells, max(base, 1))),
     )
 
 

@@ -49,7 +49,7 @@ class Tally:
                 direct[view, place] = number(atom)
                 if place in in_disjunctions:
                     self._complements[view, place] = number(atom.complement())
-        self._probes = np.array([number(probe.atom(views[0])) for probe in probes], np.int32)
+        self._probes = np.array([number(probe.atom(View.SURE)) for probe in probes], np.int32)
         of_term = np.where(disjunctive, 0, direct[:, terms.literals[:, 0]])
         self._atom = np.concatenate([of_term.ravel(), self._probes])
         self._disjunctive = np.concatenate([np.tile(disjunctive, len(View)), self._probes < 0])

@@ -1,0 +1,121 @@
+"""One miner on one workload, in a process of its own. Prints its figures as JSON.
+
+    python benchmarks/miners.py MINER WORKLOAD FILE SIZES
+
+The clock runs from the file to the finished rules, and leaves imports out.
+"""
+
+import contextlib
+import gc
+import io
+import json
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from workloads import WORKLOADS
+
+
+def literals_of(workload, sizes):
+    return workload.literals or {name: ("subset", 1) for name in sizes if name != workload.target}
+
+
+def sqlguha_task(workload, sizes, base, counting="auto"):
+    literals = literals_of(workload, sizes)
+    return {
+        "counting": counting,
+        "attributes": {n: {"order": list(range(sizes[n]))} for n in (*literals, workload.target)},
+        "antecedent": {
+            "length": [1, workload.longest],
+            "literals": [
+                {"attribute": name, "coefficient": kind, "size": [1, size]}
+                for name, (kind, size) in literals.items()
+            ],
+        },
+        "succedent": {"literals": [workload.target]},
+        "quantifiers": {"base": base, "above_average": round(workload.lift - 1, 9)},
+    }
+
+
+def with_sqlguha(workload, file, sizes, base, counting="auto"):
+    from sqlguha import mine
+
+    task = sqlguha_task(workload, sizes, base, counting)
+    folder = tempfile.TemporaryDirectory()
+    return lambda: len(mine(task, source=file, store=Path(folder.name, "rules.duckdb")))
+
+
+def with_cleverminer(workload, file, sizes, base):
+    import pandas as pd
+    import pyarrow.dataset  # noqa: F401  pandas would import it on the clock
+    from cleverminer import cleverminer
+
+    def cedent(literals, longest):
+        kinds = {"interval": "seq", "subset": "subset"}
+        attributes = [
+            {"name": name, "type": kinds[kind], "minlen": 1, "maxlen": min(size, sizes[name] - 1)}
+            for name, (kind, size) in literals.items()
+        ]
+        return {"attributes": attributes, "minlen": 1, "maxlen": longest, "type": "con"}
+
+    def mine():
+        literals = literals_of(workload, sizes)
+        miner = cleverminer(
+            df=pd.read_parquet(file, columns=[*literals, workload.target]).astype("category"),
+            proc="4ftMiner",
+            quantifiers={"Base": base, "aad": workload.lift - 1},
+            ante=cedent(literals, workload.longest),
+            succ=cedent({workload.target: ("subset", 1)}, 1),
+            opts={"no_automatic_data_conversions": True},
+        )
+        return len(miner.result["rules"])
+
+    return mine
+
+
+def with_pyfim(workload, file, sizes, base):
+    import fim
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    def mine():
+        gc.disable()  # the collector would double the time it takes to build the lists
+        table = pq.ParquetFile(file).read()
+        first = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+        rows = np.column_stack([np.int16(table[name].to_numpy()) + first[name] for name in sizes])
+        heads = {first[workload.target] + code: "c" for code in range(sizes[workload.target])}
+        rules = fim.arules(
+            rows.tolist(),
+            supp=-base,
+            conf=0,
+            zmin=2,
+            zmax=workload.longest + 1,
+            eval="l",
+            thresh=100 * workload.lift - 1e-9,
+            mode="o",
+            appear={None: "a", **heads},
+            report="abl",
+        )
+        return len(rules)
+
+    return mine
+
+
+def main(miner, workload, file, shape):
+    rows, sizes = json.loads(shape)
+    name, *options = miner.split(":")
+    prepare = {"sqlguha": with_sqlguha, "cleverminer": with_cleverminer, "pyfim": with_pyfim}[name]
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        mine = prepare(WORKLOADS[workload], file, sizes, rows // 200, *options)
+        started = time.perf_counter()
+        rules = mine()
+        seconds = time.perf_counter() - started
+    # ru_maxrss would include the parent's memory at the time of the fork.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(json.dumps({"rules": rules, "seconds": seconds, "megabytes": int(peak) * 1024 / 1e6}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,127 @@
+"""Time sqlguha beside its peers, and print the tables of docs/performance.md. Linux only."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import tables
+from workloads import WORKLOADS
+
+HERE = Path(__file__).parent
+PATIENCE = 20
+"""A miner is not run again once it has used this many seconds on a workload."""
+
+
+def whole_process(*command):
+    started = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command[:4]} failed:\n{done.stderr}")
+    return time.perf_counter() - started, done.stdout
+
+
+def measure(name, miners, repeats):
+    """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike."""
+    workload = WORKLOADS[name]
+    file = tables.path_of(workload.table, workload.rows)
+    table = pq.read_table(file)
+    shape = len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
+    del table
+    runs = {miner: [] for miner in miners}
+    for _ in range(repeats):
+        for miner, done in runs.items():
+            if sum(run["process"] for run in done) < PATIENCE:
+                script = HERE / "miners.py"
+                seconds, out = whole_process(
+                    sys.executable, script, miner, name, file, json.dumps(shape)
+                )
+                done.append(json.loads(out) | {"process": seconds})
+    if len({run["rules"] for done in runs.values() for run in done}) > 1:
+        sys.exit(
+            f"{name}: the miners disagree: { {m: done[0]['rules'] for m, done in runs.items()} }"
+        )
+    return shape, {
+        m: {key: median(run[key] for run in done) for key in done[0]} for m, done in runs.items()
+    }
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def figures(result):
+    return f"{result['seconds']:.3g} ({result['process']:.3g}, {result['megabytes']:,.0f})"
+
+
+def against_peers(names, repeats):
+    print("Seconds from file to rules (seconds for the whole process, peak MB)\n")
+    header(
+        "Workload", "Rows × attributes", "Rules", "sqlguha", "Peer", "Its figures", "Ratio", "Goal"
+    )
+    for name in names:
+        workload = WORKLOADS[name]
+        peers = dict.fromkeys([workload.peer, *([] if workload.literals else ["pyfim"])])
+        (rows, sizes), results = measure(name, ["sqlguha", *peers], repeats)
+        ours = results["sqlguha"]
+        lead = [name, f"{rows:,} × {len(sizes)}", f"{ours['rules']:,.0f}", figures(ours)]
+        for peer in peers:
+            ratio = results[peer]["seconds"] / ours["seconds"]
+            goal = f"{workload.goal}×" + " **missed**" * (ratio < workload.goal)
+            row(
+                *lead, peer, figures(results[peer]), f"{ratio:.3g}×", goal * (peer == workload.peer)
+            )
+            lead = [""] * len(lead)
+
+
+def between_plans(names, repeats, plans):
+    header("Workload", *plans)
+    for name in names:
+        _, results = measure(name, [f"sqlguha:{plan}" for plan in plans], repeats)
+        row(name, *map(figures, results.values()))
+
+
+def commands(repeats):
+    header("Command", "Seconds, whole process")
+    program = Path(sys.executable).with_name("sqlguha")
+    with tempfile.TemporaryDirectory() as folder:
+        for label, arguments in {
+            "sqlguha --help": ["--help"],
+            "sqlguha mine examples/loans.toml": ["mine", HERE.parent / "examples/loans.toml"],
+            "sqlguha mine bank-full.csv --target y": [
+                *("mine", tables.SHARED / "bank-marketing/bank-full.csv", "--target", "y")
+            ],
+        }.items():
+            stores = [["--store", f"{folder}/{len(label)}-{n}.duckdb"] for n in range(repeats)]
+            times = [
+                whole_process(program, *arguments, *s * (len(arguments) > 1))[0] for s in stores
+            ]
+            row(f"`{label}`", f"{median(times):.2f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument(
+        "--plans", help="compare counting plans instead, such as auto,batches,cubes"
+    )
+    parser.add_argument("--commands", action="store_true", help="time whole commands instead")
+    options = parser.parse_args()
+    if options.commands:
+        commands(options.repeats)
+    elif options.plans:
+        between_plans(options.workloads or WORKLOADS, options.repeats, options.plans.split(","))
+    else:
+        against_peers(options.workloads or WORKLOADS, options.repeats)

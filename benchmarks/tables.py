@@ -1,0 +1,91 @@
+"""The benchmark's tables: Parquet files of category codes, made once from a seed."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+FOLDER = Path(__file__).with_name("data")
+
+
+def _codes(frame, cuts):
+    return {
+        name: np.searchsorted(cuts[name], values, side="right")
+        if name in cuts
+        else pd.Categorical(values).codes
+        for name, values in frame.items()
+    }
+
+
+def adult():
+    names = (
+        "age workclass fnlwgt education edu marital occupation relationship race sex gain loss"
+        " hours country income"
+    )
+    frame = pd.read_csv(SHARED / "adult/adult.data", names=names.split(), skipinitialspace=True)
+    cuts = {
+        "age": range(20, 75, 5),
+        "hours": range(10, 80, 10),
+        "gain": [1, 5000, 10000],
+        "loss": [1, 1800],
+    }
+    return _codes(frame.drop(columns=["fnlwgt", "education"]), cuts)
+
+
+def bank():
+    frame = pd.read_csv(SHARED / "bank-marketing/bank-full.csv", sep=";")
+    numbers = frame.select_dtypes("number")
+    cuts = {name: np.unique(x.quantile(np.arange(1, 8) / 8) + 0.5) for name, x in numbers.items()}
+    return _codes(frame, cuts)
+
+
+def mushroom():
+    frame = pd.read_csv(SHARED / "mushroom/agaricus-lepiota.data", header=None).add_prefix("m")
+    return _codes(frame.drop(columns="m16"), {})  # that column is constant
+
+
+def survey(rows, attributes):
+    """Answers that depend on a few hidden traits; hardly any two rows are equal."""
+    rng = np.random.default_rng(attributes)
+    sizes = rng.integers(2, 11, attributes)
+    loadings = rng.normal(size=(attributes, 4)) * 0.5
+    shares = [np.cumsum(rng.dirichlet(np.full(size, 3.0)))[:-1] for size in sizes]
+    traits = rng.standard_normal((4, rows), np.float32)
+    columns = {}
+    for number, (loading, share) in enumerate(
+        [*zip(loadings, shares, strict=True), ([0.7] * 4, [0.7])]
+    ):
+        score = np.float32(loading) @ traits + rng.standard_normal(rows, np.float32)
+        edges = np.quantile(score[:100_000], share)
+        columns[f"q{number}"] = np.searchsorted(edges, score).astype(np.int8)
+    columns["y"] = columns.pop(f"q{attributes}")
+    return columns
+
+
+def tall(columns, rows):
+    """Draw rows with replacement; replace each cell, with chance 0.15, from a random row."""
+    rng = np.random.default_rng(rows)
+    size = len(next(iter(columns.values())))
+    drawn = rng.integers(size, size=rows)
+    return {
+        name: np.int8(x)[np.where(rng.random(rows) < 0.15, rng.integers(size, size=rows), drawn)]
+        for name, x in columns.items()
+    }
+
+
+def path_of(table, rows):
+    """`rows` is None for a public table as it is."""
+    path = FOLDER / f"{table}-{rows or 'original'}.parquet"
+    if not path.exists():
+        if table.startswith("survey"):
+            columns = survey(rows, int(table.removeprefix("survey")))
+        else:
+            columns = {"adult": adult, "bank": bank, "mushroom": mushroom}[table]()
+            columns = tall(columns, rows) if rows else columns
+        FOLDER.mkdir(exist_ok=True)
+        dense = {name: np.int8(np.cumsum(np.bincount(x) > 0) - 1)[x] for name, x in columns.items()}
+        pq.write_table(pa.table(dense), path)
+    return path
