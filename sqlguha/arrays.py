@@ -63,7 +63,7 @@ def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
     return owners, members
 
 
-def chunks(weights: Array, most: int) -> Iterator[slice]:
+def chunks(weights: Array, most: float) -> Iterator[slice]:
     """Cut positions into consecutive slices that each weigh `most` at most, if one item allows.
 
     >>> [(s.start, s.stop) for s in chunks(np.array([2, 2, 9, 1]), 4)]

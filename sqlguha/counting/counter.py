@@ -18,6 +18,7 @@ from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute
 from sqlguha.progress import Watch
 
+_LEAST_ROWS, _LEAST_WORK, _MOST_DIVISIONS = 200_000, 3e8, 2
 _MOST_SET_CELLS = 1 << 26
 """Planning cubes takes a matrix of sets × attributes; past this size it is done in pieces."""
 
@@ -38,7 +39,10 @@ class SqlCounter:
         counting: str,
         watch: Watch,
     ) -> None:
+        self._engine, self._table = engine, table
         self._attributes, self._atoms = attributes, atoms
+        self._live = np.arange(1, len(atoms))
+        self._within: dict[int, SqlCounter] = {}
         self._counting, self._watch = counting, watch
         self.batches = Batches(engine, table, atoms)
         self.cubes = Cubes(engine, table, atoms)
@@ -46,14 +50,19 @@ class SqlCounter:
         """The names of the plans that have done any counting."""
 
     def narrow(self, live: Array) -> None:
-        self.batches.narrow(live)
-        self.cubes.narrow(live)
+        self._live = live
+        for counter in (self.batches, self.cubes, *self._within.values()):
+            counter.narrow(live)
 
     def count(self, conjunctions: Array) -> Array:
         conjunctions = conjunctions[:, conjunctions.any(axis=0)]
-        if conjunctions.shape[1] < 2 or not self._atoms.rows[0]:
+        if conjunctions.shape[1] < 2 or not self._table.rows:
             # Single atoms were counted when the attributes were made.
             return np.asarray(self._atoms.rows[conjunctions.sum(axis=1)])
+        for place, column in enumerate(conjunctions.T):
+            if self._is_selective(int(column[0]), len(column)) and (column == column[0]).all():
+                others = np.arange(conjunctions.shape[1]) != place
+                return self._counter_within(int(column[0])).count(conjunctions[:, others])
         if self._counting != "batches":
             set_of, members = group_rows((self._atoms.attribute + 1)[conjunctions])
             if len(members) * len(self._attributes) <= _MOST_SET_CELLS:
@@ -68,6 +77,30 @@ class SqlCounter:
                 )
         self.used.add(self.batches.name)
         return self.batches.count(conjunctions, self._watch.advance)
+
+    def _is_selective(self, atom: int, conjunctions: int) -> bool:
+        """Whether to set an atom's rows apart when every conjunction of a job has that atom."""
+        if atom in self._within:
+            return True
+        stored = self._table.stored
+        large = stored >= _LEAST_ROWS or stored * conjunctions >= _LEAST_WORK
+        worthwhile = large and len(self._within) < _MOST_DIVISIONS
+        return bool(worthwhile and 0 < self._atoms.rows[atom] <= self._table.rows / 2)
+
+    def _counter_within(self, atom: int) -> "SqlCounter":
+        if atom not in self._within:
+            attribute = int(self._atoms.attribute[atom])
+            [true] = self._atoms.truth(np.array([atom]), self._table.codes[attribute])
+            rows = int(self._atoms.rows[atom])
+            table = self._table.where(self._engine, f"in{atom}", attribute, true, rows)
+            atoms = self._atoms.recounted(table.codes, table.histograms(self._engine), rows)
+            inner = SqlCounter(
+                self._engine, table, self._attributes, atoms, self._counting, self._watch
+            )
+            inner.narrow(self._live)
+            inner.used = self.used
+            self._within[atom] = inner
+        return self._within[atom]
 
     def outlook(self, work: Workload, largest: list[int]) -> dict[str, Outlook]:
         """What each plan would make of a job whose largest set of attributes is the one given."""
@@ -95,8 +128,11 @@ class SqlCounter:
             waiting[answered] = False
         if not waiting.any():
             return True
-        work = _workload(sets[waiting], len(set_of))
-        whole = replace(work, length=float(sets.sum(axis=1).mean()))
+        # The blocks that cover the longest sets answer most shorter ones too.
+        lengths = sets.sum(axis=1)
+        commonest = np.bincount(lengths[waiting]).argmax()
+        work = _workload(sets[waiting & (lengths >= commonest)], len(set_of))
+        whole = replace(work, length=float(lengths[set_of].mean()))
         if self._counting == "auto" and self.batches.cost(whole) < self.cubes.cost(work):
             return False
         self.cubes.prepare(work, sets)

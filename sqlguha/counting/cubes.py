@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import count
 from math import prod
 
 import numpy as np
@@ -14,7 +13,7 @@ from sqlguha.counting.cube import Cube
 from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable, write_codes
 from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import balanced, unsigned
+from sqlguha.db.spelling import unsigned
 from sqlguha.logic.atoms import Atoms
 
 MOST_CELLS = 1 << 24
@@ -28,14 +27,13 @@ class Cubes:
     def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
         self._engine, self._atoms = engine, atoms
         self._float = np.float32 if table.rows < 1 << 24 else np.float64  # exact either way
-        self._tables = count(1)
         self._use(table)
         self.narrow(np.arange(1, len(atoms)))
 
     def _use(self, table: CodeTable) -> None:
         self._table = table
-        self._sizes = np.array([len(codes) for codes in table.codes], np.int64)
-        self._cells = min(1 << 19, max(1 << 15, table.stored // 4))
+        self._sizes = np.array(table.sizes, np.int64)
+        self._cells = min(1 << 18, max(1 << 15, table.stored // 10))
         self._kept: deque[Cube] = deque()
 
     def narrow(self, live: Array) -> None:
@@ -87,13 +85,14 @@ class Cubes:
 
     def _cost(self, work: Workload, sizes: Array) -> float:
         blocks, width, cells = expected_cover(work, sizes, self._cells)
-        query = 8e-4 + self._table.stored * (1.0 + 0.35 * width) * 1e-9 + cells * 2e-8
+        query = 1e-3 + self._table.stored * (1.2 + 0.45 * width) * 1e-9 + cells * 4e-8
         planning = work.sets * len(work.attributes) * 2e-9
         return blocks * (query + planning) + work.conjunctions * 6e-8
 
     def _cost_after_merging(self, work: Workload) -> float:
-        rewrite = 0.004 + self._table.stored * len(self._sizes) * 6e-9
-        return rewrite + self._cost(work, self._merged_sizes())
+        sizes = self._merged_sizes()
+        per_row = 2.5 * len(sizes) + 3.5 * np.count_nonzero(sizes < self._sizes)
+        return 0.006 + self._table.stored * float(per_row) * 1e-9 + self._cost(work, sizes)
 
     def prepare(self, work: Workload, sets: Array) -> None:
         """Rewrite the table with slots merged, if this job repays that or needs it."""
@@ -101,13 +100,8 @@ class Cubes:
         needed = (sets @ np.log(self._sizes)).max() > np.log(MOST_CELLS)
         pays = self._cost_after_merging(work) < self._cost(work, self._sizes)
         if (needed or pays) and (sizes < self._sizes).any():
-            slots = [
-                f"({new.tolist()}::{unsigned(len(old))}[])[c{a}::integer + 1]"
-                if len(old) > 1
-                else "0"
-                for a, (old, new) in enumerate(self._merged())
-            ]
-            name = f"merged{next(self._tables)}"
+            slots = [_looked_up(a, new) for a, (_, new) in enumerate(self._merged())]
+            name = f"{table.name}_merged"
             merged = write_codes(self._engine, name, table, slots, sizes.tolist(), table.rows)
             codes = [c[old] for c, (old, _) in zip(table.codes, self._merged(), strict=True)]
             self._use(replace(merged, codes=codes))
@@ -146,7 +140,10 @@ class Cubes:
 
         def work(session: Session, job: int) -> Cube | None:
             held = jobs[job][0]
-            cube = held if isinstance(held, Cube) else self._cube(session, held)
+            if isinstance(held, Cube):
+                cube = held
+            else:
+                cube = Cube(held, self._table.cube(session, held, self._float))
             asked = pick(conjunctions, shares[job])
             counts[shares[job]] = cube.answer(asked, self._atoms.attribute, self._truth_of)
             return None if cube is held else cube
@@ -165,16 +162,14 @@ class Cubes:
         attribute = int(self._atoms.attribute[atoms[0]])
         return np.asarray(self._matrix(attribute)[np.searchsorted(self._live[attribute], atoms)])
 
-    def _cube(self, session: Session, block: tuple[int, ...]) -> Cube:
-        shape = self._sizes[list(block)].tolist()
-        cells, found = session.arrays(self.sql(block))
-        counts = np.zeros(prod(shape), self._float)
-        counts[cells] = found
-        return Cube(block, counts.reshape(shape))
-
     def sql(self, block: Sequence[int]) -> str:
-        """The query for one cube. A single integer key lets DuckDB group without hashing."""
-        sizes = self._sizes[list(block)].tolist()
-        digits = [f"c{a}::integer * {prod(sizes[i + 1 :])}" for i, a in enumerate(block)]
-        cell = balanced("+", digits or ["0"])
-        return f"select {cell} as cell, {self._table.count}\nfrom {self._table.name} group by cell"
+        """The query for one cube."""
+        return self._table.grouping(block)
+
+
+def _looked_up(attribute: int, new: Array) -> str:
+    """SQL for an attribute's new slot."""
+    size = int(new.max()) + 1
+    if size == len(new):
+        return f"c{attribute}"
+    return f"({new.tolist()}::{unsigned(size)}[])[c{attribute}::integer + 1]" if size > 1 else "0"

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, chunks
 from sqlguha.db.engine import Engine, Session
@@ -36,18 +38,47 @@ class CodeTable:
         """The aggregate that counts the source's rows."""
         return "sum(w)::bigint" if self.weighted else "count(*)"
 
+    @property
+    def sizes(self) -> list[int]:
+        return [len(codes) for codes in self.codes]
+
+    def where(
+        self, engine: Engine, suffix: str, attribute: int, kept: Array, rows: int
+    ) -> "CodeTable":
+        """A copy of the rows, `rows` in all, whose slot in one attribute is marked as kept."""
+        name, slots = f"{self.name}_{suffix}", ", ".join(map(str, np.flatnonzero(kept)))
+        [stored] = engine.row(
+            f"create table {name} as from {self.name} where c{attribute} in ({slots})"
+        )
+        return CodeTable(name, rows, stored, self.codes)
+
+    def grouping(self, attributes: Sequence[int]) -> str:
+        """A query for the rows in each cell. One integer key lets DuckDB group without hashing."""
+        sizes = [len(self.codes[attribute]) for attribute in attributes]
+        digits = [f"c{a}::integer * {prod(sizes[i + 1 :])}" for i, a in enumerate(attributes)]
+        cell = balanced("+", digits or ["0"])
+        return f"select {cell} as cell, {self.count}\nfrom {self.name} group by cell"
+
+    def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
+        """Counts of rows, with an axis for each attribute and an entry for each slot."""
+        shape = [len(self.codes[attribute]) for attribute in attributes]
+        cells, found = session.arrays(self.grouping(attributes))
+        counts = np.zeros(prod(shape), kind)
+        counts[cells] = found
+        return counts.reshape(shape)
+
     def histograms(self, engine: Engine) -> list[Array]:
         """For each attribute, the number of rows in each slot."""
 
-        def histogram(session: Session, attribute: int) -> Array:
-            slots, counts = session.arrays(
-                f"select c{attribute}, {self.count} from {self.name} group by 1"
-            )
-            found = np.zeros(len(self.codes[attribute]), np.int64)
-            found[slots] = counts
-            return found
+        def margins(session: Session, span: slice) -> list[Array]:
+            cube = self.cube(session, range(span.start, span.stop), np.int64)
+            return [
+                np.moveaxis(cube, axis, 0).reshape(n, -1).sum(axis=1)
+                for axis, n in enumerate(cube.shape)
+            ]
 
-        return list(engine.each(histogram, range(len(self.codes))))
+        spans = list(chunks(np.log2(self.sizes), 13))
+        return [histogram for found in engine.each(margins, spans) for histogram in found]
 
 
 def write_codes(

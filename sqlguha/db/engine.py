@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import duckdb
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sqlguha.arrays import Array
 from sqlguha.db.spelling import constant
@@ -87,12 +88,14 @@ class Engine(Session):
         self.run(
             f"set temp_directory = {constant(self.folder)}; set global TimeZone = 'UTC';"
             "set perfect_ht_threshold = 20; set enable_external_file_cache = false;"
+            "set preserve_insertion_order = false;"
             "set disabled_optimizers = 'join_order, build_side_probe_side, join_filter_pushdown,"
             " compressed_materialization, common_subplan, partial_aggregate_pushdown';"
             + (f"set memory_limit = '{memory}B'" if memory else "")
         )
         self.threads: int = self.row("select current_setting('threads')")[0]
         self._pool = ThreadPoolExecutor(self.threads)
+        self._closed = False
         self._sessions: list[Session] = []
         self._idle: SimpleQueue[Session] = SimpleQueue()
 
@@ -101,7 +104,8 @@ class Engine(Session):
     ) -> Iterator[Result]:
         """Do many small pieces of work side by side; DuckDB gives a small query just one core."""
         if len(items) < 2:
-            return (work(self, item) for item in items)
+            yield from (work(self, item) for item in items)
+            return
         while len(self._sessions) < min(self.threads, len(items)):
             session = Session(self.connection.cursor())
             session.run("set enable_progress_bar = false")
@@ -115,12 +119,23 @@ class Engine(Session):
             finally:
                 self._idle.put(session)
 
-        return self._pool.map(borrow, items)
+        # With enough pieces to go round, one thread to a query saves merging partial results.
+        plenty = len(items) >= 3 * self.threads
+        if plenty:
+            self.run("set threads = 1")
+        try:
+            yield from self._pool.map(borrow, items)
+        finally:
+            if plenty and not self._closed:
+                self.run(f"set threads = {self.threads}")
 
     def __enter__(self) -> Self:
+        # We keep every core busy ourselves; BLAS's own threads would spin beside ours.
+        self._blas = threadpool_limits(1, "blas")
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._closed = True
         self._pool.shutdown(wait=False, cancel_futures=True)
         for session in self._sessions:
             session.connection.interrupt()
@@ -128,6 +143,7 @@ class Engine(Session):
         for session in (*self._sessions, self):
             session.connection.close()
         self._folder.cleanup()
+        self._blas.restore_original_limits()
         if isinstance(error, duckdb.OutOfMemoryException):
             raise SqlguhaError(
                 f"Out of memory: {reason(error)} Raise limits.memory, or use fewer attributes."

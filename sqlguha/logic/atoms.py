@@ -5,15 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.logic.literals import Atom, Attribute
+from sqlguha.logic.literals import Atom
 
 
 class Atoms:
-    def __init__(self, atoms: Sequence[Atom], attributes: Sequence[Attribute], rows: int) -> None:
-        self._atoms = [Atom(-1, (), True), *atoms]
+    def __init__(
+        self, atoms: Sequence[Atom], code_rows: Sequence[Sequence[int]], rows: int
+    ) -> None:
+        """`code_rows` says, for each attribute, how many of the rows have each code."""
+        self._atoms, self._code_rows = [Atom(-1, (), True), *atoms], code_rows
         self.attribute = np.array([atom.attribute for atom in self._atoms], np.int32)
-        self.rows = np.array([rows, *(a.rows(attributes[a.attribute]) for a in atoms)], np.int64)
+        self.rows = np.array(
+            [rows, *(a.rows(code_rows[a.attribute], rows) for a in atoms)], np.int64
+        )
         """On how many rows each is true."""
+
+    def recounted(self, codes: Sequence[Array], histograms: Sequence[Array], rows: int) -> "Atoms":
+        """The same atoms on other rows, given each slot's code and each slot's rows."""
+        code_rows = [
+            np.bincount(own, histogram, len(before)).astype(np.int64).tolist()
+            for own, histogram, before in zip(codes, histograms, self._code_rows, strict=True)
+        ]
+        return Atoms(self._atoms[1:], code_rows, rows)
 
     def __len__(self) -> int:
         return len(self._atoms)

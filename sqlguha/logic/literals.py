@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -56,10 +57,10 @@ class Atom(NamedTuple):
     def complement(self) -> "Atom":
         return Atom(self.attribute, self.codes, not self.inverted)
 
-    def rows(self, attribute: Attribute) -> int:
-        """On how many rows it is true."""
-        listed = sum(attribute.rows[code] for code in self.codes)
-        return attribute.total - listed if self.inverted else listed
+    def rows(self, code_rows: Sequence[int], total: int) -> int:
+        """On how many rows it is true, given how many have each code."""
+        listed = sum(code_rows[code] for code in self.codes)
+        return total - listed if self.inverted else listed
 
 
 class Literal(NamedTuple):

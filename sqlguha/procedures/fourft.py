@@ -15,7 +15,7 @@ from sqlguha.procedures.cells import raw_cells
 from sqlguha.procedures.idle import IdleCategories
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.search.levels import Growth, Nodes, Search
+from sqlguha.search.levels import CHUNK, Growth, Nodes, Search, gathered
 from sqlguha.search.tally import Counter, Tally
 from sqlguha.search.terms import Terms
 from sqlguha.task.model import Task
@@ -74,7 +74,7 @@ class FourFt:
         """The limit that ended the search early."""
 
     def viable(self, literal: Literal) -> bool:
-        return literal.atom(self._view).rows(literal.attribute) >= self._floor
+        return literal.atom(self._view).rows(literal.attribute.rows, self._rows) >= self._floor
 
     def mine(self) -> Rules:
         pieces: list[Rules] = []
@@ -106,7 +106,10 @@ class FourFt:
             needs = self._judge.floor(np.maximum(contexts.m - self._losable, 0))
         roots = side_by_side(contexts.succedent, contexts.condition)
         growth = Growth(self._search, "antecedent", roots, contexts.k, needs)
-        for nodes in growth.levels(self.tally.narrow):
+        # Counting r for several levels at once takes fewer passes over the rows. Under a time
+        # limit, though, whatever is held back when time runs out would be lost.
+        held = 0 if self._task.limits.seconds else CHUNK
+        for nodes in gathered(growth.levels(self.tally.narrow), held):
             yield from self._true(contexts, nodes)
 
     def _contexts(self) -> _Contexts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlguha.arrays import Array, chunks, pick, side_by_side, spread, stack_padded
+from sqlguha.arrays import Array, chunks, pick, side_by_side, spread, stack_padded, values_in
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.search.terms import Menu, Terms
 
@@ -77,7 +77,7 @@ class Growth:
             return
         if narrow:
             used = (self._roots[alive], bases.terms, level.terms)
-            narrow(np.unique(np.concatenate([terms.ravel() for terms in used])))
+            narrow(values_in(np.concatenate([t.ravel() for t in used]), len(self._terms)))
         yield from self._complete(level)
         yield from self._deepen(level, parent)
 
@@ -177,6 +177,24 @@ class Growth:
             complete &= (lengths >= part.shortest) & (basic | (lengths == 0))
         if complete.any():
             yield nodes if complete.all() else nodes.take(np.flatnonzero(complete))
+
+
+def gathered(pieces: Iterator[Nodes], least: int) -> Iterator[Nodes]:
+    """The same nodes, joined into pieces of at least `least` where there are enough."""
+    held: list[Nodes] = []
+    stop = None
+    try:
+        for piece in pieces:
+            held.append(piece)
+            if sum(map(len, held)) >= least:
+                joined, held = Nodes.joined(held), []
+                yield joined
+    except LimitReached as limit:
+        stop = limit
+    if held:
+        yield Nodes.joined(held)
+    if stop:
+        raise stop
 
 
 def _run_ends(keys: Array) -> Array:

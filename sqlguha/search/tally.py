@@ -57,7 +57,7 @@ class Tally:
         unknown = np.array([False, *(literal.attribute.unknown > 0 for literal in literals)])
         self.blurred = unknown[terms.literals].any(axis=1)
         """Whether each term is unknown on any row."""
-        self.atoms = Atoms(list(numbers), attributes, rows)
+        self.atoms = Atoms(list(numbers), [attribute.rows for attribute in attributes], rows)
         self.counter = make_counter(self.atoms)
 
     def formulas(self, terms: Array, view: View) -> Array:

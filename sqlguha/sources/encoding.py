@@ -61,7 +61,8 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
     for number, (encoding, histogram) in enumerate(zip(encodings, histograms, strict=True)):
         attribute, code_of_slot = _attribute(number, encoding, histogram)
         attributes.append(attribute)
-        codes.append(code_of_slot)
+        # The last slots, for unlisted values and NULL, are often empty, and would swell cubes.
+        codes.append(code_of_slot[: int(np.flatnonzero(histogram).max(initial=0)) + 1])
         varied = sum(map(bool, attribute.rows[:-1])) > 1 or encoding.wanted.declared
         every += [attribute] if varied else []
         if not (varied or encoding.wanted.named):

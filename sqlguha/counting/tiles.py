@@ -1,0 +1,89 @@
+"""Packing atoms into tiles: a row for each atom and each run of rows, with words as its columns."""
+
+import numpy as np
+
+from sqlguha.arrays import Array, values_in
+from sqlguha.db.codes import CodeTable
+from sqlguha.db.engine import Engine
+from sqlguha.logic.atoms import Atoms
+
+_MOST_COPIED = 2_000_000
+
+
+def write_tiles(
+    engine: Engine, table: CodeTable, atoms: Atoms, ranked: Array, words: int, leading: int | None
+) -> int:
+    """Write `<table>_tiles` and `<table>_spans`, and return the number of tiles.
+
+    The nth atom of `ranked` has rank n, and tile t of it has the key t · (atoms + 1) + n. Spans
+    hold each tile's key for rank 0, and how many source rows each of its bits stands for.
+    """
+    name, stride = table.name, len(ranked) + 1
+    attributes = values_in(atoms.attribute[ranked], len(table.codes)).tolist()
+    arranged = _arrange(engine, table, attributes, leading)
+    # The gap after each weight keeps two of them from sharing a tile.
+    numbered = (
+        "select *, (place >> 6)::integer as word, case when place & 63 = 63"
+        " then -9223372036854775807 - 1 else 1::bigint << (place & 63) end as bit from"
+        + (
+            f" (select *, rowid + power * {64 * words} as place from {arranged})"
+            if table.weighted
+            else f" (select *, 0 as power, rowid as place from {arranged})"
+        )
+    )
+    offsets = np.cumsum([1, *table.sizes])
+    slots = ["0 as slot", *(f"c{a}::integer + {offsets[a]}" for a in attributes)]
+    packed = " union all ".join(
+        f"select {slot}, word, bit_or(bit) as bits from {name}_bits group by all" for slot in slots
+    )
+    # Slots never overlap, so XOR unites them; with slot 0, all rows, it complements them.
+    pivoted = ", ".join(
+        f"bit_xor(case when word % {words} = {w} then bits else 0 end) as w{w}"
+        for w in range(words)
+    )
+    holder = "table" if table.stored <= _MOST_COPIED else "view"  # quicker, or leaner
+    first_key = f"word // {words} * {stride}"
+    with engine.lend("members", _members(table, atoms, ranked, offsets)):
+        engine.run(
+            f"create {holder} {name}_bits as {numbered};"
+            f"create table {name}_tiles as select {first_key} + rank as key, {pivoted}"
+            f" from ({packed}) join members using (slot) group by key order by key;"
+            f"create table {name}_spans as select distinct {first_key} as key,"
+            f" 1::bigint << power as weight from {name}_bits order by key;"
+            f"drop {holder} {name}_bits; drop table if exists {name}_rows"
+        )
+    return int(engine.row(f"select max(key) // {stride} + 1 from {name}_spans")[0])
+
+
+def _arrange(engine: Engine, table: CodeTable, attributes: list[int], leading: int | None) -> str:
+    """The name of a table that has the rows in the order in which they are to be packed."""
+    name, columns = f"{table.name}_rows", ", ".join(f"c{attribute}" for attribute in attributes)
+    order = f"order by c{leading}" if leading is not None and table.stored <= _MOST_COPIED else ""
+    if not table.weighted:
+        if not order:
+            return table.name
+        engine.run(f"create table {name} as select {columns} from {table.name} {order}")
+        return name
+    # A row of weight 5 goes once among those of weight 1, and once among those of weight 4.
+    [heaviest] = engine.row(f"select max(w) from {table.name}")
+    for power in range(heaviest.bit_length()):
+        rows = f"select {columns}, {power} as power from {table.name} where (w >> {power}) & 1"
+        engine.run(
+            f"{f'insert into {name}' if power else f'create table {name} as'} {rows} {order}"
+        )
+    return name
+
+
+def _members(table: CodeTable, atoms: Atoms, ranked: Array, offsets: Array) -> dict[str, Array]:
+    """Pairs of an atom's rank and a slot whose rows the atom lists."""
+    slots_of: dict[tuple[int, int], list[int]] = {}
+    for attribute, codes in enumerate(table.codes):
+        for slot, code in enumerate(codes.tolist(), int(offsets[attribute])):
+            slots_of.setdefault((attribute, code), []).append(slot)
+    pairs = []
+    for rank, number in enumerate(ranked.tolist(), 1):
+        attribute, listed, inverted = atoms[number]
+        slots = [slot for code in listed for slot in slots_of.get((attribute, code), ())]
+        pairs += [(rank, slot) for slot in slots + [0] * inverted]
+    ranks, members = np.array(pairs, np.int32).reshape(-1, 2).T.copy()
+    return {"rank": ranks, "slot": members}
