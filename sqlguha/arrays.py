@@ -31,7 +31,7 @@ def group_rows(matrix: Array) -> tuple[Array, Array]:
     keys, size = _renumber(keys, size, dense)
     examples = np.empty(size, np.intp)
     examples[keys] = np.arange(len(matrix))
-    return keys, matrix.take(examples, axis=0)
+    return keys, pick(matrix, examples)
 
 
 def _renumber(keys: Array, size: int, dense: int) -> tuple[Array, int]:
@@ -41,7 +41,7 @@ def _renumber(keys: Array, size: int, dense: int) -> tuple[Array, int]:
     present = values_in(keys, size)
     numbers = np.empty(size, np.int64)
     numbers[present] = np.arange(len(present))
-    return numbers[keys], len(present)
+    return numbers.take(keys, out=keys, mode="clip"), len(present)
 
 
 def values_in(array: Array, size: int) -> Array:
@@ -94,7 +94,7 @@ def pick(matrix: Array, rows: Array, *more: Array) -> Array:
 
     The result is stored column by column, which makes work on tall, narrow matrices far quicker.
     """
-    width = matrix.shape[1]
+    width, rows = matrix.shape[1], rows.astype(np.intp, copy=False)
     picked = np.empty((len(rows), width + len(more)), matrix.dtype, order="F")
     for place, column in enumerate(matrix.T):
         column.take(rows, out=picked[:, place], mode="clip")
@@ -103,6 +103,15 @@ def pick(matrix: Array, rows: Array, *more: Array) -> Array:
     return picked
 
 
+def translate(table: Array, matrix: Array) -> Array:
+    """`table[matrix]`, a column at a time, which spares a temporary of the whole matrix's size."""
+    result = np.empty(matrix.shape, table.dtype, order="F")
+    for column, out in zip(matrix.T, result.T, strict=True):
+        table.take(column, out=out, mode="clip")
+    return result
+
+
 def side_by_side(*matrices: Array) -> Array:
     """Join matrices of equal height, stored column by column."""
-    return np.concatenate([matrix.T for matrix in matrices]).T
+    filled = [matrix for matrix in matrices if matrix.shape[1]] or [matrices[0]]
+    return filled[0] if len(filled) == 1 else np.concatenate([matrix.T for matrix in filled]).T

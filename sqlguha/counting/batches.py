@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, group_rows, pick
+from sqlguha.arrays import Array, group_rows, pick, translate
 from sqlguha.counting.tiles import write_tiles
 from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable
@@ -77,7 +77,7 @@ class Batches:
 
     def count(self, conjunctions: Array, advance: Callable[[float], None]) -> Array:
         ranks = self._pack(conjunctions) if self._ranks is None else self._ranks
-        numbers, distinct = _distinct(np.sort(ranks[conjunctions], axis=1))
+        numbers, distinct = _distinct(np.sort(translate(ranks, conjunctions), axis=1))
         lengths = np.count_nonzero(distinct, axis=1)
         rows = np.zeros(len(self._live) + 1, np.int64)
         rows[ranks[self._live]], rows[0] = self._atoms.rows[self._live], self._table.rows

@@ -19,28 +19,36 @@ def cover(sets: Array, sizes: Array, cells: float) -> Iterator[tuple[tuple[int, 
     [(0, 1, 2)]
     """
     weights = np.log(np.maximum(sizes, 1.5))
-    waiting = np.argsort(-(sets @ weights), kind="stable")  # the hardest to fit come first
-    columns = np.ascontiguousarray(sets[waiting].T).view(np.uint8)
-    lengths = columns.sum(axis=0, dtype=np.uint8)
-    while len(waiting):
-        inside = columns[:, 0].astype(bool)
-        room = log(cells) + 1e-9 - weights[inside].sum()
-        lacking = lengths - columns[inside].sum(axis=0, dtype=np.uint8)
-        while (fits := ~inside & (weights <= room)).any():
-            # Sets that lack two attributes count a little, to break ties and to get started.
-            gains = np.count_nonzero(columns & (lacking == 1), axis=1) + 0.05 * np.count_nonzero(
-                columns & (lacking == 2), axis=1
-            )
-            best = int(np.argmax(gains * fits / weights))
-            if not (gains[best] and fits[best]):
+    order = np.argsort(sets @ weights, kind="stable")  # the hardest to fit get the highest bits
+    # For each attribute, an integer with a bit for each waiting set that has it.
+    packed = np.packbits(sets[order].T, axis=1, bitorder="little")
+    having = {a: int.from_bytes(bits.tobytes(), "little") for a, bits in enumerate(packed)}
+    weight, waiting = weights.tolist(), (1 << len(sets)) - 1
+    while waiting:
+        having = {a: left for a, bits in having.items() if (left := bits & waiting)}
+        seed = waiting.bit_length() - 1
+        outside = {a: bits for a, bits in having.items() if not bits >> seed}
+        room = log(cells) + 1e-9 - sum(weight[a] for a in having.keys() - outside.keys())
+        while True:
+            one = two = three = 0  # the sets that lack at least so many attributes
+            for bits in outside.values():
+                one, two, three = one | bits, two | one & bits, three | two & bits
+            # Sets that lack two count a little, to break ties and to get started.
+            near, nearly = one & ~two, two & ~three
+            gains = [
+                ((20 * (bits & near).bit_count() + (bits & nearly).bit_count()) / weight[a], a)
+                for a, bits in outside.items()
+                if weight[a] <= room
+            ]
+            gain, best = max(gains, default=(0, 0))
+            if not gain:
                 break
-            inside[best] = True
-            room -= weights[best]
-            lacking -= columns[best]
-        covered = lacking == 0
-        needed = np.flatnonzero(columns[:, covered].any(axis=1))
-        yield tuple(needed.tolist()), waiting[covered]
-        waiting, columns, lengths = waiting[~covered], columns[:, ~covered], lengths[~covered]
+            room -= weight[best]
+            del outside[best]
+        covered, waiting = waiting & ~one, one
+        flags = np.frombuffer(covered.to_bytes(seed // 8 + 1, "little"), np.uint8)
+        places = np.flatnonzero(np.unpackbits(flags, bitorder="little"))
+        yield tuple(a for a, bits in having.items() if bits & covered), order[places]
 
 
 def expected_cover(work: Workload, sizes: Array, cells: float) -> tuple[float, float, float]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, group_rows
+from sqlguha.arrays import Array, group_rows, side_by_side, translate
 from sqlguha.counting.batches import Batches
 from sqlguha.counting.cubes import MOST_CELLS, Cubes
 from sqlguha.counting.workload import Workload
@@ -41,6 +41,7 @@ class SqlCounter:
     ) -> None:
         self._engine, self._table = engine, table
         self._attributes, self._atoms = attributes, atoms
+        self._owners = (atoms.attribute + 1).astype(np.min_scalar_type(len(attributes)))
         self._live = np.arange(1, len(atoms))
         self._within: dict[int, SqlCounter] = {}
         self._counting, self._watch = counting, watch
@@ -55,16 +56,17 @@ class SqlCounter:
             counter.narrow(live)
 
     def count(self, conjunctions: Array) -> Array:
-        conjunctions = conjunctions[:, conjunctions.any(axis=0)]
+        if not (filled := conjunctions.any(axis=0)).all():
+            conjunctions = conjunctions.T[filled].T
         if conjunctions.shape[1] < 2 or not self._table.rows:
             # Single atoms were counted when the attributes were made.
             return np.asarray(self._atoms.rows[conjunctions.sum(axis=1)])
         for place, column in enumerate(conjunctions.T):
             if self._is_selective(int(column[0]), len(column)) and (column == column[0]).all():
-                others = np.arange(conjunctions.shape[1]) != place
-                return self._counter_within(int(column[0])).count(conjunctions[:, others])
+                others = side_by_side(conjunctions[:, :place], conjunctions[:, place + 1 :])
+                return self._counter_within(int(column[0])).count(others)
         if self._counting != "batches":
-            set_of, members = group_rows((self._atoms.attribute + 1)[conjunctions])
+            set_of, members = group_rows(translate(self._owners, conjunctions))
             if len(members) * len(self._attributes) <= _MOST_SET_CELLS:
                 sets = np.zeros((len(members), len(self._attributes) + 1), bool)
                 np.put_along_axis(sets, members, True, axis=1)

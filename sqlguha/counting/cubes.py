@@ -86,7 +86,7 @@ class Cubes:
     def _cost(self, work: Workload, sizes: Array) -> float:
         blocks, width, cells = expected_cover(work, sizes, self._cells)
         query = 1e-3 + self._table.stored * (1.2 + 0.45 * width) * 1e-9 + cells * 4e-8
-        planning = work.sets * len(work.attributes) * 2e-9
+        planning = work.sets * len(work.attributes) * 4e-10
         return blocks * (query + planning) + work.conjunctions * 6e-8
 
     def _cost_after_merging(self, work: Workload) -> float:

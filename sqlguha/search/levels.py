@@ -9,8 +9,9 @@ from sqlguha.arrays import Array, chunks, pick, side_by_side, spread, stack_padd
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.search.terms import Menu, Terms
 
-CHUNK = 1 << 20
-"""Candidates made and counted at a time."""
+CHUNK = 1 << 21
+"""Candidates counted at a time."""
+_IN_CACHE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class Nodes:
 
     @staticmethod
     def joined(pieces: list["Nodes"]) -> "Nodes":
-        none = np.zeros(0, np.int64)
+        none = np.zeros(0, np.int32)
         return Nodes(
             np.concatenate([none, *(piece.root for piece in pieces)]),
             stack_padded([piece.terms for piece in pieces]),
-            np.concatenate([none, *(piece.count for piece in pieces)]),
+            np.concatenate([none, *(piece.count for piece in pieces)], dtype=np.int64),
         )
 
 
@@ -68,7 +69,9 @@ class Growth:
     def levels(self, narrow: Callable[[Array], None] | None = None) -> Iterator[Nodes]:
         """Yield the complete cedents in pieces. `narrow` is told early which terms remain."""
         alive = np.flatnonzero(self._counts >= self._needs)
-        bases = Nodes(alive, np.zeros((len(alive), 0), np.int32), self._counts[alive])
+        bases = Nodes(
+            alive.astype(np.int32), np.zeros((len(alive), 0), np.int32), self._counts[alive]
+        )
         for group in self._menu.required:
             bases, _ = self._attach(bases, group)
         yield from self._complete(bases)
@@ -99,43 +102,54 @@ class Growth:
     def _deepen(self, level: Nodes, parent: Array) -> Iterator[Nodes]:
         """Join each node with its later siblings, as Apriori does, until none is left."""
         terms, longest = self._terms, self._menu.cedent.longest
-        simple = terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
-        # For each earlier free term, the node of the level before that has all the other terms.
-        subsets = np.zeros((len(level), 0), np.int64)
-        while True:
-            last = level.terms[:, -1]
-            keys = parent * len(terms) + last
-            starts = _run_ends(parent * len(terms) + terms.block[last])
-            sizes = (_run_ends(parent) - starts) * (self._lengths(level.terms) < longest)
-            final = level.terms.shape[1] + 1 >= longest
-            pieces, parents, links = [], [], []
-            for span in self._portions(sizes, level.terms.shape[1] + 1):
-                node, sibling = spread(starts[span], sizes[span])
-                node += span.start
-                term = last[sibling]
-                if not simple:
-                    fits = terms.compatible(term, last[node, None]) & self._has_room(
-                        level, node, term
-                    )
-                    node, sibling, term = node[fits], sibling[fits], term[fits]
-                found: list[Array] = []
-                for column in subsets.T:
-                    wanted = column[node] * len(terms) + term
-                    place = np.searchsorted(keys, wanted)
-                    known = np.flatnonzero(keys.take(place, mode="clip") == wanted)
-                    node, sibling, term = node[known], sibling[known], term[known]
-                    found = [earlier[known] for earlier in (*found, place)]
-                survivors, kept = self._counted(level, node, term)
+        # Each node's subsets in the level before: its parent, and then one for each earlier term.
+        subsets = parent[None]
+        while subsets.shape[1]:
+            last, width = level.terms[:, -1], level.terms.shape[1] + 1
+            family = subsets[0].astype(np.int64) * len(terms)
+            starts = _run_ends(family + terms.block[last])
+            sizes = (_run_ends(family) - starts) * (self._lengths(level.terms) < longest)
+            join = self._joiner(level, subsets[1:], family + last, starts, sizes)
+            pieces, links = [], [np.zeros((len(subsets) + 1, 0), np.int32)]
+            for span in self._portions(sizes, width):
+                steps = chunks(sizes[span], _IN_CACHE)
+                found = np.hstack([join(span.start + s.start, span.start + s.stop) for s in steps])
+                survivors, kept = self._counted(level, found[0], last[found[-1]])
                 yield from self._complete(survivors)
-                if len(survivors) and not final:
+                if width < longest:
                     pieces.append(survivors)
-                    parents.append(node[kept])
-                    links.append(np.array([column[kept] for column in (*found, sibling)]))
+                    links.append(found[:, kept])
                     self._search.check_memory(pieces)
-            if not pieces:
-                return
-            level, parent = Nodes.joined(pieces), np.concatenate(parents)
-            subsets = np.concatenate(links, axis=1).T
+            level, subsets = Nodes.joined(pieces), np.hstack(links)
+
+    def _joiner(
+        self, level: Nodes, others: Array, keys: Array, starts: Array, sizes: Array
+    ) -> Callable[[int, int], Array]:
+        """A function from a run of nodes to their candidates, each given by all its subsets.
+
+        The first subset is the node and the last its sibling. The rest are looked up by `keys`,
+        and a candidate is dropped if one of them did not survive.
+        """
+        terms, last = self._terms, level.terms[:, -1]
+        simple = terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
+
+        def join(first: int, stop: int) -> Array:
+            node, sibling = spread(starts[first:stop], sizes[first:stop])
+            if not simple:
+                some, term = level.take(np.arange(first, stop)), last[sibling]
+                fits = terms.compatible(term, some.terms[node, -1:]) & self._has_room(
+                    some, node, term
+                )
+                node, sibling = node[fits], sibling[fits]
+            found = [node + first, sibling]
+            for other in others:
+                wanted = other[found[0]].astype(np.int64) * len(terms) + last[found[-1]]
+                found.insert(-1, np.searchsorted(keys, wanted))
+                known = np.flatnonzero(keys.take(found[-2], mode="clip") == wanted)
+                found = [subset[known] for subset in found]
+            return np.array(found, np.int32)
+
+        return join
 
     def _portions(self, sizes: Array, level: int) -> Iterator[slice]:
         total, done = int(sizes.sum()), 0

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, side_by_side, values_in
+from sqlguha.arrays import Array, pick, side_by_side, translate, values_in
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.search.terms import Terms
@@ -75,7 +75,7 @@ class Tally:
 
     def count(self, formulas: Array) -> Array:
         """For each row of formulas, the source rows on which all are true."""
-        atoms = self._atom[formulas]
+        atoms = translate(self._atom, formulas)
         if not self._any_disjunction:
             return self.counter.count(atoms)
         # N(φ ∧ (A ∨ B)) = N(φ) − N(φ ∧ ¬A ∧ ¬B), once for each disjunction.
