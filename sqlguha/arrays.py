@@ -51,6 +51,10 @@ def values_in(array: Array, size: int) -> Array:
     return np.flatnonzero(seen)
 
 
+def any_in_row(matrix: Array) -> Array:
+    return np.asarray(matrix.any(axis=1))
+
+
 def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Pair each position i with the `counts[i]` integers from `starts[i]` on.
 

@@ -59,4 +59,5 @@ class Run:
 
     def to_pandas(self) -> "pandas.DataFrame":
         """All the rules, from the highest lift down."""
-        return self.rules().df()
+        frame: pandas.DataFrame = self.rules().df()
+        return frame

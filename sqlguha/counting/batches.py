@@ -132,14 +132,13 @@ class Batches:
             for word in range(self._words)
         ]
         reach = f"between {tiles.start * stride} and {tiles.stop * stride - 1}"
-        joins = "".join(
-            f"\njoin (from {self._table.name}_tiles where key {reach}) t{i} on t{i}.key = s.key + x{i}"
-            for i in joined
-        )
+        within = f"(from {self._table.name}_tiles where key {reach})"
+        joins = "".join(f"\njoin {within} t{i} on t{i}.key = s.key + x{i}" for i in joined)
         total = balanced("+", popcounts) + (" * s.weight" if self._table.weighted else "")
         return (
             f"select id, sum({total})::bigint"
-            f"\nfrom batch cross join (from {self._table.name}_spans where key {reach}) s{joins}\ngroup by id"
+            f"\nfrom batch cross join (from {self._table.name}_spans where key {reach}) s{joins}"
+            "\ngroup by id"
         )
 
     def _pack(self, first: Array) -> Array:

@@ -52,7 +52,9 @@ class SqlCounter:
 
     def narrow(self, live: Array) -> None:
         self._live = live
-        for counter in (self.batches, self.cubes, *self._within.values()):
+        self.batches.narrow(live)
+        self.cubes.narrow(live)
+        for counter in self._within.values():
             counter.narrow(live)
 
     def count(self, conjunctions: Array) -> Array:

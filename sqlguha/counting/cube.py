@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, values_in
+from sqlguha.arrays import Array, any_in_row, pick, values_in
 
 _ALWAYS_DENSE, _NEVER_DENSE, _CELLS_PER_ANSWER = 1 << 17, 1 << 23, 24
 
@@ -46,7 +46,7 @@ class Cube:
         for chosen in (*sorted(atoms, key=len, reverse=True), longest[: len(longest) // 2]):
             marked = np.zeros(size, bool)
             marked[chosen] = True
-            inside: Array = marked[conjunctions].any(axis=1)
+            inside = any_in_row(marked[conjunctions])
             if not inside.all():
                 break
         return inside

@@ -115,7 +115,7 @@ def write_codes(
 
 
 def _packed(slots: Sequence[str], sizes: Sequence[int]) -> tuple[str, str]:
-    """Select lists that pack slots into a few integers, which group faster, and that unpack them."""
+    """Select lists that pack slots into a few integers, which group faster, and unpack them."""
     bits = np.array([max(1, (size - 1).bit_length()) for size in sizes])
     keys, unpacked = [], []
     for key, span in enumerate(chunks(bits, 62)):
@@ -131,7 +131,7 @@ def _packed(slots: Sequence[str], sizes: Sequence[int]) -> tuple[str, str]:
 
 
 def _expected_groups(engine: Engine, relation: str, keys: str, rows: int) -> float:
-    """Extrapolates from the first rows by a power law, whose exponent is their share of unique ones."""
+    """A power law from the first rows, whose exponent is their share of unique ones."""
     distinct, unique = engine.row(
         "select count(*), count_if(n = 1) from (select count(*) as n, * from"
         f" (select {keys} from (from {relation} limit {_SAMPLE})) group by all)"

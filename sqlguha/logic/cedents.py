@@ -46,11 +46,12 @@ class Cedent:
 _State = tuple[tuple[tuple[int, bool], ...], frozenset[int]]
 
 
+def _literals(choice: Choice, basic: bool) -> int:
+    return sum(flag == basic for flag in choice.literals.values())
+
+
 def count_rules(
-    cedents: Sequence[Cedent],
-    weight: Callable[[Choice, bool], int] = lambda choice, basic: sum(
-        flag == basic for flag in choice.literals.values()
-    ),
+    cedents: Sequence[Cedent], weight: Callable[[Choice, bool], int] = _literals
 ) -> int:
     """How many rules the cedents describe, found without listing them.
 

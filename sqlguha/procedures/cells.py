@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, side_by_side, stack_padded
+from sqlguha.arrays import Array, any_in_row, pick, side_by_side, stack_padded
 from sqlguha.logic.literals import View
 from sqlguha.logic.rules import ROLES
 from sqlguha.logic.tables import Table
@@ -21,12 +21,12 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
     differences of conjunctions' counts. A cedent with no unknown value needs no second count.
     """
     terms = [cedents[role] for role in ROLES]
-    blurred = [tally.blurred[matrix].any(axis=1) for matrix in terms]
+    blurred = [any_in_row(tally.blurred[matrix]) for matrix in terms]
     nested = np.zeros((3, 3, 2, len(terms[0])), np.int64)
     known = {}
     if sure is not None:
         known = {(0, 0, 0): sure.a, (0, 2, 0): sure.r, (2, 0, 0): sure.k, (2, 2, 0): sure.m}
-    asked: dict[tuple[int, ...], Array] = {}
+    asked: dict[tuple[int, int, int], Array] = {}
     conjunctions = []
     for readings in product(range(3), range(3), range(2)):
         if readings in known:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, side_by_side, stack_padded
+from sqlguha.arrays import Array, any_in_row, pick, side_by_side, stack_padded
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View
@@ -146,7 +146,7 @@ class FourFt:
     def _with_unknowns(self, cedents: dict[str, Array], tables: Table) -> Rules:
         """Count the raw cells of the rules that unknowns touch, and give the mode's verdict."""
         missing, literals = self._task.missing, self.terms.literal_list
-        touched = self.tally.blurred[side_by_side(*cedents.values())].any(axis=1)
+        touched = any_in_row(self.tally.blurred[side_by_side(*cedents.values())])
         blurred = np.flatnonzero(touched)
         cells = np.zeros((3, 3, 2, 0), np.int64)
         true = np.ones(len(touched), bool)

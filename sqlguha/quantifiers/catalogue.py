@@ -120,7 +120,7 @@ def _bounds(name: str, setting: Setting) -> list[Quantifier]:
         "support": define.support,
         "a": lambda value: define.base(Decimal(math.ceil(value))),
     }
-    makers = {
+    makers: dict[str, Callable[[Decimal], Quantifier]] = {
         "min": at_least.get(name, partial(define.at_least, measure)),
         "max": partial(define.at_most, measure),
     }

@@ -24,7 +24,7 @@ class Judge:
         self.quantifiers = quantifiers
         self.missing = missing
         self.base = max(q.least_a for q in quantifiers)
-        self._in_turn = sorted(reversed(quantifiers), key=lambda q: q.costly)
+        self._in_turn = sorted(quantifiers[::-1], key=lambda q: q.costly)
         self._furthest = -1
         self._pruned_by: Quantifier | None = None
 
@@ -131,12 +131,12 @@ class Judge:
         passes = np.zeros(len(tables) * rules, bool)
         passes[self.passing(Table.joined(tables))] = True
         passes = passes.reshape(len(tables), rules)
-        true, shown = passes.any(axis=0), _chosen(tables, passes.argmax(axis=0))
+        true, shown = np.asarray(passes.any(axis=0)), _chosen(tables, passes.argmax(axis=0))
         for rule in np.flatnonzero(possible & ~true):
             every = self._every_filling(cells[..., rule], self.quantifiers)
             if len(found := self.passing(every)):
                 true[rule] = True
-                shown.put(rule, every.take(found[0]))
+                shown.put(np.array([rule]), every.take(found[:1]))
         return np.flatnonzero(true), shown.take(true)
 
     def _every_filling(self, cells: Array, undecided: Sequence[Quantifier]) -> Table:

@@ -3,19 +3,22 @@
 import numpy as np
 
 from sqlguha.arrays import Array, group_rows, pick
+from sqlguha.logic.literals import Literal
 from sqlguha.logic.rules import Rules
 from sqlguha.quantifiers.measures import MEASURES
 
 _POOL = 20_000
 _PER_LITERAL = 0.85
 """A rule has to be this much stronger to earn another literal."""
+_WORTH_ANOTHER_LINE = 0.1
+"""The gain in confidence for which a rule is shown beside a more general one."""
 
 
 def highlights(rules: Rules, count: int) -> Array:
     """The positions of up to `count` rules, best first.
 
-    Strength is |φ|, which rewards both reach and precision. Each pick weakens the rules that use
-    its attributes or its succedent, and rules out those that merely restate it.
+    Strength is |φ|, which rewards both reach and precision. Each pick weakens the rules that
+    resemble it in literals or succedent, and rules out those that merely restate it.
     """
     lengths = np.count_nonzero(rules.terms, axis=1)
     literals = sum(lengths[terms].sum(axis=1) for terms in rules.cedents.values())
@@ -25,37 +28,50 @@ def highlights(rules: Rules, count: int) -> Array:
     ) * _PER_LITERAL**literals
     pool = np.argsort(-strength, kind="stable")[:_POOL]
     strength, tables = strength[pool], rules.tables.take(pool)
-    attribute_of = np.array([0, *(literal.attribute.number + 1 for literal in rules.literals)])
+    confidence = np.nan_to_num(MEASURES["confidence"].values(tables))
 
-    def attributes(*roles: str) -> Array:
-        each = (attribute_of[rules.terms[pick(rules.cedents[role], pool)]] for role in roles)
+    def literals_in(*roles: str) -> Array:
+        each = (rules.terms[pick(rules.cedents[role], pool)] for role in roles)
         return np.hstack([a.reshape(len(pool), a.shape[1] * a.shape[2]) for a in each])
 
-    causes, everything = attributes("antecedent", "condition"), attributes(*rules.cedents)
+    causes, everything = literals_in("antecedent", "condition"), literals_in(*rules.cedents)
+    sizes = np.count_nonzero(causes, axis=1)
     effect = group_rows(pick(rules.cedents["succedent"], pool))[0]
     chosen: list[int] = []
     while len(chosen) < count and strength.any():
         best = int(np.argmax(strength))
         chosen.append(best)
-        overlap, nested = _overlap(causes, best)
+        shared, overlap = _overlap(rules, causes, best)
+        gain = (confidence - confidence[best]) * np.sign(sizes - sizes[best])
+        nested = shared == np.minimum(sizes, sizes[best])
+        drift = np.maximum(abs(tables.a - tables.a[best]), abs(tables.r - tables.r[best]))
+        same_rows = drift <= tables.r[best] * np.where(overlap >= 0.5, 0.15, 0.01 * (overlap > 0))
         same_effect = effect == effect[best]
-        reach = 0.15 * tables.r[best]
-        same_rows = (abs(tables.a - tables.a[best]) <= reach) & (
-            abs(tables.r - tables.r[best]) <= reach
-        )
-        restated = same_effect & ((overlap == 1) | (same_rows & (nested | (overlap >= 0.5))))
-        mirrored = (
-            (_overlap(everything, best)[0] == 1) & (tables.a == tables.a[best]) & ~same_effect
-        )
-        mirrored &= tables.d == tables.d[best]
+        restated = same_effect & (same_rows | nested & (gain < _WORTH_ANOTHER_LINE))
+        mirrored = (_overlap(rules, everything, best)[1] == 1) & ~same_effect
         strength *= np.where(same_effect, 0.85 * (1 - 0.7 * overlap), 1 - 0.3 * overlap)
         strength[restated | mirrored] = strength[best] = 0
     return np.asarray(pool[chosen])
 
 
-def _overlap(attributes: Array, rule: int) -> tuple[Array, Array]:
-    """Each rule's Jaccard overlap with one rule's attributes, and whether one set holds the other."""
-    own = attributes[rule][attributes[rule] > 0]
-    sizes, shared = np.count_nonzero(attributes, axis=1), np.isin(attributes, own).sum(axis=1)
-    union = sizes + len(own) - shared
-    return np.where(union, shared / np.maximum(union, 1), 1), shared == np.minimum(sizes, len(own))
+def _overlap(rules: Rules, literals: Array, rule: int) -> tuple[Array, Array]:
+    """How many of each rule's literals resemble one of a given rule, and their share of all."""
+    own = [rules.literals[number - 1] for number in literals[rule].tolist() if number]
+    alike = np.zeros(len(rules.literals) + 1, bool)
+    for number, literal in rules.used_literals.items():
+        alike[number] = any(_can_meet(literal, other) for other in own)
+    shared = alike[literals].sum(axis=1)
+    union = np.count_nonzero(literals, axis=1) + len(own) - shared
+    return shared, np.where(union, shared / np.maximum(union, 1), 1)
+
+
+def _can_meet(one: Literal, other: Literal) -> bool:
+    """Whether two literals of one attribute are both true for some category."""
+    if one.attribute is not other.attribute:
+        return False
+    first, second = set(one.coefficient), set(other.coefficient)
+    if one.negated and other.negated:
+        return len(first | second) < len(one.attribute.categories)
+    return bool(
+        second - first if one.negated else first - second if other.negated else first & second
+    )

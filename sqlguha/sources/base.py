@@ -38,7 +38,7 @@ def as_number(text: str) -> Decimal | None:
 
 @dataclass
 class Loaded:
-    """What became known while the view `source` was made."""
+    """What became known while `source` was made."""
 
     orders: dict[str, list[str]] = field(default_factory=dict)
     """Columns whose type orders their values: enums and ordered categoricals."""
@@ -59,7 +59,7 @@ class Source(ABC):
 
     @abstractmethod
     def load(self, columns: Sequence[str]) -> Loaded:
-        """Make the view `source` of these columns, with every unknown value NULL."""
+        """Make the table or view `source` of these columns, with every unknown value NULL."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of whatever was held open."""

@@ -7,6 +7,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
+from unicodedata import normalize
 
 from sqlguha.db.engine import Session
 from sqlguha.errors import listing
@@ -24,6 +25,7 @@ MANY = 20
 AUTOMATIC_QUANTILES = 5
 MOST_CATEGORIES = 50_000
 _SAMPLE = 100_000
+_IDENTIFYING = "too many different values, as in an identifier. Name a column to use it anyway."
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|key|no|nr|number|index|row)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
 
@@ -86,7 +88,7 @@ def _from_text(session: Session, wanted: Wanted) -> Encoding:
         [known] = session.row(f"select count({column}) from vals")
         unique = len(values) == known and _IDENTIFIER.search(wanted.name)
         if unique or len(values) > max(MANY, known / 2):
-            raise Unusable("it looks like an identifier. Name it to use it anyway.")
+            raise Unusable(_IDENTIFYING)
     if wanted.order:
         places = {value: place for place, value in enumerate(wanted.order)}
         values.sort(key=lambda value: places.get(value, len(places)))
@@ -96,11 +98,14 @@ def _from_text(session: Session, wanted: Wanted) -> Encoding:
             f"{listing(markers)} counts as a category. If it means unknown, list it in "
             "source.missing_values."
         )
-    spellings = Counter(value.casefold() for value in values)
-    if twins := [value for value in values if spellings[value.casefold()] > 1]:
+    gist = {value: normalize("NFKC", value).casefold().strip(" .") for value in values}
+    spellings = Counter(gist.values())
+    if twins := sorted(
+        (value for value in values if spellings[gist[value]] > 1), key=gist.__getitem__
+    ):
         encoding.notes.append(
-            f"{listing(sorted(twins, key=str.casefold), 4)} differ only in letter case, and are "
-            'separate categories. Merge them with sql = "lower(…)".'
+            f"{listing(twins, 4)} differ only in letter case or the like, and are separate "
+            'categories. Merge them with groups, or with sql = "lower(…)".'
         )
     return encoding
 
@@ -112,7 +117,7 @@ def _from_numbers(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
         if numbering or _IDENTIFIER.search(wanted.name):
             [distinct] = session.row(f"select count(distinct {wanted.sql}) from vals")
             if distinct == extent.known or distinct > max(MANY, extent.known / 2):
-                raise Unusable("it looks like an identifier. Name it to use it anyway.")
+                raise Unusable(_IDENTIFYING)
     if integers and extent.high - extent.low < MANY:
         # Values that no row has are dropped later, which saves a pass over the rows.
         return _one_each(wanted, range(extent.low, extent.high + 1))
@@ -123,7 +128,7 @@ def _from_numbers(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
         )
         if len(values) > MANY:
             encoding = _ranged(session, wanted, extent)
-            encoding.notes.append(f"cut into quantiles: {', '.join(encoding.categories)}.")
+            encoding.notes.append("cut into quantiles. To choose ranges, declare cuts.")
             return encoding
     return _one_each(wanted, sorted(value for (value,) in values))
 
@@ -133,10 +138,8 @@ def _ranged(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
     left = spec.closed == "left"
     if wanted.kind == "text":
         if extent.known:
-            [example] = session.row(
-                f"select coalesce(min({wanted.sql}) filter (try_cast({wanted.sql} as double) is null),"
-                f" min({wanted.sql})) from vals"
-            )
+            word = f"min({wanted.sql}) filter (try_cast({wanted.sql} as double) is null)"
+            [example] = session.row(f"select coalesce({word}, min({wanted.sql})) from vals")
             raise Unusable(
                 f"ranges need numbers or dates, but it holds text such as {example[:40]!r}. "
                 "List such values in source.missing_values, or convert with sql."
@@ -193,7 +196,7 @@ def _listed(wanted: Wanted, extent: Extent) -> Encoding:
 def _typed(wanted: Wanted, value: Any, key: str) -> Any:
     """A value from the task, as one of the column's own."""
     if wanted.kind == "text":
-        return label(value)
+        return label(value).lower() if wanted.sql_type == "BOOLEAN" else label(value)
     if wanted.kind not in ("date", "timestamp"):
         number = value if isinstance(value, Decimal) else as_number(label(value))
         if number is None:

@@ -15,7 +15,6 @@ from sqlguha.task.model import SourceSpec
 MARKERS = ("NA", "N/A", "#N/A", "NULL", "NAN", "?")
 """Unknown among numbers or dates, in any letter case; categories in a text column."""
 
-_SPACES = " \t\u00a0"
 # A leading zero makes a code, and a double would merge integers of more than 15 digits.
 _INTEGER = r"[+-]?(0|[1-9]\d{0,17})"
 _GROUPING = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
@@ -39,7 +38,8 @@ _STRAYS, _AMONG = 3, 20
 
 
 def trimmed(text: str) -> str:
-    return f"trim({text}, {constant(_SPACES)})"
+    """Plain `trim` is twice as quick, and takes every kind of space, but no tab."""
+    return f"trim(trim({text}), ' \t')"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class _Census:
     """Counts over a column's distinct values, apart from those that are unknown."""
 
     padded: bool
+    tabbed: bool
     has_markers: bool
     total: int
     integers: int
@@ -54,12 +55,13 @@ class _Census:
     """Those that can be read as numbers with a decimal point."""
     with_comma: int
     datelike: int
+    truths: int
 
 
 def publish_typed(
     engine: Engine, spec: SourceSpec, columns: Sequence[str], delimiter: str
 ) -> dict[str, str]:
-    """Make the view `source` from the table `cells`. Returns the doubts about its text columns."""
+    """Turn the table `cells` into `source`. Returns the doubts about its text columns."""
     censuses = list(engine.each(lambda s, n: _census(s, spec, n), range(len(columns))))
     # A column whose numbers all look like 1,234 follows the columns that leave no doubt.
     marks = {
@@ -72,11 +74,18 @@ def publish_typed(
     selected, doubts = [], {}
     for number, (column, census) in enumerate(zip(columns, censuses, strict=True)):
         typed = _Column(engine, spec, number, census)
-        sql = typed.number(mark, delimiter) or typed.moment() or typed.text()
+        sql = typed.number(mark, delimiter) or typed.moment() or typed.truth() or typed.text()
         selected.append(f"{sql} as {name(column)}")
         if typed.doubt:
             doubts[column] = typed.doubt
-    engine.run(f"create view source as select {', '.join(selected)} from cells")
+    bare = (
+        f"{trimmed(f't{n}') if c.tabbed else f'trim(t{n})' if c.padded else f't{n}'} as t{n}"
+        for n, c in enumerate(censuses)
+    )
+    engine.run(
+        f"create table source as select {', '.join(selected)}"
+        f" from (select {', '.join(bare)} from cells); drop table cells"
+    )
     return doubts
 
 
@@ -86,7 +95,8 @@ def _distinct(spec: SourceSpec, number: int) -> str:
     listed = constants(["", *spec.missing_values])
     return (
         f"select raw, case when upper(t) not in ({unknown}) and t not in ({listed}) then t end as v"
-        f" from (select raw, {trimmed('raw')} as t from (select distinct t{number} as raw from cells))"
+        f" from (select raw, {trimmed('raw')} as t"
+        f" from (select distinct t{number} as raw from cells))"
     )
 
 
@@ -94,16 +104,18 @@ def _matches(pattern: str) -> str:
     return f"regexp_full_match(v, {constant(pattern)})"
 
 
-_DATELIKE = _matches(r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|\pL{3,9} \d\d?,) ?\d.*")
+_DATELIKE = _matches(r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*")
 
 
 def _census(session: Session, spec: SourceSpec, number: int) -> _Census:
     tests = [_matches(_INTEGER), _matches(_decimal(".")), _matches(_decimal(",")), _DATELIKE]
+    tests.append("lower(v) in ('true', 'false')")
     row = session.row(
-        f"select bool_or(raw <> {trimmed('raw')}), bool_or(v is null and raw is not null), count(v),"
+        f"select bool_or(raw <> trim(raw)), bool_or(trim(raw) <> {trimmed('raw')}),"
+        " bool_or(v is null and raw is not null), count(v),"
         f" {', '.join(f'count_if({test})' for test in tests)} from ({_distinct(spec, number)})"
     )
-    return _Census(bool(row[0]), bool(row[1]), *(count or 0 for count in row[2:]))
+    return _Census(bool(row[0]), bool(row[1]), bool(row[2]), *(count or 0 for count in row[3:]))
 
 
 class _Column:
@@ -112,7 +124,7 @@ class _Column:
     def __init__(self, engine: Engine, spec: SourceSpec, number: int, census: _Census) -> None:
         self._engine, self._spec, self._census = engine, spec, census
         self._values = f"(select v from ({_distinct(spec, number)}) where v is not null)"
-        self._cell = trimmed(f"t{number}") if census.padded else f"t{number}"
+        self._cell = f"t{number}"
         self._known = self._cell
         if census.has_markers:
             self._known = (
@@ -127,6 +139,12 @@ class _Column:
         unknown = constants(["", *self._spec.missing_values])
         return f"case when {self._cell} not in ({unknown}) then {self._cell} end"
 
+    def truth(self) -> str | None:
+        """Spreadsheets write TRUE, pandas True and databases true."""
+        return (
+            f"({self._known})::boolean" if 0 < self._census.truths == self._census.total else None
+        )
+
     def number(self, file_mark: str | None, delimiter: str) -> str | None:
         census = self._census
         counts = {".": census.with_point, ",": census.with_comma}
@@ -138,7 +156,7 @@ class _Column:
         if self._spec.decimal:
             fits = [mark for mark in fits if mark == self._spec.decimal]
         if not fits:
-            mark = self._spec.decimal or max(counts, key=counts.__getitem__)
+            mark: str = self._spec.decimal or ("." if counts["."] >= counts[","] else ",")
             codes = _matches(r"\d+")
             self._suspect(
                 "numbers", counts[mark], f"not {_matches(_decimal(mark))} and not {codes}"

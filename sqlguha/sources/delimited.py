@@ -1,32 +1,37 @@
-"""CSV files. DuckDB finds the delimiter and parses; this module finds the table in the file."""
+"""CSV files. CleverCSV finds the delimiter and DuckDB parses; this module finds the table."""
 
 import csv
 import glob
 import gzip
-import shutil
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constant
-from sqlguha.errors import TaskError, listing, plural, refusal
+from sqlguha.db.spelling import constant, constants
+from sqlguha.errors import listing, plural, refusal
 from sqlguha.sources.base import Loaded, Source, as_number
 from sqlguha.sources.cells import publish_typed, trimmed
 from sqlguha.task.model import SourceSpec
 
-_DIALECT = "header = false, quote = '\"', escape = '\"', comment = ''"
 _HEAD_ROWS = 200
 _MOST_REJECTS = 10_000
+_FAULTS = {"MISSING COLUMNS": "too few cells", "TOO MANY COLUMNS": "too many cells"}
+_TOTALS = [
+    spelt + end
+    for word in ("Total", "Totals", "Grand total", "Sum")
+    for spelt in dict.fromkeys((word, word.title(), word.lower(), word.upper()))
+    for end in ("", ":")
+]
 
 
 @dataclass(frozen=True)
 class _Layout:
     file: Path
-    readable: Path
-    """The file itself, or its UTF-8 copy."""
+    copy: Path
+    """The same text in UTF-8, with one kind of line end and one spelling of each accent."""
     delimiter: str
     skip: int
     """The lines before the first row of data."""
@@ -51,42 +56,33 @@ class DelimitedSource(Source):
 
     def load(self, columns: Sequence[str]) -> Loaded:
         declared = ", ".join(f"t{number} varchar" for number in range(len(columns)))
-        self.engine.run(f"create table cells ({declared})")
+        self.engine.run(f"create table cells ({declared}, maybe_total boolean)")
         for layout in self._layouts:
             self._read(layout, columns)
         doubts = publish_typed(self.engine, self.spec, columns, self._layouts[0].delimiter)
         return Loaded(doubts=doubts)
 
     def _inspect(self, number: int, file: Path) -> _Layout:
-        spec, readable = self.spec, file
+        spec, copy = self.spec, Path(self.engine.folder, f"{number}.csv")
         try:
-            if spec.encoding:
-                readable = Path(self.engine.folder, f"{number}.csv")
-                with _open(file, spec.encoding) as text, readable.open("w", encoding="utf-8") as to:
-                    shutil.copyfileobj(text, to)
-            with _open(readable, "utf-8-sig") as text:
+            _transcribe(file, spec.encoding, copy)
+            with copy.open(encoding="utf-8") as text:
                 lines = list(islice(text, spec.skip or 0, (spec.skip or 0) + _HEAD_ROWS))
-            if any("\0" in line for line in lines):
-                raise UnicodeError
-            delimiter = spec.delimiter or self._delimiter(readable)
+            delimiter = spec.delimiter or _delimiter(lines)
             rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             head = [[cell.strip() for cell in row] for row in rows]
         except UnicodeError:
-            raise self._undecodable(file) from None
+            raise refusal(
+                "source.encoding",
+                f"{file} is not {spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
+                'its encoding, such as "cp1250", "cp1252" or "utf-16".',
+            ) from None
         except (OSError, EOFError, csv.Error) as error:
             raise refusal("source.path", f"cannot read {file}: {error}. Is it CSV?") from None
         first, names, has_header = self._find_table(file, head)
         if title := sum(map(any, head[:first])):
             self.notes.append(f"{file}: skipped {plural(title, 'line')} above the table.")
-        return _Layout(file, readable, delimiter, (spec.skip or 0) + first + has_header, names)
-
-    def _delimiter(self, file: Path) -> str:
-        [delimiter] = self.engine.row(
-            f"select delimiter from sniff_csv({_pattern(file)}, {_DIALECT}, all_varchar = true,"
-            f" skip = {self.spec.skip or 0}, sample_size = 2048, null_padding = true,"
-            " ignore_errors = true, strict_mode = false, parallel = false)"
-        )
-        return str(delimiter)
+        return _Layout(file, copy, delimiter, (spec.skip or 0) + first + has_header, names)
 
     def _find_table(self, file: Path, head: list[list[str]]) -> tuple[int, list[str], bool]:
         """The table's first line, the names of its columns, and whether that line holds them."""
@@ -128,51 +124,72 @@ class DelimitedSource(Source):
     def _read(self, layout: _Layout, columns: Sequence[str]) -> None:
         fields = [f"f{place}" for place in range(len(layout.names))]
         field_of = dict(zip(_folded(layout.names), fields, strict=True))
-        filled = ", ".join(f"nullif({trimmed(field)}, '')" for field in fields)
+        filled = ", ".join(f"case when {trimmed(field)} <> '' then 1 end" for field in fields)
         # Files joined end to end repeat their header.
         header = " and ".join(f"f{i} = {constant(name)}" for i, name in enumerate(layout.names))
-        self.engine.run(
-            f"insert into cells select {', '.join(field_of[c] for c in _folded(columns))}"
-            f" from read_csv({_pattern(layout.readable)}, {_DIALECT}, auto_detect = false,"
-            " hive_partitioning = false,"
-            f" delim = {constant(layout.delimiter)}, skip = {layout.skip},"
+        reader = (
+            f"read_csv({constant(glob.escape(str(layout.copy)))}, auto_detect = false,"
+            f" header = false, skip = {layout.skip}, delim = {constant(layout.delimiter)},"
+            " quote = '\"', escape = '\"', comment = '', hive_partitioning = false,"
             f" columns = {dict.fromkeys(fields, 'varchar')},"
             f" store_rejects = true, rejects_limit = {_MOST_REJECTS})"
-            f" where coalesce({filled}) is not null"
+        )
+        maybe_total = f"f0 in ({constants(_TOTALS)})"
+        self.engine.run(
+            f"insert into cells select {', '.join(field_of[c] for c in _folded(columns))},"
+            f" {maybe_total} from {reader} where coalesce({filled}) is not null"
             + (f" and ({header}) is not true" if len(fields) > 1 else "")
         )
+        self._refuse_rejects(layout)
+        if len(fields) > 1 and self.engine.row("select count_if(maybe_total) from cells")[0] == 1:
+            numbers = (f"try_cast(replace({field}, ',', '.') as double)" for field in fields[1:])
+            sums = " or ".join(
+                f"abs(sum({x}) / nullif(sum({x}) filter ({maybe_total}), 0) - 2) < 1e-6"
+                for x in numbers
+            )
+            if self.engine.row(f"select count(*) > 3 and ({sums}) from {reader}")[0]:
+                self.engine.run("delete from cells where maybe_total")
+                self.notes.append(f"{layout.file}: skipped a row that totals the others.")
+        layout.copy.unlink()
+
+    def _refuse_rejects(self, layout: _Layout) -> None:
+        """DuckDB sets aside the lines that it cannot split. Only empty ones may stay there."""
         rejects = self.engine.rows(
             "select line, error_type, csv_line from reject_errors order by 1"
         )
         self.engine.run("drop table reject_errors; drop table reject_scans")
         for line, kind, text in rejects:
-            if "ENCODING" in kind:
-                raise self._undecodable(layout.file)
             if text.replace(layout.delimiter, "").strip() or len(rejects) == _MOST_REJECTS:
-                fault = {"MISSING COLUMNS": "too few cells", "TOO MANY COLUMNS": "too many cells"}
                 raise refusal(
                     "source.path",
-                    f"line {line} of {layout.file} has {fault.get(kind, 'an unclosed quote')} for "
-                    f"{plural(len(fields), 'column')} split at {layout.delimiter!r}: "
+                    f"line {line} of {layout.file} has {_FAULTS.get(kind, 'an unclosed quote')} "
+                    f"for {plural(len(layout.names), 'column')} split at {layout.delimiter!r}: "
                     f"{text.strip()[:80]!r}. Fix or remove the line, or set delimiter or skip.",
                 )
 
-    def _undecodable(self, file: Path) -> TaskError:
-        return refusal(
-            "source.encoding",
-            f"{file} is not {self.spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
-            'its encoding, such as "cp1250", "cp1252" or "utf-16".',
-        )
+
+def _transcribe(file: Path, encoding: str | None, copy: Path) -> None:
+    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    with (
+        opener(file, "rt", encoding=encoding or "utf-8-sig") as text,
+        copy.open("w", encoding="utf-8", newline="") as out,
+    ):
+        while lines := text.read(1 << 18) + text.readline():
+            if "\0" in lines:
+                raise refusal(
+                    "source.encoding",
+                    f'{file} holds NUL characters. If it is UTF-16, give "utf-16-le" or '
+                    '"utf-16-be"; if they pad its cells, remove them.',
+                )
+            out.write(unicodedata.normalize("NFC", lines.removeprefix("\ufeff")))
 
 
-def _open(file: Path, encoding: str) -> TextIO:
-    if file.suffix == ".gz":
-        return gzip.open(file, "rt", encoding=encoding)
-    return file.open(encoding=encoding)
+def _delimiter(lines: list[str]) -> str:
+    """DuckDB's own sniffer takes decimal commas for delimiters, and the header for a title."""
+    from clevercsv import Detector  # slow to import, and other sources do without
 
-
-def _pattern(file: Path) -> str:
-    return constant(glob.escape(str(file.absolute())))
+    dialect = Detector().detect("".join(lines), delimiters=[",", ";", "\t", "|"])
+    return (dialect and dialect.delimiter) or ","
 
 
 def _folded(names: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """From an open source to the table `codes` and the attributes that it holds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -42,7 +43,8 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
     wanted = publish_values(engine, source, request, wanted)
     rows, extents = ranges.extents(engine, wanted)
     wild = any(literal.attribute == EVERY for _, literal in request.task.keyed_literals())
-    notes, encodings = list(source.notes), []
+    remarks: dict[str, list[str]] = defaultdict(list)
+    encodings = []
     outcomes = engine.each(_attempt, list(zip(wanted, extents, strict=True)))
     for one, outcome in zip(wanted, outcomes, strict=True):
         if isinstance(outcome, Encoding):
@@ -51,7 +53,7 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
             where = "" if one.declared else f"{one.name}: "
             request.problems.append(Problem(one.key, f"{where}{outcome}"))
         else:
-            notes.append(f"{one.name}: left out, as {outcome}")
+            remarks[f"left out: {outcome}"].append(one.name)
     sizes = [len(encoding.slots) for encoding in encodings]
     table = write_codes(engine, "codes", "vals", [e.sql for e in encodings], sizes, rows)
     histograms = table.histograms(engine)
@@ -66,10 +68,12 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
         varied = sum(map(bool, attribute.rows[:-1])) > 1 or encoding.wanted.declared
         every += [attribute] if varied else []
         if not (varied or encoding.wanted.named):
-            notes += [f"{attribute.name}: left out, as it is constant."] if rows else []
-            continue
-        remarks = encoding.notes + _unlisted(engine, encoding, histogram)
-        notes += [f"{attribute.name}: {remark}" for remark in remarks]
+            own = ["left out: the same value on every row."] if rows else []
+        else:
+            own = encoding.notes + _unlisted(engine, encoding, histogram)
+        for remark in own:
+            remarks[remark].append(attribute.name)
+    notes = source.notes + [f"{', '.join(names)} — {remark}" for remark, names in remarks.items()]
     made = {id(e.wanted): attribute for e, attribute in zip(encodings, attributes, strict=True)}
     named = {name: made[id(one)] for name, one in by_name.items() if id(one) in made}
     ordered = frozenset(made[id(e.wanted)] for e in encodings if _is_ordered(e))

@@ -119,13 +119,19 @@ def _files(folder: Path, pattern: str) -> list[Path]:
     if path.is_dir():
         raise refusal("source.path", f"{path} is a folder. Give a file or a glob: {path}/*.csv")
     if path.is_file():
-        return [path]
+        return [_tidy(path)]
     if path.exists():
         raise refusal("source.path", f"{path} is a pipe or a device. Save it to a file first.")
     matches = glob.glob(str(Path(pattern).expanduser()), root_dir=folder, recursive=True)  # noqa: PTH207
     if files := sorted(folder / match for match in matches if (folder / match).is_file()):
         return files
     raise refusal("source.path", _not_found(path))
+
+
+def _tidy(path: Path) -> Path:
+    """`tasks/../data.csv` as `data.csv`, unless a link makes that another file."""
+    short = Path(os.path.normpath(path))
+    return short if short.exists() and short.samefile(path) else path
 
 
 def _not_found(path: Path) -> str:

@@ -64,7 +64,8 @@ def quantiles(
     [pivots] = session.row(f"select quantile_disc({value}, {shares}::double[]) from vals")
     around = ", ".join(
         f"count_if({value} < {p}), count_if({value} <= {p}),"
-        f" max(case when {value} < {p} then {value} end), min(case when {value} > {p} then {value} end)"
+        f" max(case when {value} < {p} then {value} end),"
+        f" min(case when {value} > {p} then {value} end)"
         for p in map(constant, pivots)
     )
     found = session.row(f"select {around} from vals")

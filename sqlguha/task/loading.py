@@ -5,8 +5,6 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import reduce
-from operator import getitem
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -111,7 +109,9 @@ def _validate(raw: dict[str, Any]) -> Request:
         if not places:
             raise TaskError(problems)
         for place in sorted(places, key=len, reverse=True):
-            holder: Any = reduce(getitem, place[:-1], raw)
+            holder: Any = raw
+            for step in place[:-1]:
+                holder = holder[step]
             if isinstance(holder, list):
                 holder[int(place[-1])] = ""  # holds the place, so later literals keep their numbers
             else:

@@ -46,7 +46,7 @@ class SourceSpec(Spec):
     """Where the rows come from."""
 
     path: Annotated[Paths, Field(min_length=1)] | None = None
-    url: str | None = Field(None, repr=False)
+    url: str | None = Field(default=None, repr=False)
     table: str | None = None
     query: str | None = None
     missing_values: Labels = []
