@@ -1,13 +1,18 @@
 """What several test modules share."""
 
+import contextlib
+import io
 import os
+import sys
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pytest
 
 import sqlguha
+from sqlguha.cli.app import main
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -81,3 +86,17 @@ def problems(task, source=None):
     with pytest.raises(sqlguha.TaskError) as caught:
         sqlguha.mine(task, source=source)
     return dict(caught.value.problems)
+
+
+def cli(folder, *arguments):
+    """The exit status, standard output and standard error of a command run in a folder."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        mock.patch.object(sys, "argv", ["sqlguha", *map(str, arguments)]),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return stop.value.code, out.getvalue(), err.getvalue()

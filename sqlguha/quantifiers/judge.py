@@ -24,7 +24,8 @@ class Judge:
         self.quantifiers = quantifiers
         self.missing = missing
         self.base = max(q.least_a for q in quantifiers)
-        self._in_turn = sorted(quantifiers[::-1], key=lambda q: q.costly)
+        self._in_turn = [*reversed(quantifiers)]  # Base first, and tails last
+        self._in_turn.sort(key=lambda q: q.costly)
         self._furthest = -1
         self._pruned_by: Quantifier | None = None
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, side_by_side, translate, values_in
+from sqlguha.arrays import Array, any_in_row, pick, side_by_side, translate, values_in
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.search.terms import Terms
@@ -55,7 +55,7 @@ class Tally:
         self._disjunctive = np.concatenate([np.tile(disjunctive, len(View)), self._probes < 0])
         self._any_disjunction = bool(disjunctive.any())
         unknown = np.array([False, *(literal.attribute.unknown > 0 for literal in literals)])
-        self.blurred = unknown[terms.literals].any(axis=1)
+        self.blurred = any_in_row(unknown[terms.literals])
         """Whether each term is unknown on any row."""
         self.atoms = Atoms(list(numbers), [attribute.rows for attribute in attributes], rows)
         self.counter = make_counter(self.atoms)

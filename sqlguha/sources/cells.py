@@ -33,6 +33,7 @@ _DAYS = (
 _SHORT_DAYS = ("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_MOMENT = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
+_UNIT = "[ \u00a0]?[$€£¥%][ \u00a0]?"
 _STRAYS, _AMONG = 3, 20
 """So few texts among so many numbers or dates are more likely slips than categories."""
 
@@ -56,6 +57,8 @@ class _Census:
     with_comma: int
     datelike: int
     truths: int
+    amounts: int
+    """Those that are digits with a currency or per cent sign."""
 
 
 def publish_typed(
@@ -63,6 +66,9 @@ def publish_typed(
 ) -> dict[str, str]:
     """Turn the table `cells` into `source`. Returns the doubts about its text columns."""
     censuses = list(engine.each(lambda s, n: _census(s, spec, n), range(len(columns))))
+    for number, census in enumerate(censuses):
+        if census.amounts == census.total > _AMONG and _drop_unit(engine, spec, number):
+            censuses[number] = _census(engine, spec, number)
     # A column whose numbers all look like 1,234 follows the columns that leave no doubt.
     marks = {
         "." if census.with_point == census.total else ","
@@ -109,13 +115,26 @@ _DATELIKE = _matches(r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*
 
 def _census(session: Session, spec: SourceSpec, number: int) -> _Census:
     tests = [_matches(_INTEGER), _matches(_decimal(".")), _matches(_decimal(",")), _DATELIKE]
-    tests.append("lower(v) in ('true', 'false')")
+    digits = r"[+-]?\d[\d.,' \x{a0}]*"
+    tests += ["lower(v) in ('true', 'false')", _matches(f"-?{_UNIT}{digits}|{digits}{_UNIT}")]
     row = session.row(
         f"select bool_or(raw <> trim(raw)), bool_or(trim(raw) <> {trimmed('raw')}),"
         " bool_or(v is null and raw is not null), count(v),"
         f" {', '.join(f'count_if({test})' for test in tests)} from ({_distinct(spec, number)})"
     )
     return _Census(bool(row[0]), bool(row[1]), bool(row[2]), *(count or 0 for count in row[3:]))
+
+
+def _drop_unit(engine: Engine, spec: SourceSpec, number: int) -> bool:
+    """Turn `$1,200` into `1,200`, unless the column mixes signs."""
+    sign = f"trim(regexp_extract(v, {constant(_UNIT)}))"
+    if engine.row(f"select count(distinct {sign}) from ({_distinct(spec, number)})")[0] > 1:
+        return False
+    engine.run(
+        f"update cells set t{number} = regexp_replace(t{number}, {constant(_UNIT)}, '')"
+        f" where {trimmed(f't{number}')} not in ({constants(['', *spec.missing_values])})"
+    )
+    return True
 
 
 class _Column:
