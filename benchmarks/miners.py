@@ -10,12 +10,13 @@ import gc
 import io
 import json
 import re
+import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from workloads import WORKLOADS
+from workloads import CUT_OFF, WORKLOADS
 
 
 def literals_of(workload, sizes):
@@ -109,6 +110,7 @@ def main(miner, workload, file, shape):
     prepare = {"sqlguha": with_sqlguha, "cleverminer": with_cleverminer, "pyfim": with_pyfim}[name]
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         mine = prepare(WORKLOADS[workload], file, sizes, rows // 200, *options)
+        signal.alarm(CUT_OFF)  # ends the process, even inside a peer's C code
         started = time.perf_counter()
         rules = mine()
         seconds = time.perf_counter() - started

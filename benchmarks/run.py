@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from statistics import median
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import tables
-from workloads import WORKLOADS
+from workloads import CUT_OFF, WORKLOADS
 
 HERE = Path(__file__).parent
 PATIENCE = 20
@@ -22,7 +23,7 @@ PATIENCE = 20
 def whole_process(*command):
     started = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode not in (0, -signal.SIGALRM):
         sys.exit(f"{command[:4]} failed:\n{done.stderr}")
     return time.perf_counter() - started, done.stdout
 
@@ -42,11 +43,12 @@ def measure(name, miners, repeats):
                 seconds, out = whole_process(
                     sys.executable, script, miner, name, file, json.dumps(shape)
                 )
-                done.append(json.loads(out) | {"process": seconds})
-    if len({run["rules"] for done in runs.values() for run in done}) > 1:
-        sys.exit(
-            f"{name}: the miners disagree: { {m: done[0]['rules'] for m, done in runs.items()} }"
-        )
+                done.append(
+                    (json.loads(out) if out else {"seconds": CUT_OFF}) | {"process": seconds}
+                )
+    found = {(m, run["rules"]) for m, done in runs.items() for run in done if "rules" in run}
+    if len({rules for _, rules in found}) > 1:
+        sys.exit(f"{name}: the miners disagree: {found}")
     return shape, {
         m: {key: median(run[key] for run in done) for key in done[0]} for m, done in runs.items()
     }
@@ -62,6 +64,8 @@ def header(*cells):
 
 
 def figures(result):
+    if "rules" not in result:
+        return f"over {CUT_OFF}"
     return f"{result['seconds']:.3g} ({result['process']:.3g}, {result['megabytes']:,.0f})"
 
 
@@ -78,10 +82,11 @@ def against_peers(names, repeats):
         lead = [name, f"{rows:,} × {len(sizes)}", f"{ours['rules']:,.0f}", figures(ours)]
         for peer in peers:
             ratio = results[peer]["seconds"] / ours["seconds"]
-            goal = f"{workload.goal}×" + " **missed**" * (ratio < workload.goal)
-            row(
-                *lead, peer, figures(results[peer]), f"{ratio:.3g}×", goal * (peer == workload.peer)
-            )
+            finished = "rules" in results[peer]
+            short = " **missed**" if finished else ", not shown"
+            goal = f"{workload.goal}×" + short * (ratio < workload.goal)
+            shown = "over " * (not finished) + f"{ratio:.3g}×"
+            row(*lead, peer, figures(results[peer]), shown, goal * (peer == workload.peer))
             lead = [""] * len(lead)
 
 

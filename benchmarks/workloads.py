@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+CUT_OFF = 150
+"""Seconds after which a miner is stopped."""
+
 
 @dataclass(frozen=True)
 class Workload:

@@ -1,5 +1,6 @@
 """Whole tasks on public data, against the results of other programs."""
 
+import contextlib
 import csv
 import tomllib
 from collections import Counter
@@ -15,8 +16,8 @@ PLANS = ["batches", "cubes"]
 
 def mine_case(name, **changes):
     task = tomllib.loads((SHARED / "cases" / f"{name}.toml").read_text("utf-8")) | changes
-    task["source"]["path"] = SHARED / "cases" / task["source"]["path"]
-    return sqlguha.mine(task)
+    with contextlib.chdir(SHARED / "cases"):
+        return sqlguha.mine(task)
 
 
 def lisp_miners_rules():

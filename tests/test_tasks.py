@@ -149,6 +149,6 @@ def dense(attributes, **limits):
 
 @pytest.mark.parametrize(("key", "value"), [("seconds", 0.5), ("memory", "100MB")])
 def test_a_run_stops_at_a_limit_and_says_which(key, value):
-    run = dense(40, **{key: value})
+    run = dense(100, **{key: value})
     assert run.status == "incomplete"
     assert f"limits.{key}" in run.sql("select stopped_at from runs").fetchall()[0][0]

@@ -37,6 +37,12 @@ def reason(error: BaseException) -> str:
     return " ".join(re.sub(r"^[\w /]+ Error: ", "", text).split()).rstrip(".") + "."
 
 
+def pass_on_ctrl_c(error: BaseException | None) -> None:
+    """DuckDB takes the signal for itself, and raises a plain RuntimeError."""
+    if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        raise KeyboardInterrupt from None
+
+
 def is_one_query(connection: Connection, sql: str) -> bool:
     """Whether the text is a single statement that only reads. Raises if it does not parse."""
     types = [statement.type for statement in connection.extract_statements(sql)]
@@ -144,6 +150,7 @@ class Engine(Session):
             session.connection.close()
         self._folder.cleanup()
         self._blas.restore_original_limits()
+        pass_on_ctrl_c(error)
         if isinstance(error, duckdb.OutOfMemoryException):
             raise SqlguhaError(
                 f"Out of memory: {reason(error)} Raise limits.memory, or use fewer attributes."

@@ -22,6 +22,8 @@ from sqlguha.task.model import Task
 
 _CANDIDATE_BYTES = 2_000_000_000
 _JUDGED_AT_ONCE = 1 << 17
+_CONTEXTS = 1 << 14
+"""So many conditions or succedents are taken on to rules before more are grown."""
 _SEARCH_VIEWS = {"false": View.ABSENT, "optimistic": View.POSSIBLE}
 
 
@@ -99,7 +101,26 @@ class FourFt:
     def _pieces(self) -> Iterator[Rules]:
         if not self._rows:
             return
-        contexts = self._contexts()
+        nothing, rows = np.zeros((1, 0), np.int32), np.array([self._rows])
+        for conditions, alone in self._grown("condition", nothing, rows, np.array([self._floor])):
+            needs = self._judge.floor(np.maximum(conditions.count - self._losable, 0))
+            for succedents, only in self._grown(
+                "succedent", conditions.terms, conditions.count, needs
+            ):
+                under = conditions.take(succedents.root)
+                contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
+                yield from self._under(contexts, alone and only)
+
+    def _grown(
+        self, role: str, roots: Array, counts: Array, needs: Array
+    ) -> Iterator[tuple[Nodes, bool]]:
+        """Cedents in portions, each with whether it is the only one."""
+        levels = Growth(self._search, role, roots, counts, needs).levels()
+        for number, nodes in enumerate(gathered(levels, _CONTEXTS)):
+            for places in np.array_split(np.arange(len(nodes)), max(1, len(nodes) // _CONTEXTS)):
+                yield nodes.take(places), not number and len(nodes) < _CONTEXTS
+
+    def _under(self, contexts: _Contexts, last: bool) -> Iterator[Rules]:
         if self._settled:
             needs = self._judge.least_a(contexts.k, contexts.m)
         else:
@@ -109,23 +130,8 @@ class FourFt:
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
         held = 0 if self._task.limits.seconds else CHUNK
-        for nodes in gathered(growth.levels(self.tally.narrow), held):
+        for nodes in gathered(growth.levels(self.tally.narrow if last else None), held):
             yield from self._true(contexts, nodes)
-
-    def _contexts(self) -> _Contexts:
-        nothing, rows = np.zeros((1, 0), np.int32), np.array([self._rows])
-        conditions = self._all("condition", nothing, rows, np.array([self._floor]))
-        needs = self._judge.floor(np.maximum(conditions.count - self._losable, 0))
-        succedents = self._all("succedent", conditions.terms, conditions.count, needs)
-        under = conditions.take(succedents.root)
-        return _Contexts(under.terms, succedents.terms, succedents.count, under.count)
-
-    def _all(self, role: str, roots: Array, counts: Array, needs: Array) -> Nodes:
-        pieces: list[Nodes] = []
-        for piece in Growth(self._search, role, roots, counts, needs).levels():
-            pieces.append(piece)
-            self._search.check_memory(pieces)
-        return Nodes.joined(pieces)
 
     def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
         r = self._count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))

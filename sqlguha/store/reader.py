@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import duckdb
 
-from sqlguha.db.engine import Relation, Session, connect, is_one_query, reason
+from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.store import schema, writer
@@ -23,7 +23,8 @@ def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
     )
     try:
         return (relation.project(", ".join(selected)) if zoned else relation).fetchall()
-    except duckdb.Error as error:
+    except (duckdb.Error, RuntimeError) as error:
+        pass_on_ctrl_c(error)
         raise InputError(f"The query failed: {reason(error)}") from None
 
 
