@@ -88,4 +88,7 @@ def test_links_lead_somewhere():
             target = (page.parent / file).resolve() if file else page
             assert target.exists(), (page, file)
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
-            assert anchor in ["", *(re.sub(r"\W+", "-", h.lower()) for h in headings)], (page, anchor)
+            assert anchor in ["", *(re.sub(r"\W+", "-", h.lower()) for h in headings)], (
+                page,
+                anchor,
+            )

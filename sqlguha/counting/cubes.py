@@ -33,7 +33,7 @@ class Cubes:
     def _use(self, table: CodeTable) -> None:
         self._table = table
         self._sizes = np.array(table.sizes, np.int64)
-        self._cells = min(1 << 18, max(1 << 15, table.stored // 10))
+        self._cells = min(1 << 20, max(1 << 15, table.stored // 4))
         self._kept: deque[Cube] = deque()
 
     def narrow(self, live: Array) -> None:

@@ -54,9 +54,7 @@ class CodeTable:
 
     def grouping(self, attributes: Sequence[int]) -> str:
         """A query for the rows in each cell. One integer key lets DuckDB group without hashing."""
-        sizes = [len(self.codes[attribute]) for attribute in attributes]
-        digits = [f"c{a}::integer * {prod(sizes[i + 1 :])}" for i, a in enumerate(attributes)]
-        cell = balanced("+", digits or ["0"])
+        cell, _ = _folded([(f"c{a}", len(self.codes[a])) for a in attributes] or [("0", 1)])
         return f"select {cell} as cell, {self.count}\nfrom {self.name} group by cell"
 
     def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
@@ -79,6 +77,20 @@ class CodeTable:
 
         spans = list(chunks(np.log2(self.sizes), 13))
         return [histogram for found in engine.each(margins, spans) for histogram in found]
+
+
+def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
+    """One number from digits and their bases, worked out in the narrowest types, which are fastest.
+
+    >>> _folded([("x", 2), ("y", 3)])
+    ('(x::utinyint * 3 + y::utinyint)', 6)
+    """
+    if len(digits) == 1:
+        return digits[0]
+    half = len(digits) // 2
+    (high, above), (low, below) = _folded(digits[:half]), _folded(digits[half:])
+    kind = unsigned(above * below + 1)
+    return f"({high}::{kind} * {below} + {low}::{kind})", above * below
 
 
 def write_codes(
