@@ -28,13 +28,16 @@ def whole_process(*command):
     return time.perf_counter() - started, done.stdout
 
 
+def shape_of(file):
+    table = pq.read_table(file)
+    return len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
+
+
 def measure(name, miners, repeats):
     """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike."""
     workload = WORKLOADS[name]
     file = tables.path_of(workload.table, workload.rows)
-    table = pq.read_table(file)
-    shape = len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
-    del table
+    shape = shape_of(file)
     runs = {miner: [] for miner in miners}
     for _ in range(repeats):
         for miner, done in runs.items():

@@ -89,3 +89,30 @@ def path_of(table, rows):
         dense = {name: np.int8(np.cumsum(np.bincount(x) > 0) - 1)[x] for name, x in columns.items()}
         pq.write_table(pa.table(dense), path)
     return path
+
+
+def with_unknowns(file, share):
+    """A copy in which each cell, in every column, is NULL with the given chance."""
+    path = file.with_stem(f"{file.stem}-unknown-{share}")
+    if not path.exists():
+        table, rng = pq.read_table(file), np.random.default_rng(0)
+        blanked = (pa.array(x.to_numpy(), mask=rng.random(len(x)) < share) for x in table.columns)
+        pq.write_table(pa.table(list(blanked), table.column_names), path)
+    return path
+
+
+def measurements(rows, tied):
+    """Ten attributes of five categories, and two columns that are related under one category.
+
+    If `tied`, these have about 100 and 10 values, as a measurement and a grade do.
+    """
+    path = FOLDER / f"measurements-{rows}-{'tied' if tied else 'distinct'}.parquet"
+    if not path.exists():
+        rng = np.random.default_rng(rows)
+        columns = {f"g{n}": rng.integers(5, size=rows, dtype=np.int8) for n in range(10)}
+        x, noise = rng.standard_normal((2, rows))
+        y = noise + 0.3 * x * (columns["g0"] == 0)
+        FOLDER.mkdir(exist_ok=True)
+        pair = {"x": np.round(x * 12), "y": np.round(y)} if tied else {"x": x, "y": y}
+        pq.write_table(pa.table(columns | pair), path)
+    return path

@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from sqlguha.report.explanation import Explanation
     from sqlguha.run import Run
     from sqlguha.store.reader import Store
+    from sqlguha.store.why import Why
     from sqlguha.task.model import (
         AttributeSpec,
         CedentSpec,
+        CorrelationSpec,
+        HoldoutSpec,
         Limits,
         LiteralSpec,
         PartSpec,
@@ -24,7 +27,9 @@ if TYPE_CHECKING:
 __all__ = [
     "AttributeSpec",
     "CedentSpec",
+    "CorrelationSpec",
     "Explanation",
+    "HoldoutSpec",
     "InputError",
     "Limits",
     "LiteralSpec",
@@ -36,6 +41,7 @@ __all__ = [
     "StoreError",
     "Task",
     "TaskError",
+    "Why",
     "__version__",
     "explain",
     "init",
@@ -47,6 +53,7 @@ _HOMES = {
     "Explanation": "report.explanation",
     "Run": "run",
     "Store": "store.reader",
+    "Why": "store.why",
 }
 
 

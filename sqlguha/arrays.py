@@ -19,29 +19,107 @@ def group_rows(matrix: Array) -> tuple[Array, Array]:
     ([1, 0, 1], [[0, 5], [2, 1]])
     """
     keys, size = np.zeros(len(matrix), np.int64), 1
-    dense = 8 * len(matrix) + 4096
+    dense = _dense(keys)
     for column in matrix.T:
         radix = int(column.max(initial=0)) + 1
         # Renumber while that still needs no sort, or when the key would overflow.
         if size <= dense < size * radix or size * radix >= 1 << 62:
-            keys, size = _renumber(keys, size, dense)
+            keys, size = renumber(keys, size)
         keys *= radix
         keys += column
         size *= radix
-    keys, size = _renumber(keys, size, dense)
+    keys, size = renumber(keys, size)
     examples = np.empty(size, np.intp)
     examples[keys] = np.arange(len(matrix))
     return keys, pick(matrix, examples)
 
 
-def _renumber(keys: Array, size: int, dense: int) -> tuple[Array, int]:
-    if size > dense:
-        distinct, numbers = np.unique(keys, return_inverse=True)
-        return numbers, len(distinct)
+def _dense(keys: Array) -> int:
+    """Up to this size, a table with an entry for every possible key is quicker than a sort."""
+    return 8 * len(keys) + 4096
+
+
+def renumber(keys: Array, size: int) -> tuple[Array, int]:
+    """Number the distinct keys, all below `size`, in order. Returns how many there are, too.
+
+    The numbers take the place of the keys.
+    """
+    if size > _dense(keys):
+        order, ordered = _sorted(keys, size)
+        ranks = np.cumsum(changes(ordered)) - 1
+        keys[order] = ranks
+        return keys, int(ranks.max(initial=-1)) + 1
     present = values_in(keys, size)
     numbers = np.empty(size, np.int64)
     numbers[present] = np.arange(len(present))
     return numbers.take(keys, out=keys, mode="clip"), len(present)
+
+
+def _sorted(keys: Array, size: int) -> tuple[Array, Array]:
+    """Sorting keys with their places packed in is several times as quick as `argsort`."""
+    bits = len(keys).bit_length()
+    if size.bit_length() + bits > 63:
+        order = np.argsort(keys)
+        return order, keys[order]
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed & ((1 << bits) - 1), packed >> bits
+
+
+def changes(ordered: Array) -> Array:
+    """Whether each entry differs from the one before it."""
+    differs = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=differs[1:])
+    return differs
+
+
+def mix(x: Array) -> Array:
+    """SplitMix64's finaliser. It keeps 0 at 0, so filling leaves a sum of hashes unchanged."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(x ^ (x >> np.uint64(31)))
+
+
+class Index:
+    """Finds the first place of each of many 64-bit hashes, by open addressing.
+
+    >>> index = Index(np.array([7, 3, 7], np.uint64))
+    >>> index.firsts.tolist(), index.find(np.array([3, 4], np.uint64)).tolist()
+    ([0, 1, 0], [1, -1])
+    """
+
+    def __init__(self, hashes: Array) -> None:
+        self._hashes, self._bits = hashes, (3 * len(hashes) + 1).bit_length()
+        self._table = np.full(1 << self._bits, -1, np.int32)
+        self.firsts = np.empty(len(hashes), np.intp)
+        """For each place, the first one with the same hash."""
+        # Equal hashes probe in step, and of those that claim a slot the last listed wins.
+        waiting = np.arange(len(hashes))[::-1]
+        slots = self._slots(hashes[waiting])
+        while len(waiting):
+            free = self._table[slots] < 0
+            self._table[slots[free]] = waiting[free]
+            self.firsts[waiting] = held = self._table[slots]
+            other = np.flatnonzero(hashes[held] != hashes[waiting])
+            waiting, slots = waiting[other], (slots[other] + 1) % len(self._table)
+
+    def _slots(self, hashes: Array) -> Array:
+        spread = hashes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - self._bits)
+        return np.asarray(spread.view(np.int64))
+
+    def find(self, hashes: Array) -> Array:
+        """-1 for those that are not there."""
+        found = np.full(len(hashes), -1)
+        waiting, slots = np.arange(len(hashes)), self._slots(hashes)
+        while len(waiting):
+            held = self._table[slots]
+            taken = np.flatnonzero(held >= 0)
+            waiting, slots, held = waiting[taken], slots[taken], held[taken]
+            same = self._hashes[held] == hashes[waiting]
+            found[waiting[same]] = held[same]
+            waiting, slots = waiting[~same], (slots[~same] + 1) % len(self._table)
+        return found
 
 
 def values_in(array: Array, size: int) -> Array:

@@ -3,23 +3,28 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sqlguha.counting.counter import SqlCounter
+from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import count_rules
+from sqlguha.procedures.base import Procedure, Sample, rule_limit
+from sqlguha.procedures.correl import Correl, Pair
 from sqlguha.procedures.fourft import FourFt
+from sqlguha.procedures.significance import Significance
 from sqlguha.progress import Progress, Watch
-from sqlguha.quantifiers import catalogue
-from sqlguha.quantifiers.judge import Judge
 from sqlguha.sources.encoding import Data, encode
 from sqlguha.sources.opening import open_source, split_source
 from sqlguha.store import files
 from sqlguha.store.record import Record
-from sqlguha.task import automatic
+from sqlguha.task import automatic, fitting
 from sqlguha.task.binding import Binder
 from sqlguha.task.loading import Request, TaskLike, load
 from sqlguha.task.model import Task
@@ -35,48 +40,94 @@ class Job:
         self.cedents = binder.cedents()
         request.check()
         self.notes = data.notes + binder.notes
-        self.candidates = count_rules(list(self.cedents.values()))
-        self.judge = Judge(catalogue.build(task.quantifiers)[0], task.missing)
-        self.procedure = FourFt(
-            task, self.judge, self.cedents, data.attributes, data.table.rows, self._counter, watch
+        self._counters: list[SqlCounter] = []
+        searched, self._held_out = self._samples()
+        pairs = list(_pairs(task, data))
+        if task.procedure == "correl":
+            self.candidates = sum(pair.candidates(self.cedents["condition"]) for pair in pairs)
+        else:
+            self.candidates = count_rules(list(self.cedents.values()))
+        self._significance = Significance(task, fitting.levels(task), self.candidates)
+        level = self._significance.level
+        self.procedure: Procedure[Any] = (
+            Correl(task, self.cedents, pairs, searched, level, watch)
+            if task.procedure == "correl"
+            else FourFt(task, self.cedents, searched, level, watch)
         )
+        self.counter = self._counters[0]
 
-    def _counter(self, atoms: Atoms) -> SqlCounter:
-        data, counting = self.data, self.request.task.counting
-        self.counter = SqlCounter(
-            self.engine, data.table, data.attributes, atoms, counting, self._watch
-        )
-        return self.counter
+    def _samples(self) -> tuple[Sample, Sample | None]:
+        table, holdout = self.data.table, self.request.task.holdout
+        if not holdout or not (table.codes or table.ranked):
+            return self._sample(table), None
+        searched, held_out = table.split(self.engine, holdout.share, holdout.seed)
+        return self._sample(searched), self._sample(held_out)
+
+    def _sample(self, table: CodeTable) -> Sample:
+        attributes, counting = self.data.attributes, self.request.task.counting
+
+        def counter(atoms: Atoms) -> SqlCounter:
+            if table is not self.data.table or not attributes:
+                atoms = atoms.recounted(table.codes, table.histograms(self.engine), table.rows)
+            made = SqlCounter(self.engine, table, attributes, atoms, counting, self._watch)
+            self._counters.append(made)
+            return made
+
+        return Sample(attributes, table.rows, counter)
 
     def mine(self) -> Record:
-        rules, task = self.procedure.mine(), self.request.task
-        if not len(rules) and not self.procedure.stopped_at:
-            self.notes.append(self._why_no_rules())
+        task, procedure, significance = self.request.task, self.procedure, self._significance
+        found = procedure.mine(significance.most)
+        self._watch.lift_limit()
+        rules, stopped_at, deductions = significance.corrected(found), procedure.stopped_at, None
+        if not len(rules) and not stopped_at:
+            self.notes.append(self._why_no_rules(len(found)))
+        if task.keep == "prime" and isinstance(procedure, FourFt):
+            rules, deductions = procedure.primes(rules)
+        if len(rules) > task.limits.rules:
+            rules, stopped_at = (
+                rules.take(np.arange(task.limits.rules)),
+                rule_limit(task.limits.rules),
+            )
+            deductions = deductions and deductions.of_primes(rules.keys)
+        if self._held_out and len(rules):
+            self._watch.stage("confirming")
+            retried = procedure.retried(rules, self._held_out)
+            rules = significance.confirmed(rules, self._held_out.rows, *retried)
         return Record(
             name=self.request.name,
             task=task.to_json(),
             source=self.data.description,
+            procedure=task.procedure,
             missing=task.missing,
             counting=", ".join(sorted(self.counter.used)) or "none",
             started_at=datetime.fromtimestamp(int(self._watch.started), UTC).replace(tzinfo=None),
             seconds=self._watch.elapsed,
             row_count=self.data.table.rows,
+            holdout_rows=self._held_out.rows if self._held_out else 0,
             candidate_count=self.candidates,
-            stopped_at=self.procedure.stopped_at,
-            notes=self.notes,
+            stopped_at=stopped_at,
+            notes=self.notes + significance.notes + procedure.advice(rules),
             attributes=self.data.attributes,
             rules=rules,
+            deductions=deductions,
         )
 
-    def _why_no_rules(self) -> str:
+    def _why_no_rules(self, uncorrected: int) -> str:
+        task, blocker = self.request.task, self.procedure.blocker
         if not self.data.table.rows:
-            return f"No rules: the source has no rows, so nothing meets {self.judge.blocker}."
+            return f"No rules: the source has no rows, so nothing meets {blocker}."
         if not self.candidates:
             return (
-                "No rules: the task describes none. A rule needs different attributes on its two "
-                "sides, each with two categories or more."
+                "No rules: the task describes none. A rule needs different attributes in its "
+                "parts, each with two categories or more."
             )
-        return f"No rules: the nearest candidates were stopped by {self.judge.blocker}. Relax that."
+        corrected = f'correction = "{task.correction}"'
+        if uncorrected or any(
+            test in blocker for test in fitting.levels(task) if task.is_corrected
+        ):
+            blocker = corrected if uncorrected else f"{blocker} with {corrected}"
+        return f"No rules: the nearest candidates were stopped by {blocker}. Relax that."
 
     def drawn_up(self, target: str | None) -> Iterator["Job"]:
         """Jobs on the same data whose tasks are drawn up from it, from strict to lenient."""
@@ -90,20 +141,24 @@ class Job:
     def mine_for(self, target: str) -> Record:
         """Mine drawn-up tasks until one gives rules."""
         for job in self.drawn_up(target):
-            quantifiers, longest = job.request.task.quantifiers, job.cedents["antecedent"].longest
-            chosen = ", ".join(q.name for q in reversed(job.judge.quantifiers))
-            job.notes.insert(0, f"Chose {chosen}, and up to {plural(longest, 'literal')}.")
-            expected = float(quantifiers["fisher"]) * job.candidates
-            if expected > 0.1:
-                job.notes.insert(
-                    1,
-                    "No rule met a stricter test. At this level chance alone could give up to "
-                    f"about {plural(max(1, round(expected)), 'rule')}.",
-                )
+            chosen = ", ".join(reversed(job.procedure.thresholds))
+            longest = plural(job.cedents["antecedent"].longest, "literal")
+            job.notes.insert(0, f"Chose {chosen}, and up to {longest}.")
             record = job.mine()
             if len(record.rules):
                 break
         return record
+
+
+def _pairs(task: Task, data: Data) -> Iterator[Pair]:
+    """Each pair of different columns once, whichever comes first."""
+    names, seen = list(data.measured), set()
+    for x, y in product(task.correlation.x, task.correlation.y):
+        if x != y and frozenset((x, y)) not in seen:
+            seen.add(frozenset((x, y)))
+            yield Pair(
+                (x, y), (names.index(x), names.index(y)), data.measured[x] | data.measured[y]
+            )
 
 
 @contextmanager

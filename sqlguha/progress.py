@@ -26,6 +26,10 @@ class Watch:
     def elapsed(self) -> float:
         return time.perf_counter() - self._clock
 
+    def lift_limit(self) -> None:
+        """What the search has found must be finished, however long that takes."""
+        self._seconds = None
+
     def stage(self, name: str) -> None:
         """Begin a stage of unknown length."""
         self._stage, self._span = name, (0.0, 0.0)

@@ -8,6 +8,7 @@ from sqlguha.db.engine import Relation
 from sqlguha.report.summary import best_rules, summary
 from sqlguha.store.reader import Store
 from sqlguha.store.record import Record
+from sqlguha.store.why import Why
 
 if TYPE_CHECKING:
     import pandas
@@ -48,16 +49,20 @@ class Run:
         return self._views.sql(query)
 
     def rules(
-        self, *, where: str | None = None, by: str = "lift", limit: int | None = None
+        self, *, where: str | None = None, by: str | None = None, limit: int | None = None
     ) -> Relation:
-        """The rules, from the highest `by` down."""
+        """The rules, from the highest `by` down: by default lift, or a correlation's strength."""
         return self._views.rules(where=where, by=by, limit=limit)
 
     def best(self, count: int = 10) -> Relation:
         """A few strong rules, without near-copies of each other."""
         return best_rules(self._record, self.run_id, count)
 
+    def why(self, rule: str) -> Why:
+        """How a rule, given by its text or its id, follows from the prime rules."""
+        return self._views.why(rule)
+
     def to_pandas(self) -> "pandas.DataFrame":
-        """All the rules, from the highest lift down."""
+        """All the rules, in the order of `rules()`."""
         frame: pandas.DataFrame = self.rules().df()
         return frame

@@ -197,19 +197,28 @@ def has_idle_category(antecedent, rows, missing):
     )
 
 
+def candidates(task, categories):
+    for rule in product(*(list(cedents(task, role, categories)) for role in DEFAULT_LENGTHS)):
+        attributes = [attribute for cedent in rule for attribute in attributes_of(cedent)]
+        if len(attributes) == len(set(attributes)):
+            yield rule
+
+
+def described(task, rows, categories):
+    """The candidates that `drop_idle_categories` leaves."""
+    idle = cache(lambda cedent: has_idle_category(cedent, rows, task.get("missing")))
+    for rule in candidates(task, categories):
+        if not (task.get("drop_idle_categories") and idle(rule[0])):
+            yield rule
+
+
 def mine(task, rows, categories):
     """The number of candidates, and each true rule with the tables it may be stored with."""
     missing, quantifiers = task.get("missing", "secured"), task.get("quantifiers", {})
     values = cache(lambda cedent: [value(cedent, row, missing) for row in rows])
     verdict = cache(lambda triples: acceptable_tables(quantifiers, missing, triples))
-    candidates, true = 0, {}
-    for rule in product(*(list(cedents(task, role, categories)) for role in DEFAULT_LENGTHS)):
-        attributes = [attribute for cedent in rule for attribute in attributes_of(cedent)]
-        if len(attributes) > len(set(attributes)):
-            continue
-        candidates += 1
-        if task.get("drop_idle_categories") and has_idle_category(rule[0], rows, missing):
-            continue
+    true = {}
+    for rule in described(task, rows, categories):
         if tables := verdict(tuple(sorted(zip(*map(values, rule), strict=True)))):
             true[rule] = tables
-    return candidates, true
+    return len(list(candidates(task, categories))), true

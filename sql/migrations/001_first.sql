@@ -10,9 +10,12 @@ create table guha_runs (
     seconds double not null,
     task varchar not null,
     source varchar not null,
+    procedure varchar not null,
+    laws tinyint[],  -- the deduction rules that hold, if only prime rules are kept
     missing varchar not null,
     counting varchar not null,
     row_count bigint not null,
+    holdout_rows bigint not null,
     candidate_count decimal(38, 0) not null,
     rule_count bigint not null,
     notes varchar not null,
@@ -70,4 +73,47 @@ create table guha_cells (
     f111 bigint, f11x bigint, f1x1 bigint, f1xx bigint, f101 bigint, f10x bigint,
     fx11 bigint, fx1x bigint, fxx1 bigint, fxxx bigint, fx01 bigint, fx0x bigint,
     f011 bigint, f01x bigint, f0x1 bigint, f0xx bigint, f001 bigint, f00x bigint
+);
+
+create table guha_correlations (
+    run_id integer not null,
+    rule_key bigint not null,
+    x varchar not null,
+    y varchar not null,
+    condition_no integer not null,
+    n bigint not null,
+    method varchar not null,
+    coefficient double not null
+);
+
+-- Only for the runs that have a statistical quantifier or a holdout.
+create table guha_tests (
+    run_id integer not null,
+    rule_key bigint not null,
+    p_value double,
+    adjusted_p_value double,
+    confirmed boolean,
+    holdout_a bigint, holdout_b bigint, holdout_c bigint, holdout_d bigint,
+    holdout_n bigint, holdout_coefficient double,
+    holdout_p_value double, holdout_adjusted_p_value double
+);
+
+-- The true rules that were counted but are not prime. `law` is numbered as in the view.
+create table guha_deductions (
+    run_id integer not null,
+    rule_key bigint not null,
+    antecedent_no integer not null,
+    succedent_no integer not null,
+    condition_no integer not null,
+    law tinyint not null,
+    premise_key bigint not null,
+    prime_key bigint not null
+);
+
+create table guha_improving (
+    run_id integer not null,
+    rule_key bigint not null,
+    role_no tinyint not null,
+    literal_no integer not null,
+    law tinyint not null
 );

@@ -35,6 +35,7 @@ select
     det / nullif(sqrt(r * s * k * l), 0) as phi,
     a / nullif(r + c, 0) as jaccard,
     m * det * det / nullif(r * s * k * l, 0) as chi_square,
+    p_value, adjusted_p_value, confirmed,
     coalesce(ante.length, 0) as antecedent_length,
     coalesce(succ.length, 0) as succedent_length,
     coalesce(cond.length, 0) as condition_length,
@@ -47,6 +48,7 @@ from (
         a::double * d as ad, b::double * c as bc, ad - bc as det
     from guha_rules
 ) stored
+left join guha_tests using (run_id, rule_key)
 left join guha_cedent_texts ante on ante.run_id = stored.run_id and ante.cedent_no = antecedent_no
 left join guha_cedent_texts succ on succ.run_id = stored.run_id and succ.cedent_no = succedent_no
 left join guha_cedent_texts cond on cond.run_id = stored.run_id and cond.cedent_no = condition_no;

@@ -5,6 +5,7 @@ from (
     select run_id, rule_key, 'antecedent' as role, antecedent_no as cedent_no from guha_rules
     union all select run_id, rule_key, 'succedent', succedent_no from guha_rules
     union all select run_id, rule_key, 'condition', condition_no from guha_rules
+    union all select run_id, rule_key, 'condition', condition_no from guha_correlations
 ) roles
 join guha_cedents using (run_id, cedent_no)
 join guha_literals using (run_id, literal_no)

@@ -26,6 +26,7 @@ DEFAULT_STORE = "rules.duckdb"
 _TABLE_ROWS = 20
 
 StoreOption = Annotated[str, typer.Option(metavar="FILE", help="The DuckDB file that holds runs.")]
+RunOption = Annotated[int | None, typer.Option(metavar="ID", help="By default the latest.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
 SourceOption = Annotated[
     str | None, typer.Option(metavar="DATA", help="A file or URL to use in place of the task's.")
@@ -159,13 +160,13 @@ def runs(store: StoreOption = DEFAULT_STORE, form: FormatOption = Format.table) 
 @app.command()
 def rules(
     store: StoreOption = DEFAULT_STORE,
-    run: Annotated[int | None, typer.Option(metavar="ID", help="By default the latest.")] = None,
+    run: RunOption = None,
     where: Annotated[
         str | None, typer.Option(metavar="SQL", help='A filter, such as "lift > 2".')
     ] = None,
     by: Annotated[
-        str, typer.Option(metavar="COLUMN", help="Sort by this, highest first.")
-    ] = "lift",
+        str | None, typer.Option(metavar="COLUMN", help="Sort by this, highest first.")
+    ] = None,
     limit: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help=f"By default {_TABLE_ROWS} in a table, else all."),
@@ -178,14 +179,26 @@ def rules(
             console.show(opened.rules(run, where=where, by=by, limit=limit), form)
             return
         most = _TABLE_ROWS if limit is None else limit
-        columns = ["rule_id", "a", "b", "c", "d", "confidence", "lift"]
-        columns += [by] if by not in (*columns, "rule") else []
+        columns = ["rule_id", *opened.brief_columns(run)]
+        columns += [by] if by and by not in (*columns, "rule") else []
         found = opened.rules(run, where=where, by=by, limit=most)
         if (
             console.show(found.project(", ".join([*columns, "rule"])), form) == most
             and limit is None
         ):
             console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
+
+
+@app.command()
+def why(
+    rule: Annotated[str, typer.Argument(metavar="RULE", help="Its text, or its rule_id.")],
+    store: StoreOption = DEFAULT_STORE,
+    run: RunOption = None,
+) -> None:
+    """Show the prime rule from which a left-out rule follows."""
+    with sqlguha.Store(store) as opened:
+        answer = opened.why(rule, run)
+    typer.echo(console.harmless(str(answer)))
 
 
 @app.command()
@@ -197,7 +210,7 @@ def sql(
     store: StoreOption = DEFAULT_STORE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Query the views runs, rules, rule_literals, rule_cells and categories."""
+    """Query the store's views: runs, rules, rule_literals and more."""
     if (query is None) == (named is None):
         raise InputError('Give a query, as in: sqlguha sql "select * from rules", or --named NAME.')
     if named == "list":

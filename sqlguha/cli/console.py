@@ -24,8 +24,12 @@ class Format(StrEnum):
     json = "json"
 
 
+def harmless(text: str) -> str:
+    return "\n".join(map(formats.printable, text.split("\n")))
+
+
 def say(message: str) -> None:
-    sys.stderr.write("\n".join(map(formats.printable, message.split("\n"))) + "\n")
+    sys.stderr.write(harmless(message) + "\n")
 
 
 def complain(error: SqlguhaError) -> int:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array, group_rows, pick, translate
-from sqlguha.counting.tiles import write_tiles
+from sqlguha.counting.tiles import words_in_tile, write_tiles
 from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine, Session
@@ -27,11 +27,6 @@ _SPARE_WORDS = 8_000_000
 """As many idle ANDs cost about as much as planning one more query."""
 _LEAST_PAIRS = 20_000
 """Fewer pairs of candidate and tile do not repay a query of their own."""
-
-
-def _words_in_tile(rows: int) -> int:
-    """Wide tiles count faster, narrow ones are planned faster."""
-    return min(ceil(rows / 64) or 1, 8 if rows < 10_000 else 16 if rows < 250_000 else 32)
 
 
 def _distinct(conjunctions: Array) -> tuple[Array, Array]:
@@ -58,7 +53,7 @@ class Batches:
     def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
         self._engine, self._table, self._atoms = engine, table, atoms
         self._live = np.arange(1, len(atoms))
-        self._words = _words_in_tile(table.stored)
+        self._words = words_in_tile(table.stored)
         self._tiles = ceil(table.stored / (64 * self._words))
         self._ranks: Array | None = None
 
@@ -149,7 +144,9 @@ class Batches:
         # Sorting the rows by an attribute that nearly every candidate has empties many tiles.
         leading = int(uses.argmax()) if uses.max() >= 0.9 * len(first) else None
         ranked = live[np.lexsort((atoms.rows[live], owners != leading))]
-        self._tiles = write_tiles(self._engine, self._table, atoms, ranked, self._words, leading)
+        self._tiles = write_tiles(
+            self._engine, self._table, atoms, ranked, self._words, leading, self._table.name
+        )
         self._ranks = np.zeros(len(atoms), np.int32)
         self._ranks[ranked] = np.arange(1, len(live) + 1)
         return self._ranks

@@ -10,6 +10,8 @@ import numpy as np
 from sqlguha.arrays import Array, group_rows, side_by_side, translate
 from sqlguha.counting.batches import Batches
 from sqlguha.counting.cubes import MOST_CELLS, Cubes
+from sqlguha.counting.fingerprints import fingerprints
+from sqlguha.counting.points import Sampler
 from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
@@ -56,6 +58,12 @@ class SqlCounter:
         self.cubes.narrow(live)
         for counter in self._within.values():
             counter.narrow(live)
+
+    def fingerprints(self, groups: Sequence[Array]) -> list[Array]:
+        return fingerprints(self._engine, self._table, self._atoms, groups)
+
+    def sampler(self, conjunctions: Array) -> Sampler:
+        return Sampler(self._engine, self._table, self._atoms, conjunctions)
 
     def count(self, conjunctions: Array) -> Array:
         if not (filled := conjunctions.any(axis=0)).all():

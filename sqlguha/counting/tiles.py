@@ -1,5 +1,7 @@
 """Packing atoms into tiles: a row for each atom and each run of rows, with words as its columns."""
 
+from math import ceil
+
 import numpy as np
 
 from sqlguha.arrays import Array, values_in
@@ -10,16 +12,27 @@ from sqlguha.logic.atoms import Atoms
 _MOST_COPIED = 2_000_000
 
 
+def words_in_tile(rows: int) -> int:
+    """Wide tiles count faster, narrow ones are planned faster."""
+    return min(ceil(rows / 64) or 1, 8 if rows < 10_000 else 16 if rows < 250_000 else 32)
+
+
 def write_tiles(
-    engine: Engine, table: CodeTable, atoms: Atoms, ranked: Array, words: int, leading: int | None
+    engine: Engine,
+    table: CodeTable,
+    atoms: Atoms,
+    ranked: Array,
+    words: int,
+    leading: int | None,
+    name: str,
 ) -> int:
-    """Write `<table>_tiles` and `<table>_spans`, and return the number of tiles.
+    """Write `<name>_tiles` and `<name>_spans`, and return the number of tiles.
 
     The nth atom of `ranked` has rank n, and tile t of it has the key t · (atoms + 1) + n. Spans
     hold each tile's key for rank 0, and how many source rows each of its bits stands for.
     """
-    name, stride = table.name, len(ranked) + 1
-    attributes = values_in(atoms.attribute[ranked], len(table.codes)).tolist()
+    stride = len(ranked) + 1
+    attributes = values_in(np.maximum(atoms.attribute[ranked], 0), len(table.codes)).tolist()
     arranged = _arrange(engine, table, attributes, leading)
     # The gap after each weight keeps two of them from sharing a tile.
     numbered = (
@@ -50,7 +63,7 @@ def write_tiles(
             f" from ({packed}) join members using (slot) group by key order by key;"
             f"create table {name}_spans as select distinct {first_key} as key,"
             f" 1::bigint << power as weight from {name}_bits order by key;"
-            f"drop {holder} {name}_bits; drop table if exists {name}_rows"
+            f"drop {holder} {name}_bits; drop table if exists {table.name}_rows"
         )
     return int(engine.row(f"select max(key) // {stride} + 1 from {name}_spans")[0])
 

@@ -1,7 +1,7 @@
 """Tables of small integer codes: the form in which rows are counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -28,6 +28,8 @@ class CodeTable:
     """The rows of this table. If they are fewer, column `w` says how many each stands for."""
     codes: Sequence[Array]
     """For each attribute, the code of each slot."""
+    ranked: Sequence[int] = ()
+    """Further columns hold the ranks of values, or 0 if unknown. This has the highest of each."""
 
     @property
     def weighted(self) -> bool:
@@ -50,7 +52,28 @@ class CodeTable:
         [stored] = engine.row(
             f"create table {name} as from {self.name} where c{attribute} in ({slots})"
         )
-        return CodeTable(name, rows, stored, self.codes)
+        return replace(self, name=name, rows=rows, stored=stored)
+
+    def split(self, engine: Engine, share: float, seed: int) -> tuple["CodeTable", "CodeTable"]:
+        """The rows to search, and a random share to hold out, whatever their order.
+
+        Equal rows are numbered, and each draws its lot from its codes and its number.
+        """
+        columns = [f"c{column}" for column in range(len(self.codes) + len(self.ranked))]
+        listed, lot = ", ".join(columns), f"hash(hash({seed}, {', '.join(columns)}, i))"
+        engine.run(
+            f"create table lots as select *, len(list_filter(range(w), lambda i:"
+            f" {lot} < {int(share * 2**64)}::ubigint)) as held"
+            f" from (select {listed}, {self.count} as w from {self.name} group by all)"
+        )
+        parts = []
+        for name, weight in ("searched", "w - held"), ("held_out", "held"):
+            query = f"select {listed}, {weight} as w from lots where {weight} > 0"
+            [stored] = engine.row(f"create table {name} as {query}")
+            [rows] = engine.row(f"select coalesce(sum(w), 0) from {name}")
+            parts.append(replace(self, name=name, rows=rows, stored=stored))
+        engine.run(f"drop table lots; drop table {self.name}")
+        return parts[0], parts[1]
 
     def grouping(self, attributes: Sequence[int]) -> str:
         """A query for the rows in each cell. One integer key lets DuckDB group without hashing."""

@@ -18,6 +18,10 @@ class Choice:
     classes: frozenset[int] = frozenset()
     """Its classes of equivalence, numbered across the task."""
 
+    def count(self, basic: bool) -> int:
+        """How many basic, or remaining, literals it has."""
+        return sum(flag == basic for flag in self.literals.values())
+
 
 @dataclass(frozen=True)
 class Part:
@@ -46,12 +50,8 @@ class Cedent:
 _State = tuple[tuple[tuple[int, bool], ...], frozenset[int]]
 
 
-def _literals(choice: Choice, basic: bool) -> int:
-    return sum(flag == basic for flag in choice.literals.values())
-
-
 def count_rules(
-    cedents: Sequence[Cedent], weight: Callable[[Choice, bool], int] = _literals
+    cedents: Sequence[Cedent], weight: Callable[[Choice, bool], int] = Choice.count
 ) -> int:
     """How many rules the cedents describe, found without listing them.
 

@@ -26,6 +26,8 @@ class Attribute:
     """How many rows have each code; the last entry counts the unknowns."""
     scale: Scale | None = None
     """Set if the categories are ranges that carry the scale's own labels."""
+    apart: bool = False
+    """The last category holds the values that were unknown, and has no place in the order."""
 
     @property
     def unknown(self) -> int:
@@ -88,9 +90,10 @@ class Literal(NamedTuple):
         """
         labels = self.categories
         if scale := self.attribute.scale:
-            neighbours = groupby(enumerate(self.coefficient), lambda pair: pair[1] - pair[0])
+            ranges = [code for code in self.coefficient if code <= len(scale.cuts)]
+            neighbours = groupby(enumerate(ranges), lambda pair: pair[1] - pair[0])
             runs = ([code for _, code in run] for _, run in neighbours)
-            labels = [scale.span(run[0], run[-1]) for run in runs]
+            labels = [scale.span(run[0], run[-1]) for run in runs] + labels[len(ranges) :]
         sign = "¬" if self.negated else ""
         return f"{sign}{_quoted(self.attribute.name)}({', '.join(map(_quoted, labels))})"
 

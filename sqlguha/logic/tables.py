@@ -62,3 +62,14 @@ class Table(NamedTuple):
     def put(self, rules: Array, values: "Table") -> None:
         for cell, new in zip(self, values, strict=True):
             cell[rules] = new
+
+
+class Points(NamedTuple):
+    """The pairs of values of two columns in several samples of rows."""
+
+    keys: Array
+    """Ascending. From the highest bits down: the sample, the rank of x, and the rank of y."""
+    weights: Array | None
+    """How many rows each key stands for, unless that is always 1. Keys may repeat."""
+    x_bits: int
+    y_bits: int

@@ -1,30 +1,33 @@
 """The 4ft procedure: every true rule `antecedent ≈ succedent / condition`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, pick, side_by_side, stack_padded
-from sqlguha.logic.atoms import Atoms
+from sqlguha.arrays import Array, pick, side_by_side
+from sqlguha.deduction.laws import sound_laws
+from sqlguha.deduction.meanings import Meanings
+from sqlguha.deduction.primes import primes
 from sqlguha.logic.cedents import Cedent
-from sqlguha.logic.literals import Attribute, Literal, View
+from sqlguha.logic.deductions import Deductions, Law
+from sqlguha.logic.literals import View
 from sqlguha.logic.rules import ROLES, Rules
 from sqlguha.logic.tables import Table
-from sqlguha.procedures.cells import raw_cells
+from sqlguha.procedures.base import Procedure, Sample
 from sqlguha.procedures.idle import IdleCategories
-from sqlguha.progress import LimitReached, Watch
+from sqlguha.procedures.significance import rescaled
+from sqlguha.procedures.sweep import Sweep, can_sweep
+from sqlguha.procedures.trial import Trial, is_settled, search_view
+from sqlguha.progress import Watch
+from sqlguha.quantifiers import catalogue
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.search.levels import CHUNK, Growth, Nodes, Search, gathered
-from sqlguha.search.tally import Counter, Tally
-from sqlguha.search.terms import Terms
+from sqlguha.search.levels import CHUNK, Growth, Nodes, gathered
 from sqlguha.task.model import Task
 
-_CANDIDATE_BYTES = 2_000_000_000
 _JUDGED_AT_ONCE = 1 << 17
-_CONTEXTS = 1 << 14
-"""So many conditions or succedents are taken on to rules before more are grown."""
-_SEARCH_VIEWS = {"false": View.ABSENT, "optimistic": View.POSSIBLE}
 
 
 @dataclass(frozen=True)
@@ -37,108 +40,91 @@ class _Contexts:
     m: Array
 
 
-class FourFt:
+class FourFt(Procedure[Rules]):
     """Grows conditions, then succedents under each, then antecedents under each pair.
 
-    All pruning rests on a, counted in the view that no allowed filling can exceed. In `secured`
-    mode that view is itself one of the fillings, so its whole table must pass too.
+    All pruning rests on a. ASSOC and IMPL are this procedure on the tasks that fit them.
     """
 
     def __init__(
         self,
         task: Task,
-        judge: Judge,
         cedents: Mapping[str, Cedent],
-        attributes: Sequence[Attribute],
-        rows: int,
-        make_counter: Callable[[Atoms], Counter],
+        sample: Sample,
+        level: Fraction | None,
         watch: Watch,
     ) -> None:
-        self._task, self._judge, self._cedents, self._rows = task, judge, cedents, rows
-        self._view = _SEARCH_VIEWS.get(task.missing, View.SURE)
-        self._sure = View.ABSENT if task.missing == "false" else View.SURE
-        unknowns = sorted((attribute.unknown for attribute in attributes), reverse=True)
+        """`level` replaces the α of each statistical test."""
+        self._judge = Judge(catalogue.build(task.quantifiers, level)[0], task.missing)
+        self.thresholds = [quantifier.name for quantifier in self._judge.quantifiers]
+        self._settled = is_settled(task.missing, sample)
+        unknowns = sorted((attribute.unknown for attribute in sample.attributes), reverse=True)
         longest = sum(cedent.longest for cedent in cedents.values())
-        self._settled = task.missing in ("secured", "false") or not any(unknowns)
-        """Whether a true rule's table in the search's view is sure to pass."""
         self._losable = 0 if self._settled else sum(unknowns[:longest])
         """By how much a rule's m can fall short of its condition's count."""
-        whole = np.array([0 if cedents["condition"].longest else rows])
-        self._floor = int(judge.floor(np.maximum(whole - self._losable, 0))[0])
-        self.terms = Terms(cedents, self.viable)
+        [floor] = self._floors(np.array([0 if cedents["condition"].longest else sample.rows]))
+        super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch)
         self._idle = IdleCategories(self.terms) if task.drop_idle_categories else None
-        views = dict.fromkeys([self._view, *([View.SURE, View.POSSIBLE] if any(unknowns) else [])])
-        probes = self._idle.probes if self._idle else ()
-        self.tally = Tally(self.terms, attributes, rows, list(views), make_counter, probes)
-        memory = task.limits.memory // 2 if task.limits.memory else _CANDIDATE_BYTES
-        self._search = Search(self.terms, self._count, watch, memory)
-        self.stopped_at: str | None = None
-        """The limit that ended the search early."""
+        self._trial = Trial(
+            self.terms, sample, self._judge, self._idle.probes if self._idle else ()
+        )
+        self.tally = self._trial.tally
+        self._laws = sound_laws(self._judge, sample.has_unknowns)
+        self._sweep: Sweep | None = None
 
-    def viable(self, literal: Literal) -> bool:
-        return literal.atom(self._view).rows(literal.attribute.rows, self._rows) >= self._floor
+    @property
+    def blocker(self) -> str:
+        return self._judge.blocker
 
-    def mine(self) -> Rules:
-        pieces: list[Rules] = []
-        most, found = self._task.limits.rules, 0
-        try:
-            for piece in self._pieces():
-                pieces.append(piece)
-                found += len(piece)
-                if found > most and self._may_repeat():
-                    pieces = [self._joined(pieces)]
-                    found = len(pieces[0])
-                if found > most:
-                    pieces[-1] = pieces[-1].take(np.arange(len(pieces[-1]) - found + most))
-                    raise LimitReached(f"the limit of {most:,} rules (limits.rules)")
-        except LimitReached as limit:
-            self.stopped_at = str(limit)
-        return self._joined(pieces)
+    @cached_property
+    def _meanings(self) -> Meanings:
+        return Meanings(self.terms, self.view is View.ABSENT)
 
-    def _count(self, terms: Array) -> Array:
-        return self.tally.count(self.tally.formulas(terms, self._view))
+    def _floors(self, m: Array) -> Array:
+        return self._judge.floor(np.maximum(m - self._losable, 0))
 
-    def _pieces(self) -> Iterator[Rules]:
-        if not self._rows:
+    def mine(self, most: int) -> Rules:
+        rules = super().mine(most)
+        if not self._judge.tests:
+            return rules
+        return rules.with_figures(p_value=self._judge.p_values(rules, self.task.is_corrected))
+
+    def pieces(self) -> Iterator[Rules]:
+        none = dict.fromkeys(ROLES, np.zeros((0, 0), np.int32))
+        empty, _ = self._trial.verdicts(none, Table.joined([]))
+        # A correction needs the p-value of every true rule, so then none can go uncounted.
+        deducing = self.task.keep == "prime" and not self.task.is_corrected
+        if deducing and Law.MODIFICATION in self._laws and can_sweep(self.cedents["succedent"]):
+            yield empty.with_figures(shadow=np.zeros(0, np.int32))
+            yield from self._swept()
             return
-        nothing, rows = np.zeros((1, 0), np.int32), np.array([self._rows])
-        for conditions, alone in self._grown("condition", nothing, rows, np.array([self._floor])):
-            needs = self._judge.floor(np.maximum(conditions.count - self._losable, 0))
-            for succedents, only in self._grown(
+        yield empty
+        for conditions, alone in self.conditions():
+            needs = self._floors(conditions.count)
+            for succedents, only in self.grown(
                 "succedent", conditions.terms, conditions.count, needs
             ):
                 under = conditions.take(succedents.root)
                 contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
                 yield from self._under(contexts, alone and only)
 
-    def _grown(
-        self, role: str, roots: Array, counts: Array, needs: Array
-    ) -> Iterator[tuple[Nodes, bool]]:
-        """Cedents in portions, each with whether it is the only one."""
-        levels = Growth(self._search, role, roots, counts, needs).levels()
-        for number, nodes in enumerate(gathered(levels, _CONTEXTS)):
-            for places in np.array_split(np.arange(len(nodes)), max(1, len(nodes) // _CONTEXTS)):
-                yield nodes.take(places), not number and len(nodes) < _CONTEXTS
-
     def _under(self, contexts: _Contexts, last: bool) -> Iterator[Rules]:
         if self._settled:
             needs = self._judge.least_a(contexts.k, contexts.m)
         else:
-            needs = self._judge.floor(np.maximum(contexts.m - self._losable, 0))
+            needs = self._floors(contexts.m)
         roots = side_by_side(contexts.succedent, contexts.condition)
-        growth = Growth(self._search, "antecedent", roots, contexts.k, needs)
+        growth = Growth(self.search, "antecedent", roots, contexts.k, needs)
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
-        held = 0 if self._task.limits.seconds else CHUNK
+        held = 0 if self.task.limits.seconds else CHUNK
         for nodes in gathered(growth.levels(self.tally.narrow if last else None), held):
             yield from self._true(contexts, nodes)
 
     def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
-        r = self._count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))
+        r = self.count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))
         tables = Table.of_margins(nodes.count, r, contexts.k[nodes.root], contexts.m[nodes.root])
-        hopeful = self._judge.passing(tables) if self._settled else np.arange(len(nodes))
-        if self._idle:
-            hopeful = hopeful[self._idle.absent(self.tally, pick(nodes.terms, hopeful), self._sure)]
+        hopeful = self._busy(nodes, self._trial.hopeful(tables))
         for start in range(0, len(hopeful), _JUDGED_AT_ONCE):
             some = hopeful[start : start + _JUDGED_AT_ONCE]
             root = nodes.root[some]
@@ -147,47 +133,69 @@ class FourFt:
                 "succedent": pick(contexts.succedent, root),
                 "condition": pick(contexts.condition, root),
             }
-            yield self._with_unknowns(cedents, tables.take(some))
+            rules, true = self._trial.verdicts(cedents, tables.take(some))
+            yield rules if true.all() else rules.take(np.flatnonzero(true))
 
-    def _with_unknowns(self, cedents: dict[str, Array], tables: Table) -> Rules:
-        """Count the raw cells of the rules that unknowns touch, and give the mode's verdict."""
-        missing, literals = self._task.missing, self.terms.literal_list
-        touched = any_in_row(self.tally.blurred[side_by_side(*cedents.values())])
-        blurred = np.flatnonzero(touched)
-        cells = np.zeros((3, 3, 2, 0), np.int64)
-        true = np.ones(len(touched), bool)
-        if len(blurred):
-            sure = tables.take(blurred) if self._view is View.SURE else None
-            cells = raw_cells(self.tally, {r: pick(t, blurred) for r, t in cedents.items()}, sure)
-        if len(blurred) and missing != "false":
-            passed, filled = self._judge.with_unknowns(cells)
-            true[blurred] = False
-            true[blurred[passed]] = True
-            tables.put(blurred[passed], filled)
-        if not self._settled:
-            clear = np.flatnonzero(~touched)
-            true[clear] = False
-            true[clear[self._judge.passing(tables.take(clear))]] = True
-        rules = Rules(literals, self.terms.literals, cedents, tables, blurred, cells)
-        return rules if true.all() else rules.take(np.flatnonzero(true))
-
-    def _may_repeat(self) -> bool:
-        """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
-        listed = ([choice.attribute for choice in c.choices] for c in self._cedents.values())
-        return any(len(set(attributes)) < len(attributes) for attributes in listed)
-
-    def _joined(self, pieces: list[Rules]) -> Rules:
-        starts = np.cumsum([0, *map(len, pieces)])
-        rules = Rules(
-            self.terms.literal_list,
-            self.terms.literals,
-            {role: stack_padded([piece.cedents[role] for piece in pieces]) for role in ROLES},
-            Table.joined([piece.tables for piece in pieces]),
-            np.concatenate(
-                [starts[:0], *(p.blurred + s for p, s in zip(pieces, starts, strict=False))]
-            ),
-            np.concatenate([np.zeros((3, 3, 2, 0), np.int64), *(p.cells for p in pieces)], axis=-1),
+    def _busy(self, antecedents: Nodes, places: Array) -> Array:
+        """Those of the places that `drop_idle_categories` keeps."""
+        if not self._idle:
+            return places
+        view = View.ABSENT if self.view is View.ABSENT else View.SURE
+        return np.asarray(
+            places[self._idle.absent(self.tally, pick(antecedents.terms, places), view)]
         )
-        if self._may_repeat():
-            return rules.take(np.sort(np.unique(rules.keys, return_index=True)[1]))
-        return rules
+
+    def _swept(self) -> Iterator[Rules]:
+        """Antecedents first, and under each the succedents that do not follow already."""
+        for conditions, _ in self.conditions():
+            if not self._sweep:
+                self._sweep = Sweep(self.terms, self._meanings, self._trial, self.view, self.watch)
+            floors = self._floors(conditions.count)
+            for found, _ in self.grown("antecedent", conditions.terms, conditions.count, floors):
+                nodes = found.take(self._busy(found, np.arange(len(found))))
+                under = conditions.take(nodes.root)
+                needs = floors[nodes.root]
+                if self._settled:
+                    needs = self._judge.least_a_within(nodes.count, under.count)
+                yield from self._sweep.rules(nodes, under, needs)
+
+    def advice(self, found: Rules) -> list[str]:
+        longest = self.cedents["antecedent"].longest + self.cedents["succedent"].longest
+        notes = []
+        for name, factor in ("fisher", 1), ("chi_square", 5):
+            advised = factor * 2**longest
+            few = int(np.count_nonzero(found.tables.m < advised))
+            used = any(test.name.startswith(name) for test in self._judge.tests)
+            if used and (few or self.sample.rows < advised):
+                short = f"{few:,} of the rules rest on fewer"
+                short = f"there are {self.sample.rows:,}" if self.sample.rows < advised else short
+                remedy = "Shorten the rules" + ", or use fisher" * (factor > 1)
+                notes.append(
+                    f"With up to {longest} literals, {name} is advised from {advised:,} rows, and "
+                    f"{short}. {remedy}."
+                )
+        return notes
+
+    def primes(self, found: Rules) -> tuple[Rules, Deductions]:
+        self.watch.stage("deducing")
+        rules, deductions = primes(
+            found,
+            self._laws,
+            self._meanings,
+            self.task.missing,
+            lambda cedents: self.tally.fingerprints(cedents, self.view),
+        )
+        return rules, replace(deductions, uncounted=self._sweep.uncounted if self._sweep else 0)
+
+    def retried(self, found: Rules, sample: Sample) -> tuple[Array, dict[str, Array]]:
+        settings = rescaled(self.task.quantifiers, Fraction(sample.rows, self.sample.rows))
+        judge = Judge(catalogue.build(settings)[0], self.task.missing)
+        trial, hopeful = Trial(self.terms, sample, judge), np.zeros(len(found), bool)
+        tables = trial.tables(found.cedents)
+        hopeful[trial.hopeful(tables)] = True
+        rules, true = trial.verdicts(found.cedents, tables)
+        if judge.missing != "false":
+            failed = np.flatnonzero(~true[rules.blurred])
+            tables.put(rules.blurred[failed], judge.filled(rules.cells[..., failed]))
+        p_value = {"p_value": judge.p_values(rules, True)} if judge.tests else {}
+        return true & hopeful, tables._asdict() | p_value

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from sqlguha.quantifiers import definitions as define
 from sqlguha.quantifiers.definitions import Quantifier
 from sqlguha.quantifiers.measures import MEASURES
 
-Setting = Decimal | Mapping[str, Decimal]
+Setting = bool | Decimal | Mapping[str, Decimal]
 
 
 class _Parameter(NamedTuple):
@@ -23,15 +24,15 @@ class _Parameter(NamedTuple):
 
 
 _ROWS = "a whole number of rows, such as 50"
-_BASE = _Parameter(
+BASE = _Parameter(
     "count", lambda x: x >= 0 and x == int(x), f"{_ROWS}. For a share of the rows use `support`"
 )
-_CEILING = _BASE._replace(wanted=f"{_ROWS}. For a share use `support = {{ max = 0.1 }}`")
-_SHARE = _Parameter("p", lambda x: 0 <= x <= 1, "a share from 0 to 1, such as 0.9 for 90%")
-_SUPPORT = _SHARE._replace(wanted="a share from 0 to 1. For a number of rows use `base`")
+_CEILING = BASE._replace(wanted=f"{_ROWS}. For a share use `support = {{ max = 0.1 }}`")
+SHARE = _Parameter("p", lambda x: 0 <= x <= 1, "a share from 0 to 1, such as 0.9 for 90%")
+_SUPPORT = SHARE._replace(wanted="a share from 0 to 1. For a number of rows use `base`")
 _GAIN = _Parameter("p", lambda x: x >= 0, "0 or more, such as 0.5 for 50% off the average")
 _ALPHA = _Parameter("alpha", lambda x: 0 < x < 1, "a level between 0 and 1, such as 0.05")
-_ONE_SIDED = _Parameter("alpha", lambda x: 0 < x <= 0.5, "a level up to 0.5, such as 0.05")
+ONE_SIDED = _Parameter("alpha", lambda x: 0 < x <= 0.5, "a level up to 0.5, such as 0.05")
 _EXPONENT = _Parameter("delta", lambda x: 0 <= x <= 100, "from 0 to 100: the test is ad > e^δ·bc")
 
 _Entry = tuple[Callable[..., Quantifier], tuple[_Parameter, ...]]
@@ -40,9 +41,9 @@ _Entry = tuple[Callable[..., Quantifier], tuple[_Parameter, ...]]
 def _family(name: str, founded_name: str) -> dict[str, _Entry]:
     measure = define.FAMILIES[name]
     return {
-        founded_name: (partial(define.founded, measure), (_SHARE,)),
-        f"lower_critical_{name}": (partial(define.lower_critical, measure), (_SHARE, _ALPHA)),
-        f"upper_critical_{name}": (partial(define.upper_critical, measure), (_SHARE, _ALPHA)),
+        founded_name: (partial(define.founded, measure), (SHARE,)),
+        f"lower_critical_{name}": (partial(define.lower_critical, measure), (SHARE, _ALPHA)),
+        f"upper_critical_{name}": (partial(define.upper_critical, measure), (SHARE, _ALPHA)),
     }
 
 
@@ -51,25 +52,30 @@ _SHAPING: dict[str, _Entry] = {
     **_family("double_implication", "double_implication"),
     **_family("equivalence", "equivalence"),
     "simple_deviation": (define.simple_deviation, (_EXPONENT,)),
-    "fisher": (define.fisher, (_ONE_SIDED,)),
-    "chi_square": (define.chi_square, (_ONE_SIDED,)),
-    "e_quantifier": (define.e_quantifier, (_SHARE._replace(name="delta"),)),
+    "fisher": (define.fisher, (ONE_SIDED,)),
+    "chi_square": (define.chi_square, (ONE_SIDED,)),
+    "e_quantifier": (define.e_quantifier, (SHARE._replace(name="delta"),)),
     "above_average": (define.above_average, (_GAIN,)),
-    "below_average": (define.below_average, (_SHARE,)),
+    "below_average": (define.below_average, (SHARE,)),
     "outside_average": (define.outside_average, (_GAIN,)),
 }
 _SIZING: dict[str, _Entry] = {
     "support": (define.support, (_SUPPORT,)),
     "ceiling": (define.ceiling, (_CEILING,)),
-    "base": (define.base, (_BASE,)),
+    "base": (define.base, (BASE,)),
 }
 QUANTIFIERS = _SHAPING | _SIZING
 NAMES = [*_SHAPING, *(name for name in MEASURES if name not in QUANTIFIERS), *_SIZING]
 """Everything that `[quantifiers]` accepts. The first that a task uses picks the stored table."""
 
 
-def build(settings: Mapping[str, Setting]) -> tuple[list[Quantifier], list[Problem]]:
-    """The task's quantifiers in the order of `NAMES`, with Base last, and what is wrong."""
+def build(
+    settings: Mapping[str, Setting], level: Fraction | None = None
+) -> tuple[list[Quantifier], list[Problem]]:
+    """The task's quantifiers in the order of `NAMES`, with Base last, and what is wrong.
+
+    `level` replaces the α of each statistical test.
+    """
     settings = {"base": Decimal(1), **settings}
     quantifiers: list[Quantifier] = []
     problems = [
@@ -80,39 +86,55 @@ def build(settings: Mapping[str, Setting]) -> tuple[list[Quantifier], list[Probl
     for name in filter(settings.__contains__, NAMES):
         setting = settings[name]
         bounded = isinstance(setting, Mapping) and setting.keys() & {"min", "max"}
-        make = _bounds if name in MEASURES and (bounded or name not in QUANTIFIERS) else _named
         try:
-            quantifiers += make(name, setting)
+            if name in MEASURES and (bounded or name not in QUANTIFIERS):
+                quantifiers += _bounds(name, setting)
+            else:
+                quantifiers.append(_named(name, setting, level))
         except ValueError as error:
             problems.append(Problem(f"quantifiers.{name}", str(error)))
     return quantifiers, problems
 
 
-def _named(name: str, setting: Setting) -> list[Quantifier]:
+def _named(name: str, setting: Setting, level: Fraction | None) -> Quantifier:
     make, parameters = QUANTIFIERS[name]
-    given = setting if isinstance(setting, Mapping) else {parameters[0].name: setting}
+    values = arguments(name, setting, parameters)
+    quantifier = make(*values)
+    if level and quantifier.test:
+        quantifier = make(*values[:-1], level)
+    return replace(quantifier, name=f"{name} = {spelt(setting)}")
+
+
+def _keyed(setting: Setting, key: str) -> Mapping[str, Decimal]:
+    if isinstance(setting, bool):
+        raise ValueError(f"got {spelt(setting)}. Give a number.")
+    return setting if isinstance(setting, Mapping) else {key: setting}
+
+
+def arguments(name: str, setting: Setting, parameters: tuple[_Parameter, ...]) -> list[Decimal]:
+    """The value of each parameter. Raises a ValueError that gives the remedy."""
+    given = _keyed(setting, parameters[0].name)
     if given.keys() != {parameter.name for parameter in parameters}:
         form = "{ p = 0.9, alpha = 0.05 }" if len(parameters) > 1 else "NUMBER"
-        raise ValueError(f"got {_spelt(setting)}. Write it as {name} = {form}.")
+        raise ValueError(f"got {spelt(setting)}. Write it as {name} = {form}.")
     for key, accepts, wanted in parameters:
         if not accepts(given[key]):
             raise ValueError(f"got {label(given[key])}, but {key} must be {wanted}.")
-    quantifier = make(*(given[parameter.name] for parameter in parameters))
-    return [replace(quantifier, name=f"{name} = {_spelt(setting)}")]
+    return [given[parameter.name] for parameter in parameters]
 
 
 def _bounds(name: str, setting: Setting) -> list[Quantifier]:
-    given = setting if isinstance(setting, Mapping) else {"min": setting}
+    given = _keyed(setting, "min")
     if not given or given.keys() - {"min", "max"}:
-        raise ValueError(f"got {_spelt(setting)}. Write it as {name} = {{ min = …, max = … }}.")
+        raise ValueError(f"got {spelt(setting)}. Write it as {name} = {{ min = …, max = … }}.")
     measure = MEASURES[name]
     low, high = measure.limits
     if not all(low <= value <= high for value in given.values()):
         reach = f"is never below {low}" if high == math.inf else f"lies from {low} to {high}"
         other = " For a number of rows use `base`." if name == "support" else ""
-        raise ValueError(f"got {_spelt(setting)}, but {name} {reach}. Give bounds there.{other}")
+        raise ValueError(f"got {spelt(setting)}, but {name} {reach}. Give bounds there.{other}")
     if len(given) == 2 and given["min"] > given["max"]:
-        raise ValueError(f"got {_spelt(setting)}, which nothing meets. Swap min and max.")
+        raise ValueError(f"got {spelt(setting)}, which nothing meets. Swap min and max.")
     at_least: dict[str, Callable[[Decimal], Quantifier]] = {
         "confidence": partial(define.founded, measure),
         "jaccard": partial(define.founded, measure),
@@ -125,13 +147,13 @@ def _bounds(name: str, setting: Setting) -> list[Quantifier]:
         "max": partial(define.at_most, measure),
     }
     return [
-        replace(make(given[side]), name=f"{name} = {_spelt({side: given[side]})}")
+        replace(make(given[side]), name=f"{name} = {spelt({side: given[side]})}")
         for side, make in makers.items()
         if side in given
     ]
 
 
-def _spelt(setting: Setting) -> str:
+def spelt(setting: Setting) -> str:
     if isinstance(setting, Mapping):
         return "{ " + ", ".join(f"{key} = {label(value)}" for key, value in setting.items()) + " }"
     return label(setting)

@@ -12,10 +12,19 @@ from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import fillings, tails
 from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners
-from sqlguha.quantifiers.measures import ACCURACY, MEASURES, Doubt, Measure
+from sqlguha.quantifiers.measures import ACCURACY, MEASURES, MUTUAL, Doubt, Kind, Measure
 
 Hopeful = Callable[[Array, int], list[Table]]
 """Given raw cells and Base, picks fillings of which one passes if any filling does."""
+
+
+@dataclass(frozen=True)
+class Significant:
+    """What makes a quantifier a statistical test."""
+
+    alpha: Fraction
+    p_values: Callable[[Table], Array]
+    exact: bool = True
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,10 @@ class Quantifier:
     strength: Callable[[Table], Array] | None = None
     """Higher is further from failing."""
     costly: bool = False
-    alpha: Decimal | None = None
+    kind: Kind = Kind.NONE
+    sizing: bool = False
+    """It only bounds a, or its share of m."""
+    test: Significant | None = None
     least_a: int = 0
     least_support: float = 0.0
     name: str = ""
@@ -45,6 +57,7 @@ def at_least(measure: Measure, threshold: Decimal) -> Quantifier:
         rising=measure.rising,
         doubt=measure.doubt_lowest if threshold > measure.limits[0] else None,
         strength=measure.values,
+        kind=measure.kind,
     )
 
 
@@ -56,6 +69,7 @@ def at_most(measure: Measure, threshold: Decimal) -> Quantifier:
         rising=False,
         doubt=measure.doubt_highest if threshold < measure.limits[1] else None,
         strength=lambda t: -measure.values(t),
+        kind=measure.kind & Kind.SYMMETRICAL,
     )
 
 
@@ -77,12 +91,21 @@ def _balanced(cells: Array, base: int) -> list[Table]:
 def base(count: Decimal) -> Quantifier:
     """a ≥ count"""
     least = int(count)
-    return Quantifier(lambda t: t.a >= least, corners(WORST), _fullest, least_a=least)
+    return Quantifier(
+        lambda t: t.a >= least,
+        corners(WORST),
+        _fullest,
+        least_a=least,
+        kind=~Kind.NONE,
+        sizing=True,
+    )
 
 
 def ceiling(count: Decimal) -> Quantifier:
     """a ≤ count"""
-    return Quantifier(lambda t: t.a <= int(count), corners(BEST), rising=False)
+    return Quantifier(
+        lambda t: t.a <= int(count), corners(BEST), rising=False, kind=Kind.SYMMETRICAL, sizing=True
+    )
 
 
 def support(p: Decimal) -> Quantifier:
@@ -92,6 +115,7 @@ def support(p: Decimal) -> Quantifier:
         at_least(measure, p),
         best=_down_to(p, lambda cells, _: measure.highest(cells)),
         least_support=float(p),
+        sizing=True,
     )
 
 
@@ -105,14 +129,18 @@ def founded(measure: Measure, p: Decimal) -> Quantifier:
     return replace(at_least(measure, p), best=_down_to(p, _fullest))
 
 
-def lower_critical(measure: Measure, p: Decimal, alpha: Decimal) -> Quantifier:
+def lower_critical(measure: Measure, p: Decimal, alpha: Decimal | Fraction) -> Quantifier:
     """P(X ≥ x) ≤ α for X ~ Binomial(n, p), where the measure is x / n."""
 
     def holds(t: Table) -> Array:
         x, n = measure.ratio(t)
         return tails.binomial_tail_at_most(x, n, Fraction(p), Fraction(alpha))
 
-    return Quantifier(holds, corners(WORST), _fullest, costly=True, alpha=alpha)
+    def p_values(t: Table) -> Array:
+        return tails.binomial_tail(*measure.ratio(t), Fraction(p))
+
+    test = Significant(Fraction(alpha), p_values)
+    return Quantifier(holds, corners(WORST), _fullest, costly=True, kind=measure.kind, test=test)
 
 
 def upper_critical(measure: Measure, p: Decimal, alpha: Decimal) -> Quantifier:
@@ -122,7 +150,7 @@ def upper_critical(measure: Measure, p: Decimal, alpha: Decimal) -> Quantifier:
         x, n = measure.ratio(t)
         return ~tails.binomial_tail_at_most(n - x, n, 1 - Fraction(p), Fraction(alpha))
 
-    return Quantifier(holds, corners(WORST), _fullest, costly=True)
+    return Quantifier(holds, corners(WORST), _fullest, costly=True, kind=measure.kind)
 
 
 def _positive(t: Table) -> Array:
@@ -133,11 +161,14 @@ def simple_deviation(delta: Decimal) -> Quantifier:
     """ad > e^δ·bc"""
     factor = Fraction(Context(prec=60).exp(delta))
     return Quantifier(
-        lambda t: MEASURES["odds_ratio"].excess(t, factor) > 0, fillings.weakest, _balanced
+        lambda t: MEASURES["odds_ratio"].excess(t, factor) > 0,
+        fillings.weakest,
+        _balanced,
+        kind=MUTUAL,
     )
 
 
-def fisher(alpha: Decimal) -> Quantifier:
+def fisher(alpha: Decimal | Fraction) -> Quantifier:
     """ad > bc, and Fisher's one-sided exact test is significant at α."""
 
     def holds(t: Table) -> Array:
@@ -145,10 +176,11 @@ def fisher(alpha: Decimal) -> Quantifier:
         verdicts[verdicts] = tails.fisher_at_most(t.take(verdicts), Fraction(alpha))
         return verdicts
 
-    return Quantifier(holds, fillings.weakest, _balanced, costly=True, alpha=alpha)
+    test = Significant(Fraction(alpha), tails.fisher_tail)
+    return Quantifier(holds, fillings.weakest, _balanced, costly=True, kind=MUTUAL, test=test)
 
 
-def chi_square(alpha: Decimal) -> Quantifier:
+def chi_square(alpha: Decimal | Fraction) -> Quantifier:
     """ad > bc, and χ² reaches the (1 − 2α) quantile of χ²₁, with no continuity correction.
 
     >>> chi_square(Decimal("0.05")).holds(Table(*np.array([[1], [0], [0], [2]])))
@@ -159,7 +191,8 @@ def chi_square(alpha: Decimal) -> Quantifier:
         lambda t: _positive(t) & (MEASURES["chi_square"].excess(t, critical) >= 0),
         fillings.weakest,
         _balanced,
-        alpha=alpha,
+        kind=MUTUAL,
+        test=Significant(Fraction(alpha), tails.chi_square_tail, exact=False),
     )
 
 
@@ -169,6 +202,7 @@ def e_quantifier(delta: Decimal) -> Quantifier:
     return Quantifier(
         lambda t: confident(t) & confident(Table(t.d, t.c, t.b, t.a)),
         lambda cells: corners(WORST, "cb-da")(cells) + fillings.emptiest(cells),
+        kind=Kind.ASSOCIATIONAL,
     )
 
 
@@ -198,6 +232,7 @@ def outside_average(p: Decimal) -> Quantifier:
         rising=False,
         doubt=fillings.either_sign if p else None,
         strength=lambda t: np.abs(MEASURES["lift"].values(t) - 1),
+        kind=Kind.SYMMETRICAL,
     )
 
 

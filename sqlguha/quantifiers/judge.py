@@ -1,14 +1,15 @@
 """Verdicts of all of a task's quantifiers together, under each treatment of unknown values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.errors import refusal
+from sqlguha.logic.rules import Rules
 from sqlguha.logic.tables import Table
-from sqlguha.quantifiers import fillings
+from sqlguha.quantifiers import fillings, tails
 from sqlguha.quantifiers.definitions import Quantifier
 
 Missing = Literal["secured", "optimistic", "delete", "false"]
@@ -24,6 +25,7 @@ class Judge:
         self.quantifiers = quantifiers
         self.missing = missing
         self.base = max(q.least_a for q in quantifiers)
+        self.tests = [q for q in quantifiers if q.test]
         self._in_turn = [*reversed(quantifiers)]  # Base first, and tails last
         self._in_turn.sort(key=lambda q: q.costly)
         self._furthest = -1
@@ -68,13 +70,24 @@ class Judge:
         which the rising quantifiers hold on (a, 0, k − a, m − k).
         """
         floor = self.floor(m)
-        rising = [q for q in self._in_turn if q.rising and not (q.least_a or q.least_support)]
         # With an empty margin a measure can be undefined on that best table, yet not on worse ones.
+        searched = (floor > 0) & (k < m)
+        return self._least(floor, k, searched, lambda a, i: Table.of_margins(a, a, k[i], m[i]))
+
+    def least_a_within(self, r: Array, m: Array) -> Array:
+        """The least a of a true implication with these margins; above r if there is none."""
+        return self._least(self.floor(m), r, r > 0, lambda a, i: Table.of_margins(a, r[i], a, m[i]))
+
+    def _least(
+        self, floor: Array, most: Array, searched: Array, tables: Callable[[Array, Array], Table]
+    ) -> Array:
+        """`tables` is given values of a, and the places that they are for."""
+        rising = [q for q in self._in_turn if q.rising and not q.sizing]
         low = floor.copy()
-        high = np.where((floor > 0) & (k < m), np.maximum(k + 1, floor), floor)
+        high = np.where(searched, np.maximum(most + 1, floor), floor)
         a = low.copy()  # the floor itself is the usual answer, so it is tried first
         while rising and len(open_ := np.flatnonzero(low < high)):
-            best = Table.of_margins(a[open_], a[open_], k[open_], m[open_])
+            best = tables(a[open_], open_)
             holds = np.ones(len(open_), bool)
             for quantifier in rising:
                 verdicts = quantifier.holds(best)
@@ -83,9 +96,34 @@ class Judge:
                 holds &= verdicts
             high[open_[holds]] = best.a[holds]
             low[open_[~holds]] = best.a[~holds] + 1
-            # Next try k, which rules out a hopeless succedent at once.
-            a = np.where(high > k, k, (low + high) // 2)
+            # Next try the most, which rules out a hopeless margin at once.
+            a = np.where(high > most, most, (low + high) // 2)
         return low
+
+    def p_values(self, rules: Rules, dependable: bool) -> Array:
+        """The largest among the task's tests, each on its own worst filling if secured.
+
+        Far out in the tail χ² can be many times too small. To be `dependable` there, as a
+        correction needs, it is raised to Fisher's exact value.
+        """
+        largest = np.zeros(len(rules))
+        for quantifier in self.tests:
+            tables = Table(*np.array(rules.tables))
+            if self.missing == "secured":
+                tables.put(rules.blurred, quantifier.worst(rules.cells)[0])
+            assert quantifier.test
+            largest = np.maximum(largest, quantifier.test.p_values(tables))
+            if dependable and not quantifier.test.exact:
+                largest = np.maximum(largest, tails.fisher_tail(tables))
+        return largest
+
+    def filled(self, cells: Array) -> Table:
+        """The table that the mode shows for a rule that is not true."""
+        if self.missing == "delete":
+            return Table(*cells[::2, ::2, 0].reshape(4, -1))
+        if self.missing == "optimistic":
+            return fillings.corner(cells, fillings.BEST)
+        return self.quantifiers[0].worst(cells)[0]
 
     def with_unknowns(self, cells: Array) -> tuple[Array, Table]:
         """The positions of the true rules among raw cells, and the table each verdict rests on."""
@@ -93,7 +131,7 @@ class Judge:
             return self._secured(cells)
         if self.missing == "optimistic":
             return self._optimistic(cells)
-        known = Table(*cells[::2, ::2, 0].reshape(4, -1))
+        known = self.filled(cells)
         true = self.passing(known)
         return true, known.take(true)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Flag, auto
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +15,21 @@ from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners, negated
 
 Doubt = Callable[[Array], Array]
 """Marks the rules whose critical tables may miss the extreme that matters."""
+
+
+class Kind(Flag):
+    """The classes of quantifiers, by the changes that leave a true table true."""
+
+    NONE = 0
+    IMPLICATIONAL = auto()
+    """a grows or b shrinks, whatever c and d do."""
+    ASSOCIATIONAL = auto()
+    """a or d grows, b or c shrinks."""
+    SYMMETRICAL = auto()
+    """b and c swap."""
+
+
+MUTUAL = Kind.ASSOCIATIONAL | Kind.SYMMETRICAL
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,8 @@ class Measure:
     """The ratio is the measure times its absolute value."""
     doubt_lowest: Doubt | None = None
     doubt_highest: Doubt | None = None
+    kind: Kind = Kind.SYMMETRICAL
+    """The class of a lower bound on it."""
 
     def values(self, table: Table) -> Array:
         values = self._quotients(table)
@@ -70,19 +88,31 @@ def _leverage_may_dip(cells: Array) -> Array:
 def _cell(name: str, rising: bool = False) -> Measure:
     others = WORST.replace(name, "")
     lowest, highest = corners(others + name), corners(name + BEST.replace(name, ""))
-    return Measure(lambda t: (getattr(t, name), 1), lowest, highest, rising=rising)
+    kind = Kind.SYMMETRICAL if name in "ad" else Kind.NONE
+    return Measure(lambda t: (getattr(t, name), 1), lowest, highest, rising=rising, kind=kind)
 
 
 MEASURES: dict[str, Measure] = {
-    "confidence": Measure(lambda t: (t.a, t.r), corners(WORST), corners(BEST), (0, 1)),
-    "jaccard": Measure(lambda t: (t.a, t.r + t.c), corners(WORST), corners(BEST), (0, 1)),
-    "odds_ratio": Measure(lambda t: (t.a * t.d, t.b * t.c), fillings.weakest, fillings.strongest),
+    "confidence": Measure(
+        lambda t: (t.a, t.r),
+        corners(WORST),
+        corners(BEST),
+        (0, 1),
+        kind=Kind.IMPLICATIONAL | Kind.ASSOCIATIONAL,
+    ),
+    "jaccard": Measure(
+        lambda t: (t.a, t.r + t.c), corners(WORST), corners(BEST), (0, 1), kind=MUTUAL
+    ),
+    "odds_ratio": Measure(
+        lambda t: (t.a * t.d, t.b * t.c), fillings.weakest, fillings.strongest, kind=MUTUAL
+    ),
     "phi": Measure(
         lambda t: (t.determinant * abs(t.determinant), t.r * t.s * t.k * t.l),
         fillings.weakest,
         fillings.strongest,
         (-1, 1),
         squared=True,
+        kind=MUTUAL,
     ),
     "chi_square": Measure(
         lambda t: (t.m * t.determinant**2, t.r * t.s * t.k * t.l),
@@ -105,9 +135,15 @@ MEASURES: dict[str, Measure] = {
         lambda t: (t.r * t.l, t.m * t.b),
         negated(fillings.highest_lift),
         negated(fillings.lowest_lift),
+        kind=Kind.NONE,
     ),
     "coverage": Measure(
-        lambda t: (t.r, t.m), corners("cd-ba"), corners("ab-dc"), (0, 1), rising=False
+        lambda t: (t.r, t.m),
+        corners("cd-ba"),
+        corners("ab-dc"),
+        (0, 1),
+        rising=False,
+        kind=Kind.NONE,
     ),
     "support": Measure(lambda t: (t.a, t.m), corners("bcd-a"), corners("a-dbc"), (0, 1)),
     "a": _cell("a", rising=True),
@@ -117,4 +153,4 @@ MEASURES: dict[str, Measure] = {
 }
 """The measures of the `rules` view, all of which a task may bound."""
 
-ACCURACY = Measure(lambda t: (t.a + t.d, t.m), corners(WORST), corners(BEST), (0, 1))
+ACCURACY = Measure(lambda t: (t.a + t.d, t.m), corners(WORST), corners(BEST), (0, 1), kind=MUTUAL)

@@ -8,6 +8,14 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
+from sqlguha.quantifiers.measures import MEASURES
+
+
+def binomial_tail(x: Array, n: Array, p: Fraction) -> Array:
+    """P(X ≥ x) for X ~ Binomial(n, p)."""
+    from scipy.special import betainc  # slow to import, and most tasks do without
+
+    return np.where(x > 0, betainc(np.maximum(x, 1), n - x + 1, float(p)), 1.0)
 
 
 def binomial_tail_at_most(x: Array, n: Array, p: Fraction, alpha: Fraction) -> Array:
@@ -16,9 +24,7 @@ def binomial_tail_at_most(x: Array, n: Array, p: Fraction, alpha: Fraction) -> A
     >>> binomial_tail_at_most(np.array([2, 1]), np.array([2, 2]), Fraction(1, 10), Fraction(1, 100))
     array([ True, False])
     """
-    from scipy.special import betainc  # slow to import, and most tasks do without
-
-    tail = np.where(x > 0, betainc(np.maximum(x, 1), n - x + 1, float(p)), 1.0)
+    tail = binomial_tail(x, n, p)
     close = np.flatnonzero(np.abs(tail - float(alpha)) <= 1e-9 * float(alpha))
     verdicts: Array = tail <= float(alpha)
     verdicts[close] = _exactly(lambda x, n: _binomial_tail(x, n, p) <= alpha, x[close], n[close])
@@ -36,6 +42,45 @@ def _binomial_tail(x: int, n: int, p: Fraction) -> Fraction:
     return Fraction(total, p.denominator**n)
 
 
+def _log_chance(t: Table) -> tuple[Array, Array]:
+    """The logarithms of a table's hypergeometric probability, and of m!."""
+    from scipy.special import gammaln  # slow to import, and most tasks do without
+
+    whole = gammaln(t.m + 1)
+    margins = sum(gammaln(n + 1) for n in (t.r, t.s, t.k, t.l))
+    return margins - whole - sum(gammaln(n + 1) for n in t), whole
+
+
+def fisher_tail(table: Table) -> Array:
+    """The one-sided p-value. The sum runs down whichever tail has falling terms.
+
+    >>> fisher_tail(Table(*np.array([[3, 1, 0], [1, 3, 2], [1, 3, 2], [3, 1, 2]]))) * 70
+    array([17., 69., 70.])
+    """
+    t = table.astype(float)
+    upper, least = t.determinant > 0, np.minimum(t.a, t.d) == 0
+    t = Table(*np.where(upper | least, t, [t.b + 1, t.a - 1, t.d - 1, t.c + 1]))
+    total, pending = np.ones(len(upper)), np.flatnonzero(~least)
+    (a, b, c, d), term = t.take(pending), np.ones(len(pending))
+    while len(pending):
+        for _ in range(4):
+            a, d = a + 1, d + 1
+            term, b, c = term * b * c / (a * d), b - 1, c - 1
+            total[pending] += term
+        going = np.flatnonzero(term > 1e-14)
+        pending, term, (a, b, c, d) = pending[going], term[going], Table(a, b, c, d).take(going)
+    tail = np.exp(_log_chance(t)[0]) * total
+    return np.where(least, 1.0, np.where(upper, tail, 1 - tail))
+
+
+def chi_square_tail(table: Table) -> Array:
+    """The one-sided p-value, from the normal distribution of φ·√m."""
+    from scipy.special import ndtr  # slow to import, and most tasks do without
+
+    z = MEASURES["phi"].values(table) * np.sqrt(table.m)
+    return np.where(np.isnan(z), 1.0, ndtr(-z))
+
+
 def fisher_at_most(table: Table, alpha: Fraction) -> Array:
     """Whether the one-sided Fisher p-value is at most α, for tables with ad > bc.
 
@@ -46,12 +91,8 @@ def fisher_at_most(table: Table, alpha: Fraction) -> Array:
     >>> [bool(fisher_at_most(table, Fraction(n, 700))[0]) for n in (169, 170)]
     [False, True]
     """
-    from scipy.special import gammaln  # slow to import, and most tasks do without
-
     t = table.astype(float)
-    whole = gammaln(t.m + 1)
-    margins = sum(gammaln(n + 1) for n in (t.r, t.s, t.k, t.l))
-    logarithm = margins - whole - sum(gammaln(n + 1) for n in t)
+    logarithm, whole = _log_chance(t)
     term = total = np.exp(np.minimum(logarithm - np.log(float(alpha)), 1.0))  # in units of α
     slack = 1e-12 + 4e-15 * whole
     verdicts, close = np.zeros(len(term), bool), np.zeros(len(term), bool)

@@ -35,7 +35,7 @@ def explanation(job: Job) -> Explanation:
     lines = [
         f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'row')} of "
         f"{data.description}.",
-        "Quantifiers: " + ", ".join(q.name for q in job.judge.quantifiers),
+        "Quantifiers: " + ", ".join(job.procedure.thresholds),
         *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),
     ]
     listed = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, group_rows, pick
 from sqlguha.logic.literals import Literal
-from sqlguha.logic.rules import Rules
+from sqlguha.logic.rules import Correlations, Hypotheses, Rules
 from sqlguha.quantifiers.measures import MEASURES
 
 _POOL = 20_000
@@ -14,29 +14,36 @@ _WORTH_ANOTHER_LINE = 0.1
 """The gain in confidence for which a rule is shown beside a more general one."""
 
 
-def highlights(rules: Rules, count: int) -> Array:
-    """The positions of up to `count` rules, best first.
+def highlights(rules: Rules | Correlations, count: int) -> Array:
+    """The positions of up to `count` rules, best first, of those that a holdout has confirmed.
 
-    Strength is |φ|, which rewards both reach and precision. Each pick weakens the rules that
-    resemble it in literals or succedent, and rules out those that merely restate it.
+    Strength is |φ|, or the coefficient times √n, which rewards both reach and precision. Each pick
+    weakens the rules that resemble it in literals or succedent, and rules out those that merely
+    restate it.
     """
-    lengths = np.count_nonzero(rules.terms, axis=1)
-    literals = sum(lengths[terms].sum(axis=1) for terms in rules.cedents.values())
-    phi = np.nan_to_num(np.abs(MEASURES["phi"].values(rules.tables)))
-    strength = (
-        phi + 1e-6 * rules.tables.a / np.maximum(rules.tables.m, 1) + 1e-12
-    ) * _PER_LITERAL**literals
+    if isinstance(rules, Rules):
+        tables, effect = rules.tables, group_rows(rules.cedents["succedent"])[0]
+        strength = np.nan_to_num(np.abs(MEASURES["phi"].values(tables)))
+        strength += 1e-6 * tables.a / np.maximum(tables.m, 1) + 1e-12
+        hits, reach, confidence = tables.a, tables.r, MEASURES["confidence"].values(tables)
+    else:
+        hits = reach = rules.figures["n"]
+        confidence, effect = np.abs(rules.figures["coefficient"]), rules.figures["pair"]
+        strength = confidence * np.sqrt(reach)
+    one_each = np.arange(len(rules.literals) + 1).clip(max=1)
+    strength *= _PER_LITERAL ** sum(rules.summed(one_each, role) for role in rules.cedents)
+    strength *= rules.figures.get("confirmed", 1)
     pool = np.argsort(-strength, kind="stable")[:_POOL]
-    strength, tables = strength[pool], rules.tables.take(pool)
-    confidence = np.nan_to_num(MEASURES["confidence"].values(tables))
+    strength, hits, reach, effect = strength[pool], hits[pool], reach[pool], effect[pool]
+    confidence = np.nan_to_num(confidence[pool])
 
     def literals_in(*roles: str) -> Array:
         each = (rules.terms[pick(rules.cedents[role], pool)] for role in roles)
         return np.hstack([a.reshape(len(pool), a.shape[1] * a.shape[2]) for a in each])
 
-    causes, everything = literals_in("antecedent", "condition"), literals_in(*rules.cedents)
+    causes = literals_in(*rules.cedents.keys() - {"succedent"})
+    everything = literals_in(*rules.cedents)
     sizes = np.count_nonzero(causes, axis=1)
-    effect = group_rows(pick(rules.cedents["succedent"], pool))[0]
     chosen: list[int] = []
     while len(chosen) < count and strength.any():
         best = int(np.argmax(strength))
@@ -44,17 +51,19 @@ def highlights(rules: Rules, count: int) -> Array:
         shared, overlap = _overlap(rules, causes, best)
         gain = (confidence - confidence[best]) * np.sign(sizes - sizes[best])
         nested = shared == np.minimum(sizes, sizes[best])
-        drift = np.maximum(abs(tables.a - tables.a[best]), abs(tables.r - tables.r[best]))
-        same_rows = drift <= tables.r[best] * np.where(overlap >= 0.5, 0.15, 0.01 * (overlap > 0))
+        drift = np.maximum(abs(hits - hits[best]), abs(reach - reach[best]))
+        same_rows = drift <= reach[best] * np.where(overlap >= 0.5, 0.15, 0.01 * (overlap > 0))
         same_effect = effect == effect[best]
         restated = same_effect & (same_rows | nested & (gain < _WORTH_ANOTHER_LINE))
-        mirrored = (_overlap(rules, everything, best)[1] == 1) & ~same_effect
+        mirrored = (
+            (_overlap(rules, everything, best)[1] == 1) & ~same_effect & isinstance(rules, Rules)
+        )
         strength *= np.where(same_effect, 0.85 * (1 - 0.7 * overlap), 1 - 0.3 * overlap)
         strength[restated | mirrored] = strength[best] = 0
     return np.asarray(pool[chosen])
 
 
-def _overlap(rules: Rules, literals: Array, rule: int) -> tuple[Array, Array]:
+def _overlap(rules: Hypotheses, literals: Array, rule: int) -> tuple[Array, Array]:
     """How many of each rule's literals resemble one of a given rule, and their share of all."""
     own = [rules.literals[number - 1] for number in literals[rule].tolist() if number]
     alike = np.zeros(len(rules.literals) + 1, bool)

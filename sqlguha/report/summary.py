@@ -6,10 +6,12 @@ from pathlib import Path
 
 from sqlguha.db.engine import Relation
 from sqlguha.errors import plural
+from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
+from sqlguha.logic.rules import Rules
 from sqlguha.report.formats import printable, table_lines
 from sqlguha.report.highlights import highlights
-from sqlguha.store.reader import Store
+from sqlguha.store.reader import Store, listing_of
 from sqlguha.store.record import Record
 
 _MODES = {
@@ -24,9 +26,10 @@ _SHOWN = 8
 def best_rules(record: Record, run_id: int, count: int) -> Relation:
     """The highlights, as rows of the `rules` view."""
     rules = record.rules.take(highlights(record.rules, count))
-    store = Store.in_memory(replace(record, rules=rules), run_id)
+    store = Store.in_memory(replace(record, rules=rules, deductions=None), run_id)
     ids = [f"r{key:016x}" for key in rules.keys.tolist()]
-    return store.sql(f"from rules order by list_position({ids}::varchar[], rule_id)")
+    view = listing_of(record.procedure).view
+    return store.sql(f"from {view} order by list_position({ids}::varchar[], rule_id)")
 
 
 def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
@@ -36,6 +39,12 @@ def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
     where = ", ".join(f"{a.name} {a.unknown:,}" for a in gaps[:5]) + ", …" * (len(gaps) > 5)
     total = plural(sum(a.unknown for a in gaps), "unknown value")
     return [f'{total} ({where}). With missing = "{missing}", {_MODES[missing]}.']
+
+
+def _deduced(deductions: Deductions) -> str:
+    others = plural(len(deductions.left_out) + deductions.uncounted, "more true rule")
+    uncounted = f", {deductions.uncounted:,} without being counted" * bool(deductions.uncounted)
+    return f"Only prime rules are kept. From them follow {others}{uncounted}; see `sqlguha why`."
 
 
 def summary(record: Record, run_id: int, store: Path | None) -> str:
@@ -49,10 +58,17 @@ def summary(record: Record, run_id: int, store: Path | None) -> str:
         lines.append(
             f"INCOMPLETE: stopped at {record.stopped_at}. Tighten the task, or raise the limit."
         )
-    lines += [f"- {note}" for note in (*record.notes, *unknowns(record.attributes, record.missing))]
-    lines = [printable(line) for line in lines]
-    if len(record.rules):
-        best = best_rules(record, run_id, _SHOWN).project("a, confidence, lift, rule")
-        lines += ["", "The strongest rules, without near-copies:"]
-        lines += table_lines(["rows", "confidence", "lift", "rule"], best.fetchall())
+    notes = [*([_deduced(record.deductions)] if record.deductions else []), *record.notes]
+    notes += unknowns(record.attributes, record.missing)
+    if isinstance(record.rules, Rules) and len(record.rules.blurred):
+        notes[-1] += f" They touch {len(record.rules.blurred):,} of the rules."
+    lines = [printable(line) for line in (*lines, *(f"- {note}" for note in notes))]
+    shown = {"rows": "a", "confidence": "confidence", "lift": "lift", "rule": "rule"}
+    if record.procedure == "correl":
+        shown = {"rows": "n", "coefficient": "coefficient", "rule": "rule"}
+    if len(record.rules) and (
+        best := best_rules(record, run_id, _SHOWN).project(", ".join(shown.values())).fetchall()
+    ):
+        which = "confirmed rules" if record.holdout_rows else "rules"
+        lines += ["", f"The strongest {which}, without near-copies:", *table_lines([*shown], best)]
     return "\n".join(lines)

@@ -1,14 +1,24 @@
 """Counting conjunctions of terms, in any view, with a counter that knows only atoms."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, pick, side_by_side, translate, values_in
+from sqlguha.arrays import Array, any_in_row, mix, pick, side_by_side, translate, values_in
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
+from sqlguha.logic.tables import Points
 from sqlguha.search.terms import Terms
+
+Result = TypeVar("Result")
+
+
+class Sampler(Protocol):
+    def each(
+        self, x: int, y: int, rows: Array, digest: Callable[[Points], Result]
+    ) -> Iterator[tuple[Array, Result]]:
+        """Digest the values of two columns under the conditions that have `rows`, in groups."""
 
 
 class Counter(Protocol):
@@ -18,6 +28,11 @@ class Counter(Protocol):
     def narrow(self, live: Array) -> None:
         """Promise that only these atoms will be asked for from now on."""
 
+    def fingerprints(self, groups: Sequence[Array]) -> list[Array]:
+        """For each conjunction of disjunctions of atoms, a hash of the rows on which it is true."""
+
+    def sampler(self, conjunctions: Array) -> Sampler: ...
+
 
 class Tally:
     """Counts formulas. A formula is a term read in a view, and 0 is true."""
@@ -26,7 +41,6 @@ class Tally:
         self,
         terms: Terms,
         attributes: Sequence[Attribute],
-        rows: int,
         views: Sequence[View],
         make_counter: Callable[[Atoms], Counter],
         probes: Sequence[Literal] = (),
@@ -42,7 +56,7 @@ class Tally:
             return numbers.setdefault(atom, len(numbers) + 1)
 
         self._complements = np.zeros((len(View), len(literals) + 1), np.int32)
-        direct = np.zeros((len(View), len(literals) + 1), np.int32)
+        self._direct = direct = np.zeros((len(View), len(literals) + 1), np.int32)
         for view in views:
             for place, literal in enumerate(literals, 1):
                 atom = literal.atom(view)
@@ -57,6 +71,7 @@ class Tally:
         unknown = np.array([False, *(literal.attribute.unknown > 0 for literal in literals)])
         self.blurred = any_in_row(unknown[terms.literals])
         """Whether each term is unknown on any row."""
+        rows = attributes[0].total if attributes else 0
         self.atoms = Atoms(list(numbers), [attribute.rows for attribute in attributes], rows)
         self.counter = make_counter(self.atoms)
 
@@ -72,6 +87,26 @@ class Tally:
         complements = self._complements[:, self._terms.literals[terms[self._disjunctive[terms]]]]
         atoms = np.concatenate([[0], direct.ravel(), complements.ravel(), self._probes])
         self.counter.narrow(values_in(atoms, len(self.atoms))[1:])
+
+    def sampler(self, terms: Array, view: View) -> Sampler:
+        """For conjunctions of single literals."""
+        return self.counter.sampler(translate(self._atom, self.formulas(terms, view)))
+
+    def fingerprints(self, groups: Sequence[Array], view: View) -> list[Array]:
+        """For rows of terms, numbers that are equal if the cedents agree on every row.
+
+        They must agree in all three values, unless `view` leaves no unknown.
+        """
+        three_valued = view is not View.ABSENT and self.blurred.any()
+        views = [View.SURE, View.POSSIBLE] if three_valued else [view]
+        formulas = []
+        for terms in groups:
+            literals = self._terms.literals[terms][..., : self._terms.length[terms].max(initial=1)]
+            literals = np.where(literals, literals, literals[..., :1])
+            formulas += [self._direct[reading, literals] for reading in views]
+        found = self.counter.fingerprints(formulas)
+        firsts, lasts = found[:: len(views)], found[len(views) - 1 :: len(views)]
+        return [mix(first) + last for first, last in zip(firsts, lasts, strict=True)]
 
     def count(self, formulas: Array) -> Array:
         """For each row of formulas, the source rows on which all are true."""

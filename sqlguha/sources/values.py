@@ -1,8 +1,8 @@
 """The view `vals`: for each attribute, the column or expression that its categories rest on."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import duckdb
 
@@ -49,11 +49,7 @@ class Wanted:
 def find_wanted(request: Request, columns: Sequence[str]) -> tuple[list[Wanted], dict[str, Wanted]]:
     """The attributes to make, and which of them each name in the task stands for."""
     task = request.task
-    spellings = {_folded(column): column for column in columns} | {c: c for c in columns}
-
-    def column_for(text: str) -> str | None:
-        return spellings.get(text) or spellings.get(_folded(text))
-
+    column_for = _finder(columns)
     by_name: dict[str, Wanted] = {}
     for attribute, spec in task.attributes.items():
         key, text = f"attributes.{attribute}", spec.column or attribute
@@ -93,6 +89,30 @@ def find_wanted(request: Request, columns: Sequence[str]) -> tuple[list[Wanted],
     return wanted, by_name
 
 
+def find_measured(
+    request: Request, columns: Sequence[str], by_name: dict[str, Wanted]
+) -> list[Wanted]:
+    """The columns that CORREL ranks. A declared attribute gives its value before any cuts."""
+    task, column_for = request.task, _finder(columns)
+    found: dict[str, Wanted] = {}
+    for side in "xy" if task.procedure == "correl" else "":
+        for text in getattr(task.correlation, side):
+            key, column = f"correlation.{side}", column_for(text)
+            if text in task.attributes:
+                found |= {text: replace(by_name[text], key=key)} if text in by_name else {}
+            elif column:
+                found[text] = Wanted(text, key, AttributeSpec(), [column])
+            else:
+                remedy = suggest(text, [*columns, *task.attributes])
+                request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
+    return list(found.values())
+
+
+def _finder(columns: Sequence[str]) -> Callable[[str], str | None]:
+    spellings = {_folded(column): column for column in columns} | {c: c for c in columns}
+    return lambda text: spellings.get(text) or spellings.get(_folded(text))
+
+
 def _folded(text: str) -> str:
     return " ".join(text.split()).casefold()
 
@@ -103,10 +123,8 @@ def _identifiers(sql: str) -> Iterable[str]:
     return (quoted.replace('""', '"') or bare for quoted, bare in words)
 
 
-def publish_values(
-    engine: Engine, source: Source, request: Request, wanted: list[Wanted]
-) -> list[Wanted]:
-    """Load the source and make `vals`. Returns the attributes that got a column in it."""
+def publish_values(engine: Engine, source: Source, request: Request, wanted: list[Wanted]) -> None:
+    """Load the source and make `vals`. An attribute that gets a column in it has its `sql` set."""
     read = {column for attribute in wanted for column in attribute.columns}
     loaded = source.load([c for c in source.columns if c in read] or source.columns[:1])
     types = engine.types("from source")
@@ -129,7 +147,6 @@ def publish_values(
         problem = f"the SQL fails on the data: {reason(error)} try_cast gives NULL instead."
         request.problems.append(Problem(keys, problem))
         request.check()
-    return made
 
 
 def _expression(

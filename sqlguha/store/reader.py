@@ -1,7 +1,8 @@
 """Reading a store."""
 
 import os
-from typing import Any, Self
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import duckdb
 
@@ -11,6 +12,22 @@ from sqlguha.errors import InputError, listing, suggest
 from sqlguha.store import schema, writer
 from sqlguha.store.files import attach, store_path
 from sqlguha.store.record import Record
+from sqlguha.store.why import Why, why
+
+
+class Listing(NamedTuple):
+    """Where a procedure's rules are, and what to sort and show them by."""
+
+    view: str
+    strength: str
+    size: str
+    figures: tuple[str, ...]
+
+
+def listing_of(procedure: str) -> Listing:
+    if procedure == "correl":
+        return Listing("correl_rules", "abs(coefficient)", "n", ("n", "coefficient"))
+    return Listing("rules", "lift", "a", (*"abcd", "confidence", "lift"))
 
 
 def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
@@ -80,22 +97,40 @@ class Store:
         run: int | None = None,
         *,
         where: str | None = None,
-        by: str = "lift",
+        by: str | None = None,
         limit: int | None = None,
     ) -> Relation:
         """The rules of a run, by default the latest, from the highest `by` down."""
-        ids = [
-            run_id for (run_id,) in self._session.rows("select run_id from runs order by 1 desc")
-        ]
-        if run is not None and run not in ids:
-            raise InputError(f"There is no run {run}. The latest are {listing(map(str, ids))}.")
-        if by not in (columns := self.sql("from rules").columns):
+        run, procedure = self._run(run)
+        view, strength, size, _ = listing_of(procedure)
+        if by and by not in (columns := self.sql(f"from {view}").columns):
             raise InputError(f"Rules have no column {by!r} to sort by. {suggest(by, columns)}")
         return self.sql(
-            f"from rules where run_id = {int(ids[0] if run is None else run)}"
-            f" and ({where or 'true'}\n) order by {name(by)} desc, a desc, rule_id"
+            f"from {view} where run_id = {run} and ({where or 'true'}\n)"
+            f" order by {name(by) if by else strength} desc, {size} desc, rule_id"
             + ("" if limit is None else f" limit {int(limit)}")
         )
+
+    def brief_columns(self, run: int | None = None) -> list[str]:
+        """The figures of a run's rules that are worth a place in a narrow table."""
+        run, procedure = self._run(run)
+        tested = self._session.row(
+            "select count(p_value), count(adjusted_p_value), count(confirmed) from guha_tests"
+            f" where run_id = {run}"
+        )
+        optional = compress(["p_value", "adjusted_p_value", "confirmed"], tested)
+        return [*listing_of(procedure).figures, *optional]
+
+    def why(self, rule: str, run: int | None = None) -> Why:
+        """How a rule, given by its text or its id, follows from the prime rules of a run."""
+        return why(self._session, self._run(run)[0], rule)
+
+    def _run(self, run: int | None) -> tuple[int, str]:
+        found = dict(self._session.rows("select run_id, procedure from runs order by 1 desc"))
+        if run is not None and run not in found:
+            raise InputError(f"There is no run {run}. The latest are {listing(map(str, found))}.")
+        run = max(found) if run is None else int(run)
+        return run, found[run]
 
     def close(self) -> None:
         self._session.connection.close()

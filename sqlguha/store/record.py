@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
-from sqlguha.logic.rules import Rules
+from sqlguha.logic.rules import Correlations, Rules
 
 
 @dataclass(frozen=True)
@@ -14,18 +15,23 @@ class Record:
     task: str
     """As JSON."""
     source: str
+    procedure: str
     missing: str
     counting: str
     """The plans that did the counting."""
     started_at: datetime
     seconds: float
     row_count: int
+    holdout_rows: int
+    """Those of the rows that the search never saw."""
     candidate_count: int
     stopped_at: str | None
     """The limit at which an incomplete run stopped."""
     notes: Sequence[str]
     attributes: Sequence[Attribute]
-    rules: Rules
+    rules: Rules | Correlations
+    deductions: Deductions | None
+    """Set if the rules are only the prime ones."""
 
     @property
     def status(self) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from sqlguha.arrays import Array, group_rows, stack_padded
 from sqlguha.db.engine import Session
 from sqlguha.db.spelling import constant
-from sqlguha.logic.rules import ROLES, Rules
+from sqlguha.logic.rules import Hypotheses, Rules
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.store import schema
 from sqlguha.store.record import Record
@@ -49,11 +49,15 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
         "numpy": np.__version__,
         "python": platform.python_version(),
     }
-    copied = "name status stopped_at started_at seconds task source missing counting row_count"
+    copied = (
+        "name status stopped_at started_at seconds task source procedure missing counting"
+        " row_count holdout_rows"
+    )
     values: dict[str, Any] = {field: getattr(record, field) for field in copied.split()} | {
         "run_id": run_id,
         "candidate_count": min(record.candidate_count, _MOST_CANDIDATES),
         "rule_count": len(record.rules),
+        "laws": record.deductions and str(sorted(map(int, record.deductions.laws))),
         "notes": "\n".join(record.notes),
         "versions": json.dumps(versions),
     }
@@ -62,7 +66,9 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
 
 
 def _tables(record: Record) -> dict[str, Mapping[str, Array]]:
-    rules = record.rules
+    rules, deductions = record.rules, record.deductions
+    # Any literal of the task can be in a rule that follows from the prime ones.
+    needed = dict(enumerate(rules.literals, 1)) if deductions else rules.used_literals
     categories = [
         (attribute.number, attribute.name, code, category, attribute.rows[code])
         for attribute in record.attributes
@@ -70,20 +76,36 @@ def _tables(record: Record) -> dict[str, Mapping[str, Array]]:
     ]
     literals = [
         (number, literal.attribute.number, code, literal.negated, None if place else str(literal))
-        for number, literal in rules.used_literals.items()
+        for number, literal in needed.items()
         for place, code in enumerate(literal.coefficient)
     ]
-    numbers, cedents = _distinct_cedents(rules)
-    cells = dict(zip(CELL_NAMES, rules.cells.reshape(18, -1), strict=True))
-    return {
+    [numbers, *others], cedents = _distinct_cedents(
+        [rules, deductions.left_out] if deductions else [rules]
+    )
+    tables: dict[str, Mapping[str, Array]] = {
         "guha_categories": _columns(
             categories, "attribute_no attribute category_no category row_count"
         ),
         "guha_literals": _columns(literals, "literal_no attribute_no category_no negated text"),
         "guha_cedents": _cedent_literals(cedents, rules.terms),
-        "guha_rules": {"rule_key": rules.keys, **numbers, **rules.tables._asdict()},
-        "guha_cells": {"rule_key": rules.keys[rules.blurred], **cells},
     }
+    figures, keys = dict(rules.figures), {"rule_key": rules.keys}
+    if isinstance(rules, Rules):
+        cells = dict(zip(CELL_NAMES, rules.cells.reshape(18, -1), strict=True))
+        tables["guha_rules"] = keys | numbers | rules.tables._asdict()
+        tables["guha_cells"] = {"rule_key": rules.keys[rules.blurred], **cells}
+    else:
+        x, y = np.array(rules.pairs, object).reshape(-1, 2)[figures.pop("pair")].T.copy()
+        own = {name: figures.pop(name) for name in ("n", "coefficient")}
+        method = np.full(len(rules), rules.method, object)
+        tables["guha_correlations"] = keys | numbers | own | {"x": x, "y": y, "method": method}
+    if figures:
+        tables["guha_tests"] = keys | figures
+    if deductions:
+        left_out = deductions.left_out
+        tables["guha_deductions"] = {"rule_key": left_out.keys} | others[0] | left_out.figures
+        tables["guha_improving"] = deductions.improving
+    return tables
 
 
 def _columns(rows: Sequence[tuple[Any, ...]], names: str) -> dict[str, Array]:
@@ -93,12 +115,14 @@ def _columns(rows: Sequence[tuple[Any, ...]], names: str) -> dict[str, Array]:
     }
 
 
-def _distinct_cedents(rules: Rules) -> tuple[dict[str, Array], Array]:
-    """Each rule's cedent numbers, and the terms of each numbered cedent in the task's order."""
-    numbers, matrices, start = {}, [], 0
-    for role in ROLES:
-        found, distinct = group_rows(rules.cedents[role])
-        numbers[f"{role}_no"] = (found + start).astype(np.int32)
+def _distinct_cedents(sets: list[Hypotheses]) -> tuple[list[dict[str, Array]], Array]:
+    """Each set's cedent numbers, and the terms of each numbered cedent in the task's order."""
+    numbers: list[dict[str, Array]] = [{} for _ in sets]
+    matrices, start, ends = [], 0, np.cumsum([len(rules) for rules in sets])
+    for role in sets[0].cedents:
+        found, distinct = group_rows(stack_padded([rules.cedents[role] for rules in sets]))
+        for own, part in zip(numbers, np.split(found + start, ends[:-1]), strict=True):
+            own[f"{role}_no"] = part.astype(np.int32)
         matrices.append(distinct)
         start += len(distinct)
     return numbers, np.sort(stack_padded(matrices), axis=1)

@@ -7,7 +7,6 @@ from sqlguha.errors import Problem, listing, plural, suggest
 from sqlguha.logic.cedents import Cedent, Choice, Part
 from sqlguha.logic.coefficients import coefficient_count, coefficients, sizes
 from sqlguha.logic.literals import Attribute, Literal
-from sqlguha.logic.rules import ROLES
 from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY, LiteralSpec, PartSpec
 
@@ -28,7 +27,7 @@ class Binder:
         self.notes: list[str] = []
 
     def cedents(self) -> dict[str, Cedent]:
-        return {role: self._cedent(role) for role in ROLES}
+        return {role: self._cedent(role) for role in self._request.task.roles}
 
     def _problem(self, key: str, message: str) -> None:
         self._request.problems.append(Problem(key, message))
@@ -133,6 +132,9 @@ class Binder:
         total = len(attribute.categories)
         described = f"{attribute.name} has {plural(total, 'category', 'categories')}"
         possible = sizes(spec.size, total)
+        # The category of unknown values is no neighbour of any other, so it stands alone.
+        alone = attribute.apart and spec.coefficient != "subset"
+        total -= alone
         if not possible and attribute.total and spec.attribute != EVERY:
             self.notes.append(f"{described}, too few for any literal of {key}.")
         made = 0
@@ -147,7 +149,8 @@ class Binder:
                 )
                 return []
         self._literals += made * len(_SIGNS[spec.sign])
-        return [codes for size in possible for codes in coefficients(spec.coefficient, size, total)]
+        sets = [codes for size in possible for codes in coefficients(spec.coefficient, size, total)]
+        return sets + [(total,)] * (alone and 1 in possible)
 
     def _fixed(self, key: str, names: list[str], attribute: Attribute) -> list[tuple[int, ...]]:
         codes = {category: code for code, category in enumerate(attribute.categories)}

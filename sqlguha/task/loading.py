@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from sqlguha.errors import InputError, Problem, TaskError, suggest
 from sqlguha.quantifiers import catalogue
+from sqlguha.task import fitting
 from sqlguha.task.model import Spec, Task
 from sqlguha.task.values import spelt
 
@@ -59,7 +60,13 @@ def load(task: TaskLike, source_keys: Mapping[str, Any] | None = None) -> Reques
         folder = Path() if source_keys.keys() & {"path", "url"} else folder
     request = _validate(raw)
     request.name, request.folder = name, folder
-    request.problems += catalogue.build(request.task.quantifiers)[1]
+    request.task = fitting.with_defaults(request.task)
+    # A key that was set aside may be all that a task seems to lack.
+    unsure = [
+        key for key in ("quantifiers", "correction", "holdout") if request.failed("quantifiers")
+    ]
+    found = [] if request.failed("procedure") else fitting.problems(request.task)
+    request.problems += [p for p in found if p.key not in unsure and not request.failed(p.key)]
     return request
 
 

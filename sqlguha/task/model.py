@@ -12,8 +12,10 @@ from sqlguha.errors import listing
 from sqlguha.logic.coefficients import CoefficientType
 from sqlguha.logic.rules import ROLES
 from sqlguha.logic.scales import label
+from sqlguha.quantifiers.corrections import Correction
+from sqlguha.quantifiers.correlational import Direction
 from sqlguha.quantifiers.judge import Missing
-from sqlguha.task.values import Bytes, Cell, Groups, Labels, Paths, Range, Setting
+from sqlguha.task.values import Bytes, Cell, Groups, Labels, OneOrMore, Range, Setting
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
 Counting = Literal["auto", "batches", "cubes"]
@@ -45,7 +47,7 @@ def _no_repeats(key: str, values: Iterable[Any]) -> None:
 class SourceSpec(Spec):
     """Where the rows come from."""
 
-    path: Annotated[Paths, Field(min_length=1)] | None = None
+    path: Annotated[OneOrMore, Field(min_length=1)] | None = None
     url: str | None = Field(default=None, repr=False)
     table: str | None = None
     query: str | None = None
@@ -91,6 +93,7 @@ class AttributeSpec(Spec):
     closed: Literal["left", "right"] = "left"
     labels: Labels | None = None
     other: str | None = None
+    unknown: Annotated[str, Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -163,6 +166,21 @@ class CedentSpec(PartSpec):
         return parts or [(role, self)]
 
 
+class CorrelationSpec(Spec):
+    """The columns that CORREL compares: each of `x` with each of `y`."""
+
+    x: OneOrMore = []
+    y: OneOrMore = []
+    direction: Direction = "positive"
+
+
+class HoldoutSpec(Spec):
+    """Rows that the search never sees, and on which its rules are confirmed."""
+
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
 class Limits(Spec):
     """Where a run stops, keeping what it has found."""
 
@@ -174,9 +192,10 @@ class Limits(Spec):
 class Task(Spec):
     """A mining task. `Task(**tomllib.load(file))` reads a task file."""
 
-    procedure: Literal["4ft"] = "4ft"
+    procedure: Literal["4ft", "assoc", "impl", "correl"] = "4ft"
     missing: Missing = "secured"
-    keep: Literal["all"] = "all"
+    keep: Literal["all", "prime"] = "all"
+    correction: Correction = "none"
     drop_idle_categories: bool = False
     counting: Counting = "auto"
     source: SourceSpec = SourceSpec()
@@ -184,15 +203,25 @@ class Task(Spec):
     antecedent: CedentSpec = CedentSpec()
     succedent: CedentSpec = CedentSpec()
     condition: CedentSpec = CedentSpec()
+    correlation: CorrelationSpec = CorrelationSpec()
     quantifiers: dict[str, Setting] = {}
+    holdout: HoldoutSpec | None = None
     limits: Limits = Limits()
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.correction != "none"
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return ("condition",) if self.procedure == "correl" else ROLES
 
     def cedent(self, role: str) -> CedentSpec:
         cedent: CedentSpec = getattr(self, role)
         return cedent
 
     def keyed_literals(self) -> Iterator[tuple[str, LiteralSpec]]:
-        for role in ROLES:
+        for role in self.roles:
             for key, part in self.cedent(role).keyed_parts(role):
                 for place, literal in enumerate(part.literals):
                     yield f"{key}.literals[{place}]", literal

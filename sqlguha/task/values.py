@@ -47,7 +47,9 @@ def _value(value: Any) -> Value:
     raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, true or false.")
 
 
-def _setting(value: Any) -> Decimal | dict[str, Decimal]:
+def _setting(value: Any) -> bool | Decimal | dict[str, Decimal]:
+    if isinstance(value, bool):
+        return value
     if isinstance(value, Mapping):
         return {str(key): _number(item) for key, item in value.items()}
     return _number(value)
@@ -64,9 +66,9 @@ def _range(value: Any) -> tuple[int, int]:
     return int(value[0]), int(value[1])
 
 
-def _paths(value: Any) -> Any:
-    paths = value if isinstance(value, list | tuple) else [value]
-    return [str(path) if isinstance(path, PathLike) else path for path in paths]
+def _listed(value: Any) -> Any:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if isinstance(item, PathLike) else item for item in items]
 
 
 def _texts(value: Any) -> Any:
@@ -90,7 +92,7 @@ def _bytes(value: Any) -> int:
 Cell = Annotated[Any, PlainValidator(_value)]
 Setting = Annotated[Any, PlainValidator(_setting)]
 Range = Annotated[tuple[int, int], BeforeValidator(_range)]
-Paths = Annotated[list[str], BeforeValidator(_paths)]
+OneOrMore = Annotated[list[str], BeforeValidator(_listed)]
 Labels = Annotated[list[str], BeforeValidator(_texts)]
 Groups = Annotated[dict[str, list[Cell]], BeforeValidator(_text_keys)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]

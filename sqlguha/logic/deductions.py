@@ -1,0 +1,40 @@
+"""How the true rules that are not prime follow from those that are."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.logic.rules import Hypotheses
+
+
+class Law(IntEnum):
+    """The deduction rules. The store keeps their numbers."""
+
+    EQUIVALENCE = 1
+    MODIFICATION = 2
+    SYMMETRY = 3
+    CONSERVATIVE = 4
+    STRICT = 5
+    MODIFIED_EQUIVALENCE = 6
+    """Two steps, by way of a rule that the search had no need to count."""
+
+
+@dataclass(frozen=True)
+class Deductions:
+    laws: frozenset[Law]
+    """Those that hold for the task."""
+    left_out: Hypotheses
+    """With the figures `law`, `premise_key` and `prime_key`."""
+    improving: dict[str, Array]
+    """A prime's `rule_key`, and an improving literal's `role_no`, `literal_no` and `law`."""
+    uncounted: int = 0
+    """True rules that were deduced without being counted, and are not among `left_out`."""
+
+    def of_primes(self, keys: Array) -> "Deductions":
+        """Only what follows from the given prime rules."""
+        rules = np.flatnonzero(np.isin(self.left_out.figures["prime_key"], keys))
+        kept = np.isin(self.improving["rule_key"], keys)
+        improving = {name: column[kept] for name, column in self.improving.items()}
+        return replace(self, left_out=self.left_out.take(rules), improving=improving)
