@@ -146,6 +146,22 @@ def test_why_takes_an_id_from_another_run_and_names_the_deduction(tmp_path):
     assert "Only keep" in cli(tmp_path, "why", rule_id, "--run", "1")[2]
 
 
+def test_a_rule_equivalent_to_one_that_was_never_counted_is_not_prime():
+    """c ∨ d is true on the same rows as a ∨ b, which follows from a alone."""
+    flags = {"x": "111100", "a": "111100", "b": "000010", "c": "110010", "d": "001100"}
+    literals = [{"attribute": name, "categories": [1]} for name in flags]
+    task = {
+        "procedure": "impl",
+        "keep": "prime",
+        "antecedent": {"literals": literals[:1]},
+        "succedent": {"length": [1, 2], "literals": literals[1:]},
+        "quantifiers": {"founded_implication": 1},
+    }
+    run = sqlguha.mine(task, source=pa.table({name: list(bits) for name, bits in flags.items()}))
+    assert list(tables(run)) == ["x(1) ⇒ a(1)"]
+    assert "By modified implication, then equivalent formula" in str(run.why("x(1) => c(1) | d(1)"))
+
+
 @pytest.mark.parametrize(
     ("rule", "remedy"),
     [

@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference misses no name."""
 
+import doctest
 import re
 import subprocess
 import sys
@@ -46,6 +47,14 @@ def test_task(folder, code):
 def test_python(folder, code, capsys):
     exec(code, {})
     assert "⇒" in capsys.readouterr().out
+
+
+def test_the_concepts_page_shows_what_it_computes(folder):
+    [plants] = blocks("csv")
+    Path("plants.csv").write_text(plants.values[0])
+    page = str(ROOT / "docs/concepts.md")
+    outcome = doctest.testfile(page, module_relative=False, encoding="utf-8")
+    assert (outcome.failed, outcome.attempted > 10) == (0, True)
 
 
 @pytest.mark.parametrize("code", blocks("sql"))

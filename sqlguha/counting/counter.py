@@ -59,8 +59,9 @@ class SqlCounter:
         for counter in self._within.values():
             counter.narrow(live)
 
-    def fingerprints(self, groups: Sequence[Array]) -> list[Array]:
-        return fingerprints(self._engine, self._table, self._atoms, groups)
+    def fingerprints(self, groups: Sequence[Array], rough: bool) -> list[Array]:
+        table = self._table.head(self._engine, 1024) if rough else self._table
+        return fingerprints(self._engine, table, self._atoms, groups)
 
     def sampler(self, conjunctions: Array) -> Sampler:
         return Sampler(self._engine, self._table, self._atoms, conjunctions)

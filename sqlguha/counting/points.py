@@ -4,7 +4,8 @@ Conditions on the same attributes share one pass: each row works out its cell of
 and joins a list of the conditions that are true in that cell.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeVar
 
@@ -20,8 +21,9 @@ from sqlguha.logic.tables import Points
 
 Result = TypeVar("Result")
 _ROWS = 1 << 18
-"""Rows that one query should give: enough to repay its planning, few enough to stay in cache."""
+"""Rows that one query should give: enough to repay its planning."""
 _MOST_CELLS = 1 << 24
+_IN_CACHE = 1 << 16
 
 
 class _Job(NamedTuple):
@@ -55,34 +57,39 @@ class Sampler:
 
     def each(
         self, x: int, y: int, rows: Array, digest: Callable[[Points], Result]
-    ) -> Iterator[tuple[Array, Result]]:
-        """Digest the conditions that have `rows`, in groups. Yields each group's places too.
+    ) -> Iterator[tuple[Array, list[Result]]]:
+        """Digest the conditions that have `rows`, in groups. Yields each group's places, too.
 
-        `x` and `y` are ranked columns of the table. A group with no point at all is left out.
+        `x` and `y` are ranked columns of the table. A group is digested in any number of pieces.
         """
-        (x, x_size), (y, y_size) = (
-            (len(self._table.codes) + c, self._table.ranked[c]) for c in (x, y)
-        )
+        table, first = self._table, len(self._table.codes)
+        (x, x_size), (y, y_size) = ((first + c, table.ranked[c] + 1) for c in (x, y))
         x_bits, y_bits = x_size.bit_length(), y_size.bit_length()
 
-        def work(session: Session, job: _Job) -> Result | None:
-            tables, cell = self._lent(job)
-            groups = prod(self._sizes[job.sets[0]].tolist()) * x_size * y_size
-            grouped = len(job.sets) == 1 and groups < self._table.stored / 2
-            sql = _query(self._table, cell, (x, x_bits), (y, y_bits), grouped)
-            with session.lend("sets", tables[0]), session.lend("members", tables[1]):
-                keys, *weights = session.arrays(sql)
-            if not len(keys):
-                return None
-            if not weights:
-                return digest(Points(np.sort(keys), None, x_bits, y_bits))
-            order = np.argsort(keys)
-            return digest(Points(keys[order], weights[0][order].astype(np.int64), x_bits, y_bits))
+        def work(session: Session, job: _Job) -> list[Result]:
+            sets, members, cell = self._lent(job)
+            attributes = [a for a in job.sets[0].tolist() if a >= 0]
+            cells = prod(self._sizes[attributes].tolist()) * x_size * y_size
+            if len(job.sets) == 1 and cells < min(table.stored / 2, _MOST_CELLS):
+                rows = (
+                    f"select cell // {x_size * y_size} as cell, cell // {y_size} % {x_size} as x,"
+                    f" cell % {y_size} as y, w from ({table.grouping([*attributes[::-1], x, y])})"
+                )
+                weight = ", w"
+            else:
+                weight, each_set = ", w" * table.weighted, " cross join sets" * (len(job.sets) > 1)
+                rows = f"select {cell} as cell, c{x} as x, c{y} as y{weight}"
+                rows += f" from {table.name}{each_set}"
+            with session.lend("sets", sets), session.lend("members", members):
+                keys, *weights = session.arrays(
+                    f"select (id * {1 << x_bits} + x) * {1 << y_bits} + y{weight}"
+                    f" from ({rows}) join members using (cell) where x > 0 and y > 0"
+                )
+            return [digest(points) for points in _in_order(keys, weights, x_bits, y_bits)]
 
         jobs = list(self._jobs(rows, 1 << min(20, 63 - x_bits - y_bits)))
-        for job, result in zip(jobs, self._engine.each(work, jobs), strict=True):
-            if result is not None:
-                yield job.places, result
+        for job, results in zip(jobs, self._engine.each(work, jobs), strict=True):
+            yield job.places, results
 
     def _jobs(self, rows: Array, most: int) -> Iterator[_Job]:
         places = np.flatnonzero(rows)
@@ -99,7 +106,7 @@ class Sampler:
                 numbers, set_of = np.unique(self._set_of[some], return_inverse=True)
                 yield _Job(some, self._sets[numbers], set_of)
 
-    def _lent(self, job: _Job) -> tuple[Sequence[dict[str, Array]], str]:
+    def _lent(self, job: _Job) -> tuple[dict[str, Array], dict[str, Array], str]:
         """The tables `sets` and `members` of a job, and SQL for a row's cell in a set."""
         sizes = self._sizes[job.sets]
         strides = np.cumprod(sizes, axis=1) // sizes
@@ -118,18 +125,17 @@ class Sampler:
             digits = [f"c{a}::bigint * {sets[f's{a}'][0]}" for a in attributes] or ["0"]
         else:
             digits = ["origin", *(f"c{a} * s{a}" for a in attributes)]
-        return (sets, members), balanced("+", digits)
+        return sets, members, balanced("+", digits)
 
 
-def _query(
-    table: CodeTable, cell: str, x: tuple[int, int], y: tuple[int, int], grouped: bool
-) -> str:
-    """`x` and `y` each give a column and the bits of its ranks, in which 0 is unknown."""
-    weight = f", {table.count} as w" if grouped else ", w" * table.weighted
-    rows = (
-        f"select {cell} as cell, c{x[0]} as x, c{y[0]} as y{weight}"
-        f" from {table.name}{' cross join sets' * ('origin' in cell)}"
-        f" where c{x[0]} > 0 and c{y[0]} > 0{' group by all' * grouped}"
-    )
-    key = f"(id * {1 << x[1]} + x) * {1 << y[1]} + y"
-    return f"select {key}{', w' * bool(weight)} from ({rows}) join members using (cell)"
+def _in_order(keys: Array, weights: list[Array], x_bits: int, y_bits: int) -> Iterator[Points]:
+    """Sorted, and in pieces of whole conditions that are small enough to stay in cache."""
+    if weights:
+        order = np.argsort(keys)
+        keys, weights = keys[order], [weights[0][order].astype(np.int64)]
+    else:
+        keys = np.sort(keys)
+    shift = x_bits + y_bits
+    starts = np.searchsorted(keys, np.unique(keys[::_IN_CACHE] >> shift) << shift).tolist()
+    for start, stop in pairwise([*starts, len(keys)]):
+        yield Points(keys[start:stop], weights[0][start:stop] if weights else None, x_bits, y_bits)

@@ -54,6 +54,11 @@ class CodeTable:
         )
         return replace(self, name=name, rows=rows, stored=stored)
 
+    def head(self, engine: Engine, most: int) -> "CodeTable":
+        """A copy of some of the stored rows, without their weights."""
+        [stored] = engine.row(f"create or replace table head as from {self.name} limit {most}")
+        return replace(self, name="head", rows=stored, stored=stored)
+
     def split(self, engine: Engine, share: float, seed: int) -> tuple["CodeTable", "CodeTable"]:
         """The rows to search, and a random share to hold out, whatever their order.
 
@@ -77,8 +82,9 @@ class CodeTable:
 
     def grouping(self, attributes: Sequence[int]) -> str:
         """A query for the rows in each cell. One integer key lets DuckDB group without hashing."""
-        cell, _ = _folded([(f"c{a}", len(self.codes[a])) for a in attributes] or [("0", 1)])
-        return f"select {cell} as cell, {self.count}\nfrom {self.name} group by cell"
+        sizes = [*self.sizes, *(highest + 1 for highest in self.ranked)]
+        cell, _ = _folded([(f"c{a}", sizes[a]) for a in attributes] or [("0", 1)])
+        return f"select {cell} as cell, {self.count} as w\nfrom {self.name} group by cell"
 
     def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
         """Counts of rows, with an axis for each attribute and an entry for each slot."""

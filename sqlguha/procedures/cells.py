@@ -26,25 +26,27 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
     known = {}
     if sure is not None:
         known = {(0, 0, 0): sure.a, (0, 2, 0): sure.r, (2, 0, 0): sure.k, (2, 2, 0): sure.m}
-    asked: dict[tuple[int, int, int], Array] = {}
-    conjunctions = []
-    for readings in product(range(3), range(3), range(2)):
-        if readings in known:
-            nested[readings] = known[readings]
-            continue
-        needed = np.ones(len(terms[0]), bool)
-        for reading, has_unknown in zip(readings, blurred, strict=True):
-            needed &= has_unknown | (reading != _POSSIBLE)
-        asked[readings] = rules = np.flatnonzero(needed)
-        columns = (
-            tally.formulas(pick(matrix, rules), View(reading % _ANY)) * np.int32(reading != _ANY)
-            for reading, matrix in zip(readings, terms, strict=True)
-        )
-        conjunctions.append(side_by_side(*columns))
-    ends = np.cumsum([len(rules) for rules in asked.values()])
-    counts = np.split(tally.count(stack_padded(conjunctions)), ends[:-1])
-    for (readings, rules), found in zip(asked.items(), counts, strict=True):
-        nested[readings][rules] = found
+    # One job for each reading of the succedent lets the counter keep to that reading's rows.
+    for succedent in range(3):
+        asked: dict[tuple[int, int, int], Array] = {}
+        conjunctions = []
+        for readings in product(range(3), [succedent], range(2)):
+            if readings in known:
+                nested[readings] = known[readings]
+                continue
+            needed = np.ones(len(terms[0]), bool)
+            for reading, has_unknown in zip(readings, blurred, strict=True):
+                needed &= has_unknown | (reading != _POSSIBLE)
+            asked[readings] = rules = np.flatnonzero(needed)
+            columns = [
+                tally.formulas(pick(matrix, rules), View(reading % _ANY)) * (reading != _ANY)
+                for reading, matrix in zip(readings, terms, strict=True)
+            ]
+            conjunctions.append(side_by_side(*columns))
+        ends = np.cumsum([len(rules) for rules in asked.values()])
+        counts = np.split(tally.count(stack_padded(conjunctions)), ends[:-1])
+        for (readings, rules), found in zip(asked.items(), counts, strict=True):
+            nested[readings][rules] = found
     for axis, has_unknown in enumerate(blurred):
         view = np.moveaxis(nested, axis, 0)
         view[_POSSIBLE] = np.where(has_unknown, view[_POSSIBLE], view[_SURE])

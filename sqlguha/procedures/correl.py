@@ -93,10 +93,11 @@ class Correl(Procedure[Correlations]):
             return ranks.samples, *judge.verdicts(ranks)
 
         true, figures, done = np.zeros(len(rows), bool), _blank(len(rows)), 0
-        for places, (samples, passed, found) in sampler.each(*pair.columns, rows, digest):
-            true[places[samples]] = passed
-            for name, column in found.items():
-                figures[name][places[samples]] = column
+        for places, pieces in sampler.each(*pair.columns, rows, digest):
+            for samples, passed, found in pieces:
+                true[places[samples]] = passed
+                for name, column in found.items():
+                    figures[name][places[samples]] = column
             done += len(places)
             self.watch.advance(done / len(rows))
         return true, figures

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sqlguha.arrays import Array, Index, group_rows, pick, side_by_side, values_in
+from sqlguha.arrays import Array, Index, group_rows, mix, pick, side_by_side, values_in
 from sqlguha.deduction.meanings import Meanings
 from sqlguha.deduction.primes import simplest_first
 from sqlguha.logic.cedents import Cedent
@@ -57,12 +57,24 @@ class Sweep:
         self.uncounted = 0
 
     def _equivalent_rows(self) -> tuple[Array, Array]:
-        """The rows that have an equivalent one, class by class, and each one's class."""
-        rows = _shared(Index(self._k.astype(np.uint64)).firsts)
-        if not len(rows):
-            return rows, rows
-        [prints] = self._trial.tally.fingerprints([self._succedents[rows, None]], self._view)
-        classes = Index(prints).firsts
+        """The rows that have an equivalent one, class by class, and each one's class.
+
+        A row that equals a stronger one is left out: that one serves wherever it would.
+        """
+        tally, succedents = self._trial.tally, self._succedents[:, None]
+        marks = self._k.astype(np.uint64)
+        if self._view is not View.ABSENT and tally.blurred.any():
+            other = View.POSSIBLE if self._view is View.SURE else View.SURE
+            marks = mix(marks) + tally.count(tally.formulas(succedents, other)).astype(np.uint64)
+        idle = ((marks[self._stronger] == marks) & (self._stronger >= 0)).any(axis=0)
+        rows = np.flatnonzero(~idle)
+        marks = marks[rows]
+        for rough in True, False:  # a look at a few rows tells most of them apart
+            twins = _shared(Index(marks).firsts)
+            rows, marks = rows[twins], marks[twins]
+            if len(rows):
+                marks += tally.fingerprints([succedents[rows]], self._view, rough)[0]
+        classes = Index(marks).firsts
         twins = _shared(classes)
         twins = twins[np.argsort(classes[twins], kind="stable")]
         return rows[twins], classes[twins]

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 class Sampler(Protocol):
     def each(
         self, x: int, y: int, rows: Array, digest: Callable[[Points], Result]
-    ) -> Iterator[tuple[Array, Result]]:
+    ) -> Iterator[tuple[Array, list[Result]]]:
         """Digest the values of two columns under the conditions that have `rows`, in groups."""
 
 
@@ -28,7 +28,7 @@ class Counter(Protocol):
     def narrow(self, live: Array) -> None:
         """Promise that only these atoms will be asked for from now on."""
 
-    def fingerprints(self, groups: Sequence[Array]) -> list[Array]:
+    def fingerprints(self, groups: Sequence[Array], rough: bool) -> list[Array]:
         """For each conjunction of disjunctions of atoms, a hash of the rows on which it is true."""
 
     def sampler(self, conjunctions: Array) -> Sampler: ...
@@ -92,10 +92,11 @@ class Tally:
         """For conjunctions of single literals."""
         return self.counter.sampler(translate(self._atom, self.formulas(terms, view)))
 
-    def fingerprints(self, groups: Sequence[Array], view: View) -> list[Array]:
+    def fingerprints(self, groups: Sequence[Array], view: View, rough: bool = False) -> list[Array]:
         """For rows of terms, numbers that are equal if the cedents agree on every row.
 
-        They must agree in all three values, unless `view` leaves no unknown.
+        They must agree in all three values, unless `view` leaves no unknown. `rough` ones look
+        only at a few rows.
         """
         three_valued = view is not View.ABSENT and self.blurred.any()
         views = [View.SURE, View.POSSIBLE] if three_valued else [view]
@@ -104,7 +105,7 @@ class Tally:
             literals = self._terms.literals[terms][..., : self._terms.length[terms].max(initial=1)]
             literals = np.where(literals, literals, literals[..., :1])
             formulas += [self._direct[reading, literals] for reading in views]
-        found = self.counter.fingerprints(formulas)
+        found = self.counter.fingerprints(formulas, rough)
         firsts, lasts = found[:: len(views)], found[len(views) - 1 :: len(views)]
         return [mix(first) + last for first, last in zip(firsts, lasts, strict=True)]
 

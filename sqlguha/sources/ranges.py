@@ -23,11 +23,19 @@ class Extent(NamedTuple):
 
 
 def extents(session: Session, attributes: Sequence[Wanted]) -> tuple[int, list[Extent]]:
-    """The number of rows and each attribute's extent. Parquet answers from its statistics."""
+    """The number of rows and each attribute's extent. Parquet may answer from its statistics.
+
+    Where the task declares the categories, all that matters is whether there is any value.
+    """
+    declared = [w.sql for w in attributes if w.spec.given("cuts", "groups", "order")]
+    counted = ", ".join(f"count({value})" for value in declared)
+    early = session.row(f"select {counted} from (from vals limit 64)") if declared else ()
+    seen = {value for value, count in zip(declared, early, strict=True) if count}
     selected = ["count(*)"]
     for wanted in attributes:
         ends = "min({0}), max({0})" if wanted.kind == "integer" else "null, null"
-        selected.append(f"count({{0}}), {ends}".format(wanted.sql))
+        measures = "1, null, null" if wanted.sql in seen else f"count({{0}}), {ends}"
+        selected.append(measures.format(wanted.sql))
     rows, *found = session.row(f"select {', '.join(selected)} from vals")
     return rows, [Extent(*found[place : place + 3]) for place in range(0, len(found), 3)]
 
