@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sqlguha.errors import InputError, SqlguhaError, StoreError, TaskError
+from sqlguha.errors import DatabaseError, InputError, SqlguhaError, StoreError, TaskError
 from sqlguha.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ __all__ = [
     "AttributeSpec",
     "CedentSpec",
     "CorrelationSpec",
+    "DatabaseError",
     "Explanation",
     "HoldoutSpec",
     "InputError",

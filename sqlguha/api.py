@@ -9,7 +9,7 @@ from sqlguha.progress import Progress
 from sqlguha.report.draft import draft
 from sqlguha.report.explanation import Explanation, explanation
 from sqlguha.run import Run
-from sqlguha.store import files
+from sqlguha.store import targets
 from sqlguha.task.loading import TaskLike
 
 
@@ -26,19 +26,23 @@ def mine(
     Args:
         task: The path of a task file, a dict of the same shape, or a `Task`.
         source: Replaces the task's source: a path, a list of paths, a URL, a pandas, Polars or
-            Arrow frame, a DuckDB relation or connection, or a dict of `[source]` keys.
+            Arrow frame, a DuckDB relation or connection, an SQLAlchemy Engine, a Spark
+            DataFrame or session, or a dict of `[source]` keys.
         target: In place of a task, the column to find rules for; thresholds follow from the data.
-        store: The DuckDB file to add the run to. Without one, the run lives in memory.
+        store: The DuckDB file or the URL to add the run to. Without one, it lives in memory.
         progress: Called now and then with the stage and the share of it done, or None.
     """
     if task is None and target is None:
         raise InputError('Give a task, or a source and a target: mine(source=frame, target="y").')
-    path = None if store is None else files.store_path(store)
-    with prepared(task, source, target, path, progress) as job:
+    place = None if store is None else targets.locate(store)
+    with prepared(task, source, target, place, progress) as job:
         record = job.mine() if target is None else job.mine_for(target)
-        if progress and path:
+        if place is None:
+            return Run(record, 1, None)
+        job.data.source.close()  # the store may be in the same database
+        if progress:
             progress("storing", None)
-        return Run(record, files.save(job.engine, path, record) if path else 1, path)
+        return Run(record, targets.save(job.engine, place, record), targets.label(place))
 
 
 def explain(task: TaskLike, *, source: Any = None, progress: Progress | None = None) -> Explanation:

@@ -13,6 +13,20 @@ class StoreError(SqlguhaError):
     """The store could not be read or written."""
 
 
+class DatabaseError(SqlguhaError):
+    """A database failed a query, timed out or dropped the connection."""
+
+    def __init__(self, database: str, cause: str) -> None:
+        super().__init__(database, cause)
+        self.database, self.cause = database, cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.database} failed: {self.cause} Nothing was stored. If the connection was lost, "
+            "run the task again; if a time limit was met, raise it or mine fewer rows."
+        )
+
+
 class InputError(SqlguhaError):
     """The user must change something that they gave: a task, a source, a query or a path."""
 
@@ -40,6 +54,13 @@ class TaskError(InputError):
 def refusal(key: str, message: str) -> TaskError:
     """An error with a single problem."""
     return TaskError([Problem(key, message)])
+
+
+def changed(source: str) -> SqlguhaError:
+    return SqlguhaError(
+        f"{source} changed while it was read, or gives other rows each time. Run the task again, "
+        'or read it just once with count_in = "local".'
+    )
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:

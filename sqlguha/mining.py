@@ -5,11 +5,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sqlguha.counting.counter import SqlCounter
+from sqlguha.counting.pushed import PushedCounter
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
@@ -20,14 +21,18 @@ from sqlguha.procedures.correl import Correl, Pair
 from sqlguha.procedures.fourft import FourFt
 from sqlguha.procedures.significance import Significance
 from sqlguha.progress import Progress, Watch
+from sqlguha.remote.codes import RemoteCodes
 from sqlguha.sources.encoding import Data, encode
 from sqlguha.sources.opening import open_source, split_source
-from sqlguha.store import files
+from sqlguha.store import targets
 from sqlguha.store.record import Record
 from sqlguha.task import automatic, fitting
 from sqlguha.task.binding import Binder
 from sqlguha.task.loading import Request, TaskLike, load
 from sqlguha.task.model import Task
+
+if TYPE_CHECKING:
+    from sqlguha.store.server import Server
 
 
 class Job:
@@ -69,7 +74,12 @@ class Job:
         def counter(atoms: Atoms) -> SqlCounter:
             if table is not self.data.table or not attributes:
                 atoms = atoms.recounted(table.codes, table.histograms(self.engine), table.rows)
-            made = SqlCounter(self.engine, table, attributes, atoms, counting, self._watch)
+            rest = attributes, atoms, counting, self._watch
+            made = (
+                PushedCounter(self.engine, table, *rest)
+                if isinstance(table, RemoteCodes)
+                else SqlCounter(self.engine, table, *rest)
+            )
             self._counters.append(made)
             return made
 
@@ -79,6 +89,8 @@ class Job:
         task, procedure, significance = self.request.task, self.procedure, self._significance
         found = procedure.mine(significance.most)
         self._watch.lift_limit()
+        if isinstance(self.data.table, RemoteCodes):
+            self.data.table.check_unchanged()
         rules, stopped_at, deductions = significance.corrected(found), procedure.stopped_at, None
         if not len(rules) and not stopped_at:
             self.notes.append(self._why_no_rules(len(found)))
@@ -97,9 +109,10 @@ class Job:
         return Record(
             name=self.request.name,
             task=task.to_json(),
-            source=self.data.description,
+            source=self.data.source.description,
             procedure=task.procedure,
             missing=task.missing,
+            count_in=placement.count_in if (placement := self.data.source.placement) else "local",
             counting=", ".join(sorted(self.counter.used)) or "none",
             started_at=datetime.fromtimestamp(int(self._watch.started), UTC).replace(tzinfo=None),
             seconds=self._watch.elapsed,
@@ -166,7 +179,7 @@ def prepared(
     task: TaskLike | None,
     source: Any,
     target: str | None = None,
-    store: Path | None = None,
+    store: "Path | Server | None" = None,
     progress: Progress | None = None,
 ) -> Iterator[Job]:
     """Check a task, and the store if one is given, and read the source."""
@@ -186,9 +199,8 @@ def prepared(
             replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
             with closing(open_source(engine, request, given, replaced)) as opened:
                 if store:
-                    files.check_writable(engine, store, opened.files)
-                data = encode(engine, opened, request)
-            yield Job(engine, request, data, watch)
+                    targets.check(engine, store, opened.files)
+                yield Job(engine, request, encode(engine, opened, request), watch)
     except TaskError as error:
         problems = [*request.problems, *error.problems]
         if task is None:

@@ -1,7 +1,6 @@
 """The result of mining one task."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlguha.db.engine import Relation
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 class Run:
     """Its queries see the store's views with this run alone, and never hold the store's file."""
 
-    def __init__(self, record: Record, run_id: int, store: Path | None) -> None:
+    def __init__(self, record: Record, run_id: int, store: str | None) -> None:
         self._record = record
         self.run_id = run_id
         self.store = store

@@ -11,8 +11,9 @@ create table guha_runs (
     task varchar not null,
     source varchar not null,
     procedure varchar not null,
-    laws tinyint[],  -- the deduction rules that hold, if only prime rules are kept
+    laws varchar,  -- the deduction rules that hold, if only prime rules are kept
     missing varchar not null,
+    count_in varchar not null,
     counting varchar not null,
     row_count bigint not null,
     holdout_rows bigint not null,

@@ -24,8 +24,12 @@ app = typer.Typer(
 
 DEFAULT_STORE = "rules.duckdb"
 _TABLE_ROWS = 20
+_TESTED = ("p_value", "adjusted_p_value", "confirmed")
+_BRIEF = ("rule_id", *"abcd", "confidence", "lift", "n", "coefficient", *_TESTED)
 
-StoreOption = Annotated[str, typer.Option(metavar="FILE", help="The DuckDB file that holds runs.")]
+StoreOption = Annotated[
+    str, typer.Option(metavar="FILE|URL", help="The DuckDB file or database that holds runs.")
+]
 RunOption = Annotated[int | None, typer.Option(metavar="ID", help="By default the latest.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
 SourceOption = Annotated[
@@ -34,7 +38,9 @@ SourceOption = Annotated[
 TargetOption = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column to find rules for.")
 ]
-TableOption = Annotated[str | None, typer.Option(metavar="NAME", help="A DuckDB table or view.")]
+TableOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A table or view of a database.")
+]
 QueryOption = Annotated[
     str | None, typer.Option(metavar="SQL", help="A query in place of a table.")
 ]
@@ -179,13 +185,11 @@ def rules(
             console.show(opened.rules(run, where=where, by=by, limit=limit), form)
             return
         most = _TABLE_ROWS if limit is None else limit
-        columns = ["rule_id", *opened.brief_columns(run)]
-        columns += [by] if by and by not in (*columns, "rule") else []
         found = opened.rules(run, where=where, by=by, limit=most)
-        if (
-            console.show(found.project(", ".join([*columns, "rule"])), form) == most
-            and limit is None
-        ):
+        columns = [column for column in found.columns if column in _BRIEF]
+        columns += [by] if by and by not in (*columns, "rule") else []
+        shown = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
+        if shown == most and limit is None:
             console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
 
 

@@ -2,9 +2,10 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from sqlguha.errors import InputError, SqlguhaError
@@ -38,18 +39,22 @@ def complain(error: SqlguhaError) -> int:
     return BAD_INPUT if isinstance(error, InputError) else FAILED
 
 
-def show(relation: "Relation", form: Format) -> int:
-    """Print a query's rows. Returns the number of lines below the first."""
+def show(relation: "Relation", form: Format, optional: Collection[str] = ()) -> int:
+    """Print a query's rows, and return their number. `optional` columns go if they are empty."""
     from sqlguha.store.reader import rows_of  # loads DuckDB, which `--help` does without
 
     render = {"table": formats.table_lines, "csv": formats.csv_lines, "json": formats.json_lines}
     # CSV cannot escape control characters, so they are spelt out only where they could do harm.
     clean = formats.printable if form is Format.csv and sys.stdout.isatty() else str
-    rows, written = rows_of(relation), 0
-    for line in render[form](relation.columns, rows):
+    rows, columns = rows_of(relation), relation.columns
+    if optional:
+        kept = [
+            c not in optional or any(r[i] is not None for r in rows) for i, c in enumerate(columns)
+        ]
+        columns, rows = [*compress(columns, kept)], [(*compress(row, kept),) for row in rows]
+    for line in render[form](columns, rows):
         sys.stdout.write(clean(line) + "\n")
-        written += 1
-    return written - 1
+    return len(rows)
 
 
 @contextmanager

@@ -88,6 +88,9 @@ class SqlCounter:
                 return np.concatenate(
                     [self.count(half) for half in np.array_split(conjunctions, 2)]
                 )
+        return self._otherwise(conjunctions)
+
+    def _otherwise(self, conjunctions: Array) -> Array:
         self.used.add(self.batches.name)
         return self.batches.count(conjunctions, self._watch.advance)
 
@@ -136,23 +139,27 @@ class SqlCounter:
                     'Use "auto" or "batches".',
                 )
             return False
-        waiting = np.ones(len(sets), bool)
-        for _, answered in self.cubes.kept_for(sets):
-            waiting[answered] = False
-        if not waiting.any():
+        if not (waiting := self._unanswered(sets)).any():
             return True
         # The blocks that cover the longest sets answer most shorter ones too.
         lengths = sets.sum(axis=1)
         commonest = np.bincount(lengths[waiting]).argmax()
-        work = _workload(sets[waiting & (lengths >= commonest)], len(set_of))
+        work = workload(sets[waiting & (lengths >= commonest)], len(set_of))
         whole = replace(work, length=float(lengths[set_of].mean()))
         if self._counting == "auto" and self.batches.cost(whole) < self.cubes.cost(work):
             return False
         self.cubes.prepare(work, sets)
         return True
 
+    def _unanswered(self, sets: Array) -> Array:
+        """Whether each set is beyond the cubes counted so far."""
+        waiting = np.ones(len(sets), bool)
+        for _, answered in self.cubes.kept_for(sets):
+            waiting[answered] = False
+        return waiting
 
-def _workload(sets: Array, conjunctions: int) -> Workload:
+
+def workload(sets: Array, conjunctions: int) -> Workload:
     uses = sets.sum(axis=0)
     common = uses == len(sets)
     attributes = np.flatnonzero((uses > 0) & ~common).tolist()

@@ -33,7 +33,7 @@ class Cubes:
     def _use(self, table: CodeTable) -> None:
         self._table = table
         self._sizes = np.array(table.sizes, np.int64)
-        self._cells = min(1 << 20, max(1 << 15, table.stored // 4))
+        self._cells = table.block_cells
         self._kept: deque[Cube] = deque()
 
     def narrow(self, live: Array) -> None:
@@ -102,7 +102,7 @@ class Cubes:
         if (needed or pays) and (sizes < self._sizes).any():
             slots = [_looked_up(a, new) for a, (_, new) in enumerate(self._merged())]
             name = f"{table.name}_merged"
-            merged = write_codes(self._engine, name, table, slots, sizes.tolist(), table.rows)
+            merged = write_codes(self._engine, name, table, slots, sizes.tolist())
             codes = [c[old] for c, (old, _) in zip(table.codes, self._merged(), strict=True)]
             self._use(replace(merged, codes=codes))
             self._truth, self._merges = {}, None
@@ -148,7 +148,7 @@ class Cubes:
             counts[shares[job]] = cube.answer(asked, self._atoms.attribute, self._truth_of)
             return None if cube is held else cube
 
-        for done, cube in enumerate(self._engine.each(work, range(len(jobs))), 1):
+        for done, cube in enumerate(self._table.each(self._engine, work, range(len(jobs))), 1):
             if cube and room > cube.counts.nbytes:
                 room -= cube.counts.nbytes
                 self._kept.append(cube)

@@ -1,6 +1,6 @@
 """Tables of small integer codes: the form in which rows are counted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, chunks
-from sqlguha.db.engine import Engine, Session
+from sqlguha.db.dialect import DUCKDB, Dialect, Values
+from sqlguha.db.engine import Engine, Item, Result, Session
 from sqlguha.db.spelling import balanced, unsigned
 
 _SAMPLE = 1 << 16
-_WORTH_COLLAPSING = 0.6
+_WORTH_IT = 0.6
 """Equal rows are merged if that is expected to leave at most this share of them."""
-_MOST_GROUPS = 8_000_000
+MOST_GROUPS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,17 @@ class CodeTable:
     @property
     def sizes(self) -> list[int]:
         return [len(codes) for codes in self.codes]
+
+    @property
+    def block_cells(self) -> int:
+        """How large a cube should be, to balance the passes over the rows against the cells."""
+        return min(1 << 20, max(1 << 15, self.stored // 4))
+
+    def each(
+        self, engine: Engine, work: Callable[[Session, Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
+        """Do pieces of work that each count a cube."""
+        return engine.each(work, items)
 
     def where(
         self, engine: Engine, suffix: str, attribute: int, kept: Array, rows: int
@@ -105,7 +117,7 @@ class CodeTable:
             ]
 
         spans = list(chunks(np.log2(self.sizes), 13))
-        return [histogram for found in engine.each(margins, spans) for histogram in found]
+        return [histogram for found in self.each(engine, margins, spans) for histogram in found]
 
 
 def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
@@ -123,58 +135,69 @@ def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
 
 
 def write_codes(
-    engine: Engine,
-    name: str,
-    origin: str | CodeTable,
-    slots: Sequence[str],
-    sizes: Sequence[int],
-    rows: int,
+    engine: Engine, name: str, origin: CodeTable, slots: Sequence[str], sizes: Sequence[int]
 ) -> CodeTable:
     """Store the expressions `slots` over a relation, merging equal rows where that pays."""
-    if isinstance(origin, CodeTable):
-        relation, stored, count, weighted = (
-            origin.name,
-            origin.stored,
-            origin.count,
-            origin.weighted,
-        )
-    else:
-        relation, stored, count, weighted = origin, rows, "count(*)", False
+    relation, rows, stored = origin.name, origin.rows, origin.stored
     columns = [f"{sql} as c{attribute}" for attribute, sql in enumerate(slots)]
-    query = f"select {', '.join([*columns, 'w' if weighted else 'true'])} from {relation}"
+    query = f"select {', '.join([*columns, 'w' if origin.weighted else 'true'])} from {relation}"
     if slots and stored > 4 * _SAMPLE:
-        keys, unpacked = _packed(slots, sizes)
-        if _expected_groups(engine, relation, keys, stored) < min(
-            _WORTH_COLLAPSING * stored, _MOST_GROUPS
-        ):
+        packing = Packing(slots, sizes, DUCKDB)
+        groups = expected_groups(Session(engine.connection, relation), packing, stored)
+        if worth_collapsing(groups, stored):
+            weight = f"{origin.count}::{'integer' if rows < 1 << 31 else 'bigint'} as w"
             query = (
-                f"select {unpacked}, w::{'integer' if rows < 1 << 31 else 'bigint'} as w"
-                f" from (select {keys}, {count} as w from {relation} group by all)"
+                f"select {', '.join(packing.unpacked)}, w"
+                f" from (select {packing.keys}, {weight} from {relation} group by all)"
             )
     [stored] = engine.row(f"create table {name} as {query}")
     return CodeTable(name, rows, stored, [np.arange(size) for size in sizes])
 
 
-def _packed(slots: Sequence[str], sizes: Sequence[int]) -> tuple[str, str]:
-    """Select lists that pack slots into a few integers, which group faster, and unpack them."""
-    bits = np.array([max(1, (size - 1).bit_length()) for size in sizes])
-    keys, unpacked = [], []
-    for key, span in enumerate(chunks(bits, 62)):
-        shift, fields = 0, []
-        for attribute in range(span.start, span.stop):
-            width = int(bits[attribute])
-            fields.append(f"({slots[attribute]})::bigint * {1 << shift}")
-            field = f"((k{key} >> {shift}) & {(1 << width) - 1})"
-            unpacked.append(f"{field}::{unsigned(sizes[attribute])} as c{attribute}")
-            shift += width
-        keys.append(f"{balanced('|', fields)} as k{key}")
-    return ", ".join(keys), ", ".join(unpacked)
+class Packing:
+    """Slots packed into a few integers, which group faster."""
+
+    def __init__(self, slots: Sequence[str], sizes: Sequence[int], dialect: Dialect) -> None:
+        bits = np.array([max(1, (size - 1).bit_length()) for size in sizes], int)
+        self._fields: list[tuple[int, int, int]] = []
+        keys = []
+        for key, span in enumerate(chunks(bits, 62)):
+            shift, fields = 0, []
+            for slot, width in zip(slots[span], bits[span].tolist(), strict=True):
+                fields.append(f"{dialect.widened(slot)} * {1 << shift}")
+                self._fields.append((key, shift, (1 << width) - 1))
+                shift += width
+            keys.append(balanced("|", fields))
+        self.names = [f"k{key}" for key in range(len(keys) or 1)]
+        self.keys = ", ".join(
+            f"{sql} as k{key}" for key, sql in enumerate(keys or [dialect.widened("0")])
+        )
+        self.unpacked = [
+            f"((k{key} >> {shift}) & {mask})::{unsigned(size)} as c{attribute}"
+            for attribute, ((key, shift, mask), size) in enumerate(
+                zip(self._fields, sizes, strict=True)
+            )
+        ]
+        """For DuckDB."""
+
+    def unpack(self, keys: Sequence[Array]) -> list[Array]:
+        return [(keys[key] >> shift) & mask for key, shift, mask in self._fields]
 
 
-def _expected_groups(engine: Engine, relation: str, keys: str, rows: int) -> float:
-    """A power law from the first rows, whose exponent is their share of unique ones."""
-    distinct, unique = engine.row(
-        "select count(*), count_if(n = 1) from (select count(*) as n, * from"
-        f" (select {keys} from (from {relation} limit {_SAMPLE})) group by all)"
+def expected_groups(values: Values, packing: Packing, rows: int) -> float:
+    """How many different rows of slots there are, judging by the first ones."""
+    distinct, unique = values.row(
+        "select count(*), count(case when n = 1 then 1 end) from (select count(*) as n from"
+        f" (select {packing.keys} from {values.vals} limit {_SAMPLE}) t"
+        f" group by {', '.join(packing.names)}) g"
     )
-    return float(distinct * (rows / _SAMPLE) ** (unique / distinct))
+    return extrapolated(distinct, unique, max(1, rows / _SAMPLE))
+
+
+def extrapolated(distinct: int, unique: int, times: float) -> float:
+    """The distinct rows in so many times a sample: a power law of its share of unique ones."""
+    return float(distinct * times ** (unique / max(distinct, 1)))
+
+
+def worth_collapsing(groups: float, rows: int) -> bool:
+    return groups < min(_WORTH_IT * rows, MOST_GROUPS)

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sqlguha.arrays import Array
+from sqlguha.db.dialect import DUCKDB
 from sqlguha.db.spelling import constant
 from sqlguha.errors import SqlguhaError
 
@@ -52,8 +53,10 @@ def is_one_query(connection: Connection, sql: str) -> bool:
 class Session:
     """Runs SQL on one connection."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    dialect = DUCKDB
+
+    def __init__(self, connection: Connection, vals: str = "vals") -> None:
+        self.connection, self.vals = connection, vals
 
     def run(self, sql: str) -> None:
         self.connection.execute(sql)

@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 Value = bool | int | float | Decimal | datetime | date | str
+MARKERS = ("NA", "N/A", "#N/A", "NULL", "NAN", "?")
+"""Unknown among numbers or dates, in any letter case; categories in a text column."""
 
 
 def label(value: Value) -> str:

@@ -29,12 +29,12 @@ class Explanation:
 
 def explanation(job: Job) -> Explanation:
     task, data = job.request.task, job.data
-    outlooks = _outlooks(job)
+    outlooks, placement = _outlooks(job), data.source.placement
     cheapest = min(outlooks, key=lambda name: outlooks[name].seconds)
     plan = cheapest if task.counting == "auto" else task.counting
     lines = [
         f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'row')} of "
-        f"{data.description}.",
+        f"{data.source.description}.",
         "Quantifiers: " + ", ".join(job.procedure.thresholds),
         *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),
     ]
@@ -53,6 +53,7 @@ def explanation(job: Job) -> Explanation:
         "",
         *table_lines(["role", "attribute", "literals", "categories"], listed),
         "",
+        *([f'Counting: "{placement[0]}", {placement[1]}.'] if placement else []),
         f"Plan: {plan}, {why}.",
         "Estimated cost on two cores if only rare literals are pruned; most runs take less:",
         *(f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()),

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sqlguha.db.engine import Relation
 from sqlguha.errors import plural
@@ -47,7 +46,7 @@ def _deduced(deductions: Deductions) -> str:
     return f"Only prime rules are kept. From them follow {others}{uncounted}; see `sqlguha why`."
 
 
-def summary(record: Record, run_id: int, store: Path | None) -> str:
+def summary(record: Record, run_id: int, store: str | None) -> str:
     lines = [
         f"{plural(len(record.rules), 'rule')} among {plural(record.candidate_count, 'candidate')}, "
         f"from {plural(record.row_count, 'row')} of {record.source}, in {record.seconds:.2f} s."

@@ -1,31 +1,44 @@
 """What every source of rows offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, time
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
+from sqlguha.db.dialect import Dialect, Typed, Values
 from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constants, name
+from sqlguha.sources.values import Wanted
+from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
-Kind = Literal["integer", "decimal", "float", "date", "timestamp", "text", "nested"]
 
-_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("float", "double"), "float"),
-    **dict.fromkeys(("list", "array", "struct", "map", "union", "variant"), "nested"),
-    "decimal": "decimal",
-    "date": "date",
-}
+class Placement(NamedTuple):
+    count_in: str
+    reason: str
 
 
-def kind_of(sql_type: Any) -> Kind:
-    """Booleans, enums, times and the like count as text."""
-    if sql_type.id.endswith(("int", "integer")):
-        return "integer"
-    return "timestamp" if sql_type.id.startswith("timestamp") else _KINDS.get(sql_type.id, "text")
+class Source(ABC):
+    """Rows, which are only ever read."""
+
+    description: str
+    columns: list[str]
+    files: Sequence[Path] = ()
+    placement: Placement | None = None
+    """Set where there is a choice of where to count."""
+
+    def __init__(self, engine: Engine, spec: SourceSpec) -> None:
+        self.engine, self.spec = engine, spec
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def values(self, request: Request, wanted: list[Wanted]) -> Values:
+        """Give each attribute a column of `vals`, with NULL for unknown, or else a problem."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of whatever was held open."""
 
 
 def as_number(text: str) -> Decimal | None:
@@ -36,49 +49,22 @@ def as_number(text: str) -> Decimal | None:
     return number if number.is_finite() and abs(number.adjusted()) < 300 else None
 
 
-@dataclass
-class Loaded:
-    """What became known while `source` was made."""
-
-    orders: dict[str, list[str]] = field(default_factory=dict)
-    """Columns whose type orders their values: enums and ordered categoricals."""
-    doubts: dict[str, str] = field(default_factory=dict)
-    """Columns left as text that may not be meant as text: the cause and the remedy."""
-
-
-class Source(ABC):
-    """Rows, which are only ever read."""
-
-    description: str
-    columns: list[str]
-    files: Sequence[Path] = ()
-
-    def __init__(self, engine: Engine, spec: SourceSpec) -> None:
-        self.engine, self.spec = engine, spec
-        self.notes: list[str] = []
-
-    @abstractmethod
-    def load(self, columns: Sequence[str]) -> Loaded:
-        """Make the table or view `source` of these columns, with every unknown value NULL."""
-
-    def close(self) -> None:  # noqa: B027
-        """Let go of whatever was held open."""
-
-    def publish(self, relation: str, columns: Mapping[str, Any]) -> None:
-        """Make `source` from typed columns of a relation."""
-        selected = (f"{self._cleaned(name(c), kind)} as {name(c)}" for c, kind in columns.items())
-        self.engine.run(f"create view source as select {', '.join(selected)} from {relation}")
-
-    def _cleaned(self, column: str, sql_type: Any) -> str:
-        texts, kind = self.spec.missing_values, kind_of(sql_type)
-        numbers = [number for text in texts if (number := as_number(text)) is not None]
-        if kind == "float":
-            markers = ", ".join(f"'{number}'::{sql_type}" for number in ["nan", *numbers])
-            return f"case when {column} not in ({markers}) then {column} end"
-        if kind in ("integer", "decimal") and numbers:
-            return f"case when {column} not in ({constants(numbers)}) then {column} end"
-        if kind in ("text", "date", "timestamp") and (texts or sql_type.id in ("varchar", "enum")):
-            return (
-                f"case when {column}::varchar not in ({constants(['', *texts])}) then {column} end"
-            )
-        return column
+def where_known(dialect: Dialect, column: Typed, missing: Sequence[str], then: str = "") -> str:
+    """SQL for the column, or for `then`, that is NULL for empty text, NaN and the `missing`."""
+    listed: list[Any] = []
+    if column.kind == "text":
+        listed = ["", *missing] if missing or column.sql_type not in ("BOOLEAN", "TIME") else []
+    elif column.kind in ("date", "timestamp"):
+        for text in missing:
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(text).replace(tzinfo=None)
+                days = [moment.date()] * (moment.time() == time())
+                listed += days if column.kind == "date" else [moment]
+    elif column.kind != "nested":
+        listed = [number for text in missing if (number := as_number(text)) is not None]
+    unknown, value = dialect.own(column, listed) + dialect.not_a_number(column), then or column.sql
+    return (
+        f"case when {column.sql} not in ({', '.join(unknown)}) then {value} end"
+        if unknown
+        else value
+    )

@@ -9,12 +9,11 @@ from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
 
-from sqlguha.db.engine import Session
+from sqlguha.db.dialect import Values
 from sqlguha.errors import listing
-from sqlguha.logic.scales import Scale, label
+from sqlguha.logic.scales import MARKERS, Scale, label
 from sqlguha.sources import ranges, slots
 from sqlguha.sources.base import as_number
-from sqlguha.sources.cells import MARKERS
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import Encoding
 from sqlguha.sources.values import DATE_PARTS, Wanted
@@ -33,37 +32,37 @@ class Unusable(Exception):
     """An attribute cannot be made. The message gives the cause and the remedy."""
 
 
-def define(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+def define(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     spec = wanted.spec
     if wanted.kind == "nested":
         raise Unusable(f"it holds {wanted.sql_type} values. Pick a plain value from it with sql.")
     if spec.groups or spec.order:
-        return _listed(wanted, extent)
+        return _listed(session, wanted, extent)
     if wanted.doubt and not spec.each_value:
         raise Unusable(wanted.doubt)
     if spec.cuts or spec.quantiles or spec.bins:
         return _ranged(session, wanted, extent)
-    if spec.date_part and (values := DATE_PARTS[spec.date_part][1]):
-        encoding = _one_each(wanted, values)
+    if spec.date_part and (values := DATE_PARTS[spec.date_part]):
+        encoding = _one_each(session, wanted, values)
         encoding.declared = True
         return encoding
     if wanted.kind == "text":
-        return _from_text(session, wanted)
+        return _from_text(session, wanted, extent)
     if spec.each_value or spec.date_part:
-        return _one_each(wanted, _distinct(session, wanted))
+        return _one_each(session, wanted, _distinct(session, wanted))
     return _from_numbers(session, wanted, extent)
 
 
-def _one_each(wanted: Wanted, values: Sequence[Any]) -> Encoding:
+def _one_each(session: Values, wanted: Wanted, values: Sequence[Any]) -> Encoding:
     if wanted.sql_type == "FLOAT":
         values = [ranges.shortest_single(value) for value in values]
     codes = {value: code for code, value in enumerate(values)}
-    return slots.of_values(wanted, codes, [label(value) for value in values])
+    return slots.of_values(session.dialect, wanted, codes, [label(value) for value in values])
 
 
-def _distinct(session: Session, wanted: Wanted, among: str = "vals") -> list[Any]:
+def _distinct(session: Values, wanted: Wanted, among: str = "") -> list[Any]:
     rows = session.rows(
-        f"select distinct {wanted.sql} from {among} where {wanted.sql} is not null"
+        f"select distinct {wanted.sql} from {among or session.vals} where {wanted.sql} is not null"
         f" limit {MOST_CATEGORIES + 1}"
     )
     if len(rows) > MOST_CATEGORIES:
@@ -74,25 +73,26 @@ def _distinct(session: Session, wanted: Wanted, among: str = "vals") -> list[Any
     return sorted(value for (value,) in rows)
 
 
-def _head(wanted: Wanted, rows: int) -> str:
-    return f"(select {wanted.sql} from vals where {wanted.sql} is not null limit {rows})"
+def _head(session: Values, wanted: Wanted, rows: int) -> str:
+    return (
+        f"(select {wanted.sql} from {session.vals} where {wanted.sql} is not null limit {rows}) t"
+    )
 
 
-def _from_text(session: Session, wanted: Wanted) -> Encoding:
-    column, optional = wanted.sql, not (wanted.named or wanted.declared)
+def _from_text(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
+    optional = not (wanted.named or wanted.declared)
     # The first rows are enough to refuse a column of unique texts, however long the table.
-    if session.row(f"select count(*) > {_SAMPLE} from (from vals limit {_SAMPLE + 1})")[0]:
-        _distinct(session, wanted, _head(wanted, _SAMPLE))
+    if extent.known > _SAMPLE:
+        _distinct(session, wanted, _head(session, wanted, _SAMPLE))
     values = _distinct(session, wanted)
     if optional and len(values) > 2:
-        [known] = session.row(f"select count({column}) from vals")
-        unique = len(values) == known and _IDENTIFIER.search(wanted.name)
-        if unique or len(values) > max(MANY, known / 2):
+        unique = len(values) == extent.known and _IDENTIFIER.search(wanted.name)
+        if unique or len(values) > max(MANY, extent.known / 2):
             raise Unusable(_IDENTIFYING)
     if wanted.order:
         places = {value: place for place, value in enumerate(wanted.order)}
         values.sort(key=lambda value: places.get(value, len(places)))
-    encoding = _one_each(wanted, values)
+    encoding = _one_each(session, wanted, values)
     if markers := [value for value in values if value.upper() in MARKERS]:
         encoding.notes.append(
             f"{listing(markers)} counts as a category. If it means unknown, list it in "
@@ -110,18 +110,18 @@ def _from_text(session: Session, wanted: Wanted) -> Encoding:
     return encoding
 
 
-def _from_numbers(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+def _from_numbers(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     integers = wanted.kind == "integer" and extent.known > 0
     if integers and extent.known > 2 and not (wanted.named or wanted.declared):
         numbering = extent.high - extent.low + 1 == extent.known > MANY
         if numbering or _IDENTIFIER.search(wanted.name):
-            [distinct] = session.row(f"select count(distinct {wanted.sql}) from vals")
+            [distinct] = session.row(f"select count(distinct {wanted.sql}) from {session.vals}")
             if distinct == extent.known or distinct > max(MANY, extent.known / 2):
                 raise Unusable(_IDENTIFYING)
     if integers and extent.high - extent.low < MANY:
         # Values that no row has are dropped later, which saves a pass over the rows.
-        return _one_each(wanted, range(extent.low, extent.high + 1))
-    for among in (_head(wanted, 2048), "vals"):
+        return _one_each(session, wanted, range(extent.low, extent.high + 1))
+    for among in (_head(session, wanted, 2048), session.vals):
         values = session.rows(
             f"select distinct {wanted.sql} from {among} where {wanted.sql} is not null"
             f" limit {MANY + 1}"
@@ -130,16 +130,16 @@ def _from_numbers(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
             encoding = _ranged(session, wanted, extent)
             encoding.notes.append("cut into quantiles. To choose ranges, declare cuts.")
             return encoding
-    return _one_each(wanted, sorted(value for (value,) in values))
+    return _one_each(session, wanted, sorted(value for (value,) in values))
 
 
-def _ranged(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
+def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     spec = wanted.spec
     left = spec.closed == "left"
     if wanted.kind == "text":
         if extent.known:
-            word = f"min({wanted.sql}) filter (try_cast({wanted.sql} as double) is null)"
-            [example] = session.row(f"select coalesce({word}, min({wanted.sql})) from vals")
+            some = _distinct(session, wanted, _head(session, wanted, MOST_CATEGORIES))
+            example = next((text for text in some if as_number(text) is None), some[0])
             raise Unusable(
                 f"ranges need numbers or dates, but it holds text such as {example[:40]!r}. "
                 "List such values in source.missing_values, or convert with sql."
@@ -147,7 +147,8 @@ def _ranged(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
         # A column without a single value has no type of its own.
         dates = bool(spec.cuts and isinstance(spec.cuts[0], date))
         wanted.kind, wanted.sql_type = ("date", "DATE") if dates else ("float", "DOUBLE")
-        wanted.sql = f"null::{wanted.sql_type}"
+        zero = session.dialect.constant(date(2000, 1, 1) if dates else 0.0)
+        wanted.sql = f"nullif({zero}, {zero})"
     whole = ranges.is_whole(session, wanted)
     if spec.cuts:
         cuts = [_typed(wanted, cut, "cuts") for cut in spec.cuts]
@@ -166,13 +167,13 @@ def _ranged(session: Session, wanted: Wanted, extent: Extent) -> Encoding:
     if fewer and spec.labels and extent.known:
         raise Unusable(f"{fewer} Ask for fewer, or give cuts in place of quantiles or bins.")
     whole = whole and all(isinstance(cut, date) or cut == int(cut) for cut in cuts)
-    encoding = slots.of_ranges(wanted, Scale(tuple(cuts), left, whole))
+    encoding = slots.of_ranges(session.dialect, wanted, Scale(tuple(cuts), left, whole))
     if fewer and extent.known:
         encoding.notes.append(fewer)
     return encoding
 
 
-def _listed(wanted: Wanted, extent: Extent) -> Encoding:
+def _listed(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     spec = wanted.spec
     key = "groups" if spec.groups else "order"
     groups = spec.groups or {label(value): [value] for value in spec.order or ()}
@@ -188,7 +189,7 @@ def _listed(wanted: Wanted, extent: Extent) -> Encoding:
     elif wanted.kind == "integer":
         category_of = {int(v): code for v, code in category_of.items() if v == int(v)}
     other = categories.index(spec.other) if spec.other else slots.UNKNOWN
-    encoding = slots.of_values(wanted, category_of, categories, other)
+    encoding = slots.of_values(session.dialect, wanted, category_of, categories, other)
     encoding.declared = True
     return encoding
 

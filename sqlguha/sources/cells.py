@@ -9,11 +9,9 @@ import duckdb
 from sqlguha.db.engine import Engine, Session
 from sqlguha.db.spelling import constant, constants, name
 from sqlguha.errors import listing, refusal
+from sqlguha.logic.scales import MARKERS
 from sqlguha.sources.base import as_number
 from sqlguha.task.model import SourceSpec
-
-MARKERS = ("NA", "N/A", "#N/A", "NULL", "NAN", "?")
-"""Unknown among numbers or dates, in any letter case; categories in a text column."""
 
 # A leading zero makes a code, and a double would merge integers of more than 15 digits.
 _INTEGER = r"[+-]?(0|[1-9]\d{0,17})"

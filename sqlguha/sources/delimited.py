@@ -12,8 +12,9 @@ from pathlib import Path
 from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant, constants
 from sqlguha.errors import listing, plural, refusal
-from sqlguha.sources.base import Loaded, Source, as_number
+from sqlguha.sources.base import as_number
 from sqlguha.sources.cells import publish_typed, trimmed
+from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.task.model import SourceSpec
 
 _HEAD_ROWS = 200
@@ -38,7 +39,7 @@ class _Layout:
     names: list[str]
 
 
-class DelimitedSource(Source):
+class DelimitedSource(LocalSource):
     """One or more CSV files with the same columns. Every cell is read as text, then typed."""
 
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:

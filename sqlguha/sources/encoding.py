@@ -3,21 +3,24 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.db.codes import CodeTable, write_codes
-from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import unsigned
-from sqlguha.errors import Problem, SqlguhaError, listing, plural
+from sqlguha.db.codes import CodeTable
+from sqlguha.db.dialect import Values
+from sqlguha.db.engine import Engine
+from sqlguha.errors import Problem, changed, listing, plural
 from sqlguha.logic.literals import Attribute
+from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
 from sqlguha.sources.base import Source
 from sqlguha.sources.categories import Unusable, define
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import UNKNOWN, Encoding
-from sqlguha.sources.values import Wanted, find_measured, find_wanted, publish_values
+from sqlguha.sources.tabling import code_table
+from sqlguha.sources.values import Wanted, find_measured, find_wanted
 from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY
 
@@ -26,7 +29,7 @@ from sqlguha.task.model import EVERY
 class Data:
     """A source, ready to be counted."""
 
-    description: str
+    source: Source
     table: CodeTable
     attributes: list[Attribute]
     named: dict[str, Attribute]
@@ -44,13 +47,16 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
     """Adds to the request's problems, and leaves out the attributes that have them."""
     wanted, by_name = find_wanted(request, source.columns)
     measured = find_measured(request, source.columns, by_name)
-    publish_values(engine, source, request, wanted + measured)
-    wanted, measured = [one for one in wanted if one.sql], _numeric(engine, request, measured)
-    rows, extents = ranges.extents(engine, wanted)
+    values = source.values(request, wanted + measured)
+    wanted, measured = [one for one in wanted if one.sql], _numeric(values, request, measured)
+    rows, extents = ranges.extents(values, wanted)
     wild = any(literal.attribute == EVERY for _, literal in request.task.keyed_literals())
     remarks: dict[str, list[str]] = defaultdict(list)
     encodings = []
-    outcomes = engine.each(_attempt, list(zip(wanted, extents, strict=True)))
+    jobs = list(zip(wanted, extents, strict=True))
+    outcomes = (
+        engine.each(_attempt, jobs) if values is engine else map(partial(_attempt, values), jobs)
+    )
     for one, outcome in zip(wanted, outcomes, strict=True):
         if isinstance(outcome, Encoding):
             encodings += [outcome] if one.named or wild else []
@@ -59,14 +65,12 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
             request.problems.append(Problem(one.key, f"{where}{outcome}"))
         else:
             remarks[f"left out: {outcome}"].append(one.name)
-    sizes = [len(encoding.slots) for encoding in encodings]
-    origin, ranks, highest = _ranked(engine, measured)
-    slots = [encoding.sql for encoding in encodings] + ranks
-    table = write_codes(engine, "codes", origin, slots, sizes + [n + 1 for n in highest], rows)
-    table = replace(table, codes=table.codes[: len(sizes)], ranked=highest)
+    table = code_table(engine, values, request.task, encodings, measured, rows)
     histograms = table.histograms(engine)
-    if any(histogram.sum() != rows for histogram in histograms):
-        raise SqlguhaError(f"{source.description} changed while it was read. Run the task again.")
+    for encoding, histogram in zip(encodings, histograms, strict=True):
+        # Categories that were taken from the data cover all of it, unless it has changed since.
+        if histogram.sum() != rows or (histogram[-2] and not encoding.declared):
+            raise changed(source.description)
     attributes, codes, every = [], [], []
     for number, (encoding, histogram) in enumerate(zip(encodings, histograms, strict=True)):
         attribute, code_of_slot = _attribute(number, encoding, histogram)
@@ -78,7 +82,7 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
         if not (varied or encoding.wanted.named):
             own = ["left out: the same value on every row."] if rows else []
         else:
-            own = encoding.notes + _unlisted(engine, encoding, histogram)
+            own = encoding.notes + _unlisted(values, encoding, histogram)
         for remark in own:
             remarks[remark].append(attribute.name)
     notes = source.notes + [f"{', '.join(names)} — {remark}" for remark, names in remarks.items()]
@@ -90,31 +94,25 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
         one.name: frozenset(made[id(e.wanted)] for e in encodings if _restates(e.wanted, one))
         for one in measured
     }
-    return Data(source.description, table, attributes, named, every, ordered, notes, restating)
+    return Data(
+        source,
+        table,
+        attributes,
+        named,
+        every,
+        ordered,
+        notes,
+        restating,
+    )
 
 
-def _numeric(engine: Engine, request: Request, measured: list[Wanted]) -> list[Wanted]:
+def _numeric(values: Values, request: Request, measured: list[Wanted]) -> list[Wanted]:
     for one in measured:
         unordered = one.sql and one.kind in ("text", "nested")
-        if unordered and engine.row(f"select count({one.sql}) from vals")[0]:
+        if unordered and values.row(f"select count({one.sql}) from {values.vals}")[0]:
             cause = one.doubt or "it holds no numbers or dates. Declare it with sql to convert it."
             request.problems.append(Problem(one.key, f"{one.name}: {cause}"))
     return [one for one in measured if one.sql]
-
-
-def _ranked(engine: Engine, measured: list[Wanted]) -> tuple[str, list[str], list[int]]:
-    """`vals` joined with each column's dense ranks, SQL for those, and the highest of each."""
-    origin, ranks = "vals", []
-    highest: list[int] = []
-    for one in measured:
-        value = one.sql
-        highest += engine.row(
-            f"create table {value}_ranks as select *, row_number() over (order by {value}) as"
-            f" {value}_rank from (select distinct {value} from vals where {value} is not null)"
-        )
-        origin += f" left join {value}_ranks using ({value})"
-        ranks.append(f"coalesce({value}_rank, 0)::{unsigned(highest[-1] + 1)}")
-    return origin, ranks, highest
 
 
 def _restates(attribute: Wanted, measured: Wanted) -> bool:
@@ -125,7 +123,7 @@ def _restates(attribute: Wanted, measured: Wanted) -> bool:
     )
 
 
-def _attempt(session: Session, job: tuple[Wanted, Extent]) -> Encoding | Unusable:
+def _attempt(session: Values, job: tuple[Wanted, Extent]) -> Encoding | Unusable:
     try:
         return define(session, *job)
     except Unusable as cause:
@@ -154,18 +152,19 @@ def _attribute(number: int, encoding: Encoding, histogram: Array) -> tuple[Attri
     return attribute, codes[slots]
 
 
-def _unlisted(engine: Engine, encoding: Encoding, histogram: Sequence[int] | Array) -> list[str]:
+def _unlisted(values: Values, encoding: Encoding, histogram: Sequence[int] | Array) -> list[str]:
     """A note on values that are unknown only because no group or order lists them."""
     slots = [s for s, code in enumerate(encoding.slots[:-1]) if code == UNKNOWN and histogram[s]]
     if not slots:
         return []
     value = encoding.wanted.sql
-    examples = engine.rows(
-        f"select distinct {value}::varchar from vals where list_contains({slots}, {encoding.sql})"
-        " order by 1 limit 3"
+    examples = values.rows(
+        f"select distinct {value} from {values.vals}"
+        f" where {encoding.sql} in ({', '.join(map(str, slots))}) order by 1 limit 3"
     )
     rows = plural(int(sum(histogram[slot] for slot in slots)), "row")
+    some = listing(label(value) for (value,) in examples)
     return [
-        f"unknown in {rows} with unlisted values, such as {listing(v for (v,) in examples)}. "
+        f"unknown in {rows} with unlisted values, such as {some}. "
         'other = "name" would collect them.'
     ]

@@ -5,12 +5,16 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import duckdb
 
 from sqlguha.db.engine import Connection, Engine, Relation, connect, reason
-from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.errors import InputError, Problem, TaskError, refusal, suggest
+from sqlguha.remote.addresses import Address, is_url
+from sqlguha.remote.opening import open_database
 from sqlguha.sources.base import Source
+from sqlguha.sources.databases import DatabaseSource
 from sqlguha.sources.delimited import DelimitedSource
 from sqlguha.sources.typed import DuckDbSource, FrameSource, ParquetSource
 from sqlguha.task.loading import Request
@@ -20,10 +24,9 @@ _TEXT_KEYS = ("columns", "delimiter", "encoding", "skip", "decimal", "date_forma
 _DATABASE_KEYS = ("table", "query")
 _FORMATS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
+    **dict.fromkeys((".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3"), "database"),
 }
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".sqlite", ".feather"}
-_SUPPORTED = "sqlguha reads CSV, Parquet, DuckDB, and pandas, Polars and Arrow frames."
+_UNREADABLE = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".feather"}
 
 
 def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
@@ -32,6 +35,8 @@ def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
         return source.model_dump(exclude_unset=True), None
     if isinstance(source, Mapping):
         return source, None
+    if type(source).__module__ == "sqlalchemy.engine.url":
+        return {"url": source.render_as_string(hide_password=False)}, None
     if isinstance(source, str | os.PathLike | list | tuple):
         return {"path": source}, None
     return {}, source
@@ -43,32 +48,38 @@ def open_source(engine: Engine, request: Request, given: Any, replaced: bool) ->
     Where the caller `replaced` the task's source, keys meant for another kind of source lapse.
     """
     spec = request.task.source
+    if spec.path and is_url(spec.path[0]):
+        spec = SourceSpec(**spec.model_dump(exclude_unset=True, exclude={"path"}), url=spec.path[0])
     try:
         source = _open(engine, spec, request.folder, given)
     except duckdb.Error as error:
         raise refusal("source", f"cannot be read: {reason(error)}") from None
     idle = spec.given(
         *(() if isinstance(source, DelimitedSource) else _TEXT_KEYS),
-        *(() if isinstance(source, DuckDbSource) else _DATABASE_KEYS),
+        *(() if isinstance(source, DuckDbSource | DatabaseSource) else _DATABASE_KEYS),
         *(() if given is None else ("path", "url")),
     )
     for key in () if replaced else idle:
         kind = "a database" if key in _DATABASE_KEYS else "a CSV file"
         request.problems.append(Problem(f"source.{key}", f"applies only to {kind}. Remove it."))
-    used = SourceSpec(**spec.model_dump(exclude_unset=True, exclude=set(idle)))
-    request.task = request.task.model_copy(update={"source": used})
+    used = spec.model_dump(exclude_unset=True, exclude=set(idle))
+    used |= {"url": str(Address(used["url"]))} if used.get("url") else {}
+    request.task = request.task.model_copy(update={"source": SourceSpec(**used)})
     return source
 
 
 def _open(engine: Engine, spec: SourceSpec, folder: Path, given: Any) -> Source:
     if isinstance(given, Connection | Relation):
         return DuckDbSource(engine, spec, given, "DuckDB relation")
+    libraries = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
+    if "sqlalchemy" in libraries and not hasattr(given, "raw_connection"):
+        raise refusal("source", f"got an SQLAlchemy {type(given).__name__}. Give an Engine.")
+    if libraries & {"sqlalchemy", "pyspark"}:
+        return _remote(engine, spec, given)
     if given is not None:
-        if type(given).__module__.startswith("sqlalchemy"):
-            raise refusal("source", f"got an SQLAlchemy {type(given).__name__}. {_SUPPORTED}")
         return FrameSource(engine, spec, given)
-    if url := spec.url or next((path for path in spec.path or () if "://" in path), None):
-        return _database(engine, spec, folder / _duckdb_path(url))
+    if spec.url:
+        return _remote(engine, spec, Address(spec.url, folder))
     if not spec.path:
         if spec.query:
             return DuckDbSource(engine, spec, connect(), "query", owned=True)
@@ -83,22 +94,27 @@ def _open(engine: Engine, spec: SourceSpec, folder: Path, given: Any) -> Source:
         return DelimitedSource(engine, spec, files)
     if len(files) > 1:
         raise refusal("source.path", "mixes kinds of file. Give only CSV or only Parquet files.")
-    return _database(engine, spec, files[0])
+    with files[0].open("rb") as file:
+        if file.read(15) != b"SQLite format 3":
+            return _database(engine, spec, files[0])
+    source = _remote(engine, spec, Address(f"sqlite:///{quote(str(files[0]))}"))
+    source.files = files
+    return source
 
 
-def _duckdb_path(url: str) -> str:
-    """No message repeats the URL, which may hold a password."""
-    from sqlalchemy import exc, make_url  # slow to import, and files do without
-
+def _remote(engine: Engine, spec: SourceSpec, origin: Any) -> Source:
     try:
-        parsed = make_url(url)
-    except (exc.ArgumentError, ValueError):
-        raise refusal("source.url", "is not a URL. Write duckdb:///file.duckdb.") from None
-    if parsed.get_backend_name() != "duckdb":
-        raise refusal("source.url", f"{parsed.get_backend_name()} is not supported. {_SUPPORTED}")
-    if not parsed.database or parsed.host or parsed.username or parsed.password or parsed.query:
-        raise refusal("source.url", "must name a file and no more, as in duckdb:///file.duckdb.")
-    return parsed.database
+        if isinstance(origin, Address) and origin.text.startswith(("duckdb:", "sqlite:")):
+            url = origin.url()
+            if not url.database or url.host or url.username or url.password:
+                raise InputError(f"must name a file, as in {url.drivername}:///data/bank.db.")
+            if url.drivername == "duckdb":
+                return _database(engine, spec, Path(url.database))
+            if not Path(url.database).is_file():
+                raise InputError(_not_found(Path(url.database)))
+        return DatabaseSource(engine, spec, open_database(origin))
+    except InputError as error:
+        raise error if isinstance(error, TaskError) else refusal("source.url", str(error)) from None
 
 
 def _database(engine: Engine, spec: SourceSpec, file: Path) -> Source:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import constant
+from sqlguha.db.dialect import Values
 from sqlguha.sources.values import Wanted
 
 
@@ -22,21 +21,25 @@ class Extent(NamedTuple):
     high: Any
 
 
-def extents(session: Session, attributes: Sequence[Wanted]) -> tuple[int, list[Extent]]:
+def extents(session: Values, attributes: Sequence[Wanted]) -> tuple[int, list[Extent]]:
     """The number of rows and each attribute's extent. Parquet may answer from its statistics.
 
     Where the task declares the categories, all that matters is whether there is any value.
     """
     declared = [w.sql for w in attributes if w.spec.given("cuts", "groups", "order")]
     counted = ", ".join(f"count({value})" for value in declared)
-    early = session.row(f"select {counted} from (from vals limit 64)") if declared else ()
+    early = (
+        session.row(f"select {counted} from (select * from {session.vals} limit 64) t")
+        if declared
+        else ()
+    )
     seen = {value for value, count in zip(declared, early, strict=True) if count}
     selected = ["count(*)"]
     for wanted in attributes:
         ends = "min({0}), max({0})" if wanted.kind == "integer" else "null, null"
         measures = "1, null, null" if wanted.sql in seen else f"count({{0}}), {ends}"
         selected.append(measures.format(wanted.sql))
-    rows, *found = session.row(f"select {', '.join(selected)} from vals")
+    rows, *found = session.row(f"select {', '.join(selected)} from {session.vals}")
     return rows, [Extent(*found[place : place + 3]) for place in range(0, len(found), 3)]
 
 
@@ -49,18 +52,15 @@ def shortest_single(value: float) -> float:
     return float(str(np.float32(value)))
 
 
-def is_whole(session: Session, wanted: Wanted) -> bool:
+def is_whole(session: Values, wanted: Wanted) -> bool:
     """Decided by the values, so that integers get the same labels in a column of floats."""
     if wanted.kind in ("integer", "date"):
         return True
-    value = wanted.sql
-    rounded = f"date_trunc('day', {value})" if wanted.kind == "timestamp" else f"floor({value})"
-    return not session.rows(f"select 1 from vals where {value} <> {rounded} limit 1")
+    fraction = session.dialect.has_fraction(wanted)
+    return not session.rows(f"select 1 from {session.vals} where {fraction} limit 1")
 
 
-def quantiles(
-    session: Session, wanted: Wanted, extent: Extent, parts: int, left: bool
-) -> list[Any]:
+def quantiles(session: Values, wanted: Wanted, extent: Extent, parts: int, left: bool) -> list[Any]:
     """Cuts between neighbouring values, each as near to its share of the rows as ties allow.
 
     Equal values stay together and no range is empty, so there may be fewer ranges than `parts`.
@@ -68,15 +68,15 @@ def quantiles(
     if not extent.known:
         return []
     value = wanted.sql
-    shares = [(part * extent.known // parts + 0.5) / extent.known for part in range(1, parts)]
-    [pivots] = session.row(f"select quantile_disc({value}, {shares}::double[]) from vals")
+    places = [part * extent.known // parts for part in range(1, parts)]
+    pivots = session.dialect.values_at(session, value, places, extent.known)
     around = ", ".join(
-        f"count_if({value} < {p}), count_if({value} <= {p}),"
+        f"count(case when {value} < {p} then 1 end), count(case when {value} <= {p} then 1 end),"
         f" max(case when {value} < {p} then {value} end),"
         f" min(case when {value} > {p} then {value} end)"
-        for p in map(constant, pivots)
+        for p in session.dialect.own(wanted, pivots)
     )
-    found = session.row(f"select {around} from vals")
+    found = session.row(f"select {around} from {session.vals}")
     cuts = set()
     for part, pivot in enumerate(pivots, 1):
         below, through, before, after = found[4 * part - 4 : 4 * part]
@@ -87,16 +87,14 @@ def quantiles(
     return sorted(map(shortest_single, cuts) if wanted.sql_type == "FLOAT" else cuts)
 
 
-def equal_widths(
-    session: Session, wanted: Wanted, parts: int, left: bool, whole: bool
-) -> list[Any]:
+def equal_widths(session: Values, wanted: Wanted, parts: int, left: bool, whole: bool) -> list[Any]:
     """Cuts that split the span of the finite values evenly.
 
     Among whole numbers or days a cut moves to the whole one that separates the same rows.
     """
     value = wanted.sql
-    finite = "true" if wanted.kind in ("integer", "decimal") else f"isfinite({value})"
-    low, high = session.row(f"select min({value}), max({value}) from vals where {finite}")
+    finite = session.dialect.is_finite(wanted)
+    low, high = session.row(f"select min({value}), max({value}) from {session.vals} where {finite}")
     if low == high:
         return []
     if wanted.sql_type == "FLOAT":

@@ -11,7 +11,7 @@ from sqlguha.db.engine import Connection, Engine, Relation, is_one_query
 from sqlguha.db.spelling import constants, name
 from sqlguha.errors import listing, refusal, suggest
 from sqlguha.logic.scales import label
-from sqlguha.sources.base import Loaded, Source
+from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.task.model import SourceSpec
 
 
@@ -19,7 +19,7 @@ def _enum_orders(types: dict[str, Any]) -> dict[str, list[str]]:
     return {column: kind.children[0][1] for column, kind in types.items() if kind.id == "enum"}
 
 
-class ParquetSource(Source):
+class ParquetSource(LocalSource):
     """Read in place, as often as needed: that is quicker than a copy."""
 
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
@@ -35,7 +35,7 @@ class ParquetSource(Source):
         return Loaded()
 
 
-class FrameSource(Source):
+class FrameSource(LocalSource):
     """A pandas, Polars or Arrow frame, or anything else that exports an Arrow stream."""
 
     def __init__(self, engine: Engine, spec: SourceSpec, frame: Any) -> None:
@@ -99,7 +99,7 @@ class FrameSource(Source):
                     self._orders[field.name] = levels.to_pylist()
 
 
-class DuckDbSource(Source):
+class DuckDbSource(LocalSource):
     """A relation of another DuckDB database. Its rows are streamed over, once."""
 
     def __init__(

@@ -22,12 +22,6 @@ class StoreBusy(StoreError):
     """Another program, or another connection of this one, holds the store."""
 
 
-def store_path(store: str | os.PathLike[str]) -> Path:
-    if "://" in str(store):
-        raise InputError("The store is a DuckDB file, not a URL. Give a path, as in rules.duckdb.")
-    return Path(store).expanduser()
-
-
 def attach(session: Session, path: Path, *, read_only: bool) -> None:
     """Make the store the session's default database."""
     # The old storage version lets DuckDB 1.4 clients read the file.
@@ -77,14 +71,8 @@ def check_writable(session: Session, path: Path, sources: Sequence[Path]) -> Non
 
 
 def save(session: Session, path: Path, record: Record) -> int:
-    """Add a run to a store. If the store is held, the run goes to a file beside it."""
     try:
         with _attached(session, path, read_only=False):
             return writer.write(session, record, str(path))
-    except StoreBusy as busy:
-        spare = path.with_stem(f"{path.stem}-{record.started_at:%Y%m%d-%H%M%S}-{os.getpid()}")
-        with _attached(session, spare, read_only=False):
-            writer.write(session, record, str(spare))
-        raise StoreError(f"{busy} The run was saved in {spare} instead.") from None
     except duckdb.Error as error:
         raise StoreError(f"Cannot write the store {path}: {reason(error)}") from error

@@ -1,33 +1,35 @@
 """Reading a store."""
 
 import os
-from itertools import compress
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import duckdb
 
 from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import InputError, listing, suggest
-from sqlguha.store import schema, writer
-from sqlguha.store.files import attach, store_path
+from sqlguha.store import schema, targets, writer
+from sqlguha.store.files import attach
 from sqlguha.store.record import Record
-from sqlguha.store.why import Why, why
+from sqlguha.store.why import RULE_ID, Why, why
+
+if TYPE_CHECKING:
+    from sqlguha.store.server import Mirror
 
 
 class Listing(NamedTuple):
-    """Where a procedure's rules are, and what to sort and show them by."""
+    """Where a procedure's rules are, and what to sort them by."""
 
     view: str
     strength: str
     size: str
-    figures: tuple[str, ...]
 
 
 def listing_of(procedure: str) -> Listing:
     if procedure == "correl":
-        return Listing("correl_rules", "abs(coefficient)", "n", ("n", "coefficient"))
-    return Listing("rules", "lift", "a", (*"abcd", "confidence", "lift"))
+        return Listing("correl_rules", "abs(coefficient)", "n")
+    return Listing("rules", "lift", "a")
 
 
 def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
@@ -46,19 +48,28 @@ def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
 
 
 class Store:
-    """A store, open for reading. No run can be added to it until it is closed."""
+    """A store, open for reading. No run can be added to a file until it is closed."""
 
     def __init__(self, path: str | os.PathLike[str] | None = "rules.duckdb") -> None:
         self._session = Session(connect())
+        self._mirror: Mirror | None = None
         if path is None:
             return
         try:
-            file = store_path(path)
-            if not file.is_file():
+            store = targets.locate(path)
+            file = store if isinstance(store, Path) else store.file
+            if file and not Path(file).is_file():
                 raise InputError(f"There is no store {file}. Mine first, or name another store.")
-            attach(self._session, file, read_only=True)
-            if not schema.format_of(self._session, str(file)):
-                raise InputError(f"The store {file} holds no run. Mine first.")
+            if isinstance(store, Path):
+                attach(self._session, store, read_only=True)
+                has_runs = bool(schema.format_of(self._session, str(store)))
+            else:
+                from sqlguha.store import server  # loads SQLAlchemy, which files do without
+
+                self._mirror = server.Mirror(self._session, store)
+                has_runs = bool(self._mirror.runs)
+            if not has_runs:
+                raise InputError(f"The store {targets.label(store)} holds no run. Mine first.")
         except BaseException:
             self.close()
             raise
@@ -72,6 +83,14 @@ class Store:
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
+        self._need(query)
+        return self._relation(query)
+
+    def _need(self, query: str | None, run: int | None = None) -> None:
+        if self._mirror:
+            self._mirror.need(query, run)
+
+    def _relation(self, query: str) -> Relation:
         connection = self._session.connection
         try:
             if not is_one_query(connection, query):
@@ -102,28 +121,23 @@ class Store:
     ) -> Relation:
         """The rules of a run, by default the latest, from the highest `by` down."""
         run, procedure = self._run(run)
-        view, strength, size, _ = listing_of(procedure)
-        if by and by not in (columns := self.sql(f"from {view}").columns):
+        view, strength, size = listing_of(procedure)
+        if by and by not in (columns := self._relation(f"from {view}").columns):
             raise InputError(f"Rules have no column {by!r} to sort by. {suggest(by, columns)}")
-        return self.sql(
+        self._need(view, run)
+        self._need(where or "")
+        return self._relation(
             f"from {view} where run_id = {run} and ({where or 'true'}\n)"
             f" order by {name(by) if by else strength} desc, {size} desc, rule_id"
             + ("" if limit is None else f" limit {int(limit)}")
         )
 
-    def brief_columns(self, run: int | None = None) -> list[str]:
-        """The figures of a run's rules that are worth a place in a narrow table."""
-        run, procedure = self._run(run)
-        tested = self._session.row(
-            "select count(p_value), count(adjusted_p_value), count(confirmed) from guha_tests"
-            f" where run_id = {run}"
-        )
-        optional = compress(["p_value", "adjusted_p_value", "confirmed"], tested)
-        return [*listing_of(procedure).figures, *optional]
-
     def why(self, rule: str, run: int | None = None) -> Why:
         """How a rule, given by its text or its id, follows from the prime rules of a run."""
-        return why(self._session, self._run(run)[0], rule)
+        run = self._run(run)[0]
+        self._need(None, run)
+        self._need("rules" if RULE_ID.search(rule) else "")
+        return why(self._session, run, rule)
 
     def _run(self, run: int | None) -> tuple[int, str]:
         found = dict(self._session.rows("select run_id, procedure from runs order by 1 desc"))

@@ -17,6 +17,7 @@ class Record:
     source: str
     procedure: str
     missing: str
+    count_in: str
     counting: str
     """The plans that did the counting."""
     started_at: datetime

@@ -28,12 +28,22 @@ def format_of(session: Session, label: str) -> int:
     if ("guha_format",) not in tables:
         raise InputError(f"{label} is a database, but not a sqlguha store. Choose another store.")
     version: int = session.row("select max(version) from guha_format")[0]
+    check_format(version, label)
+    return version
+
+
+def check_format(version: int, label: str) -> None:
     if version > current_format():
         raise InputError(
             f"{label} has store format {version}, and this sqlguha knows formats up to "
             f"{current_format()}. Upgrade sqlguha, or choose another store."
         )
-    return version
+
+
+def views(session: Session) -> list[str]:
+    """The names of the views that users rely on."""
+    query = "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
+    return sorted(view for (view,) in session.rows(query))
 
 
 def migrate(session: Session, version: int) -> None:

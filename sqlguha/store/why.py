@@ -10,6 +10,7 @@ from sqlguha.errors import InputError, suggest
 from sqlguha.logic.deductions import Law
 from sqlguha.logic.notation import Written, read_literal, read_rule
 
+RULE_ID = re.compile("r[0-7][0-9a-f]{15}")
 _REASONS = {
     "equivalent formula": "one cedent gives way to another with the same value on every row",
     "modified implication": "an implication stays true when its succedent gets weaker",
@@ -56,17 +57,17 @@ class _Literal(NamedTuple):
 
 
 def why(session: Session, run: int, rule: str) -> Why:
-    [laws] = session.row(f"select laws from guha_runs where run_id = {run}")
+    [laws] = session.row(f"select laws from runs where run_id = {run}")
     if laws is None:
         raise InputError(f'Run {run} left out no true rule. Only keep = "prime" does.')
-    if not re.fullmatch(r"r[0-7][0-9a-f]{15}", rule := rule.strip()):
-        return _of_text(session, run, rule, Law.MODIFICATION in laws)
+    if not RULE_ID.fullmatch(rule := rule.strip()):
+        return _of_text(session, run, rule, Law.MODIFICATION.name.lower() in laws)
     if (answer := _traced(session, run, rule)).prime:
         return answer
     known = session.rows(f"select rule from rules where rule_id = {constant(rule)} limit 1")
     if not known:
         raise InputError(f"No run of this store has a rule {rule}. Give the rule's text instead.")
-    return _of_text(session, run, known[0][0], Law.MODIFICATION in laws)
+    return _of_text(session, run, known[0][0], Law.MODIFICATION.name.lower() in laws)
 
 
 def _traced(session: Session, run: int, rule_id: str) -> Why:

@@ -43,6 +43,7 @@ def write(session: Session, record: Record, label: str, run_id: int | None = Non
 
 
 def _insert_run(session: Session, run_id: int, record: Record) -> None:
+    deductions = record.deductions
     versions = {
         "sqlguha": VERSION,
         "duckdb": duckdb.__version__,
@@ -51,13 +52,13 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
     }
     copied = (
         "name status stopped_at started_at seconds task source procedure missing counting"
-        " row_count holdout_rows"
+        " count_in row_count holdout_rows"
     )
     values: dict[str, Any] = {field: getattr(record, field) for field in copied.split()} | {
         "run_id": run_id,
         "candidate_count": min(record.candidate_count, _MOST_CANDIDATES),
         "rule_count": len(record.rules),
-        "laws": record.deductions and str(sorted(map(int, record.deductions.laws))),
+        "laws": deductions and ", ".join(law.name.lower() for law in sorted(deductions.laws)),
         "notes": "\n".join(record.notes),
         "versions": json.dumps(versions),
     }

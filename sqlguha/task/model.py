@@ -52,7 +52,7 @@ class SourceSpec(Spec):
     table: str | None = None
     query: str | None = None
     missing_values: Labels = []
-    count_in: Literal["auto", "local"] = "auto"
+    count_in: Literal["auto", "source", "local"] = "auto"
     columns: Annotated[list[str], Field(min_length=1)] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: str | None = None

@@ -1,0 +1,63 @@
+"""Counting cubes in the source, for as long as that returns fewer rows than grouping it whole."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.counting.blocks import expected_cover
+from sqlguha.counting.counter import SqlCounter, workload
+from sqlguha.counting.cubes import MOST_CELLS
+from sqlguha.db.engine import Engine
+from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.literals import Attribute
+from sqlguha.progress import Watch
+from sqlguha.remote.codes import RemoteCodes
+
+
+class PushedCounter(SqlCounter):
+    def __init__(
+        self,
+        engine: Engine,
+        table: RemoteCodes,
+        attributes: Sequence[Attribute],
+        atoms: Atoms,
+        counting: str,
+        watch: Watch,
+    ) -> None:
+        super().__init__(engine, table, attributes, atoms, counting, watch)
+        self._remote, self._returned, self._fetched = table, 0.0, False
+
+    @cached_property
+    def _local(self) -> SqlCounter:
+        self._fetched, table = True, self._remote.fetch(self._engine, {})
+        local = SqlCounter(
+            self._engine, table, self._attributes, self._atoms, self._counting, self._watch
+        )
+        local.narrow(self._live)
+        local.used = self.used
+        return local
+
+    def narrow(self, live: Array) -> None:
+        super().narrow(live)
+        if self._fetched:
+            self._local.narrow(live)
+
+    def _is_selective(self, atom: int, conjunctions: int) -> bool:
+        return False
+
+    def _takes_cubes(self, set_of: Array, sets: Array) -> bool:
+        sizes = np.array(self._remote.sizes)
+        too_large = (sets @ np.log(sizes)).max() > np.log(MOST_CELLS)
+        if self._fetched or too_large or self.cubes.oversized(sets):
+            return False
+        if self._counting == "cubes" or not (waiting := self._unanswered(sets)).any():
+            return True
+        work = workload(sets[waiting], len(set_of))
+        blocks, _, cells = expected_cover(work, sizes, self._remote.block_cells)
+        self._returned += blocks * cells
+        return self._returned < self._remote.expected_groups()
+
+    def _otherwise(self, conjunctions: Array) -> Array:
+        return self._local.count(conjunctions)

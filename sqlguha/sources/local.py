@@ -1,0 +1,114 @@
+"""Sources that DuckDB reads itself: files, frames and its own databases."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import duckdb
+
+from sqlguha.db.dialect import DUCKDB, Kind, Typed, Values
+from sqlguha.db.engine import Session, is_one_query, reason
+from sqlguha.db.spelling import name
+from sqlguha.errors import Problem, suggest
+from sqlguha.sources.base import Source, where_known
+from sqlguha.sources.values import Wanted, take_date_part
+from sqlguha.task.loading import Request
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("float", "double"), "float"),
+    **dict.fromkeys(("list", "array", "struct", "map", "union", "variant"), "nested"),
+    "decimal": "decimal",
+    "date": "date",
+}
+
+
+def _typed(sql: str, sql_type: Any) -> Typed:
+    """Booleans, enums, times and the like count as text."""
+    kind = _KINDS.get(sql_type.id, "text")
+    if sql_type.id.endswith(("int", "integer")):
+        kind = "integer"
+    elif sql_type.id.startswith("timestamp"):
+        kind = "timestamp"
+    cast = {"text": "::varchar", "timestamp": "::timestamp"}.get(kind, "")
+    return Typed(sql + cast, kind, str(sql_type))
+
+
+@dataclass
+class Loaded:
+    """What became known while `source` was made."""
+
+    orders: dict[str, list[str]] = field(default_factory=dict)
+    """Columns whose type orders their values: enums and ordered categoricals."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """Columns left as text that may not be meant as text: the cause and the remedy."""
+
+
+class LocalSource(Source):
+    @abstractmethod
+    def load(self, columns: Sequence[str]) -> Loaded:
+        """Make the table or view `source` of these columns, with every unknown value NULL."""
+
+    def publish(self, relation: str, columns: Mapping[str, Any]) -> None:
+        """Make `source` from typed columns of a relation."""
+        selected = (
+            f"{where_known(DUCKDB, _typed(name(c), kind), self.spec.missing_values, name(c))}"
+            f" as {name(c)}"
+            for c, kind in columns.items()
+        )
+        self.engine.run(f"create view source as select {', '.join(selected)} from {relation}")
+
+    def values(self, request: Request, wanted: list[Wanted]) -> Values:
+        engine, read = self.engine, {column for one in wanted for column in one.columns}
+        loaded = self.load([c for c in self.columns if c in read] or self.columns[:1])
+        types, source = engine.types("from source"), Session(engine.connection, "source")
+        selected, computed = ["true as present"], []
+        for number, one in enumerate(wanted):
+            doubts = [
+                f"{c!r} is read as text: {loaded.doubts[c]}"
+                for c in one.columns
+                if c in loaded.doubts
+            ]
+            try:
+                if one.spec.sql is None:
+                    [column] = one.columns
+                    typed = replace(
+                        _typed(name(column), types[column]), order=loaded.orders.get(column)
+                    )
+                    one.doubt = next(iter(doubts), None)
+                else:
+                    typed = self._expression(one.spec.sql, doubts)
+                    computed.append(one.key)
+                if one.spec.date_part:
+                    typed = take_date_part(source, typed, one)
+            except ValueError as error:
+                request.problems.append(Problem(one.key, str(error)))
+                continue
+            one.become(typed, f"v{number}")
+            selected.append(f"{typed.sql} as {one.sql}")
+        # An expression is worked out once, since it may be slow or not repeatable.
+        holder = "table" if computed else "view"
+        try:
+            engine.run(f"create {holder} vals as select {', '.join(selected)} from source")
+        except (duckdb.DataError, duckdb.InvalidInputException) as error:
+            problem = f"the SQL fails on the data: {reason(error)} try_cast gives NULL instead."
+            request.problems.append(Problem(", ".join(computed), problem))
+            request.check()
+        return engine
+
+    def _expression(self, text: str, doubts: list[str]) -> Typed:
+        engine, sql = self.engine, f"({text}\n)"
+        try:
+            query = f"select {sql} as v, rowid from (select *, 0 as rowid from source)"
+            if not is_one_query(engine.connection, query) or len(found := engine.types(query)) != 2:
+                raise ValueError('sql must be one expression, such as "2027 - birth_year".')
+        except duckdb.Error as error:
+            if absent := re.search(r'column "(.*?)" (?:was )?not found', str(error)):
+                remedy = suggest(absent[1], self.columns)
+                raise ValueError(f"the source has no column {absent[1]!r}. {remedy}") from None
+            raise ValueError(
+                " ".join([f"the SQL is not valid: {reason(error)}", *doubts])
+            ) from None
+        typed = _typed(sql, found["v"])
+        return replace(typed, sql=where_known(DUCKDB, typed, ()))

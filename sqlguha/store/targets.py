@@ -1,0 +1,55 @@
+"""Where a run goes: a DuckDB file, or a database behind a URL."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlguha.db.engine import Session
+from sqlguha.errors import InputError, SqlguhaError, StoreError
+from sqlguha.remote.addresses import Address, is_url
+from sqlguha.store import files
+from sqlguha.store.record import Record
+
+if TYPE_CHECKING:
+    from sqlguha.store.server import Server
+
+
+def locate(store: str | os.PathLike[str]) -> "Path | Server":
+    if not is_url(store):
+        return Path(store).expanduser()
+    address = Address(str(store))
+    if address.text.startswith("duckdb:///"):
+        return Path(address.url().database or "")
+    from sqlguha.store.server import Server  # loads SQLAlchemy, which files do without
+
+    return Server(address)
+
+
+def label(store: "Path | Server") -> str:
+    return str(store) if isinstance(store, Path) else store.label
+
+
+def check(session: Session, store: "Path | Server", sources: Sequence[Path]) -> None:
+    """Refuse an unfit store before any time is spent on mining."""
+    if isinstance(store, Path):
+        files.check_writable(session, store, sources)
+    elif not store.file or Path(store.file).exists():
+        store.check()
+    elif not os.access(Path(store.file).parent, os.W_OK):
+        raise InputError(f"Cannot create the store {store.label}: its folder is not writable.")
+
+
+def save(session: Session, store: "Path | Server", record: Record) -> int:
+    """Add a run. If the store is held or out of reach, the run goes to a new file."""
+    try:
+        return (
+            files.save(session, store, record) if isinstance(store, Path) else store.write(record)
+        )
+    except SqlguhaError as error:
+        if isinstance(store, Path) and not isinstance(error, files.StoreBusy):
+            raise
+        near = store if isinstance(store, Path) else Path("rules.duckdb")
+        spare = near.with_stem(f"{near.stem}-{record.started_at:%Y%m%d-%H%M%S}-{os.getpid()}")
+        files.save(session, spare, record)
+        raise StoreError(f"{error} The run was saved in {spare} instead.") from None
