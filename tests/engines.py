@@ -72,6 +72,11 @@ class Alchemy(DuckDb):
         return None if value != value and self.name == "mysql" else value
 
     def load(self, name, table):
+        for place, field in enumerate(table.schema):
+            if self.name == "sqlite" and field.type == pa.float32():  # it has only doubles
+                table = table.set_column(
+                    place, field.name, table[place].cast("string").cast("double")
+                )
         columns = [
             sa.Column(f.name, self._type(f.name, f.type, table[f.name]), key=f"c{place}")
             for place, f in enumerate(table.schema)

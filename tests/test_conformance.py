@@ -119,7 +119,7 @@ TASKS = {
             "order": {"order": [7, 2, -3], "other": "rest"},
             "many": {"quantiles": 7, "closed": "right"},
             "ratio": {"cuts": [0.1, 0.3, 2]},
-            "single": {"cuts": [0.7, 16777217]},
+            "single": {"cuts": [0.7, 16777218]},
             "price": {"bins": 3},
             "paid": {"order": [True, False], "unknown": "open"},
             "born": {"cuts": ["2024-02-07"]},

@@ -130,7 +130,7 @@ def test_what_is_no_table_is_refused(source):
         ["runs", "--store", "URL"],
     ],
 )
-@pytest.mark.parametrize("scheme", ["duckdb", "nosuchdb"])
+@pytest.mark.parametrize("scheme", ["duckdb", "nosuchdb", "sqlite"])
 def test_a_password_is_never_printed(tmp_path, arguments, scheme):
     url = f"{scheme}://analyst:hunter2@/bank"
     status, out, err = cli(tmp_path, *(str(word).replace("URL", url) for word in arguments))

@@ -145,9 +145,9 @@ def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
                 "List such values in source.missing_values, or convert with sql."
             )
         # A column without a single value has no type of its own.
-        dates = bool(spec.cuts and isinstance(spec.cuts[0], date))
-        wanted.kind, wanted.sql_type = ("date", "DATE") if dates else ("float", "DOUBLE")
-        zero = session.dialect.constant(date(2000, 1, 1) if dates else 0.0)
+        dates = bool(spec.cuts and as_number(label(spec.cuts[0])) is None)
+        wanted.kind, wanted.sql_type = ("timestamp", "TIMESTAMP") if dates else ("float", "DOUBLE")
+        zero = session.dialect.constant(datetime(2000, 1, 1) if dates else 0.0)
         wanted.sql = f"nullif({zero}, {zero})"
     whole = ranges.is_whole(session, wanted)
     if spec.cuts:
@@ -166,11 +166,17 @@ def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     )
     if fewer and spec.labels and extent.known:
         raise Unusable(f"{fewer} Ask for fewer, or give cuts in place of quantiles or bins.")
-    whole = whole and all(isinstance(cut, date) or cut == int(cut) for cut in cuts)
+    whole = whole and all(map(_is_whole, cuts))
     encoding = slots.of_ranges(session.dialect, wanted, Scale(tuple(cuts), left, whole))
     if fewer and extent.known:
         encoding.notes.append(fewer)
     return encoding
+
+
+def _is_whole(cut: Any) -> bool:
+    if isinstance(cut, date):
+        return not isinstance(cut, datetime) or cut.time() == time()
+    return bool(cut == int(cut))
 
 
 def _listed(session: Values, wanted: Wanted, extent: Extent) -> Encoding:

@@ -1,5 +1,6 @@
 """Whether to count in the source, or to copy its rows out and count them here."""
 
+import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -29,7 +30,9 @@ def place(values: RemoteValues, wanted: Sequence[Wanted], count_in: str) -> Plac
     sample = values.rows(f"select {columns} from {values.vals} limit {_SAMPLE}")
     if len(sample) < _SAMPLE or not wanted:
         return Placement("local", f"as {len(sample):,} rows are copied sooner than queried")
+    started = time.perf_counter()
     [rows] = values.row(f"select count(*) from {values.vals}")
+    again = time.perf_counter() - started  # what each pass costs if the source is a slow query
     if rows > _TOO_MANY_TO_COPY:
         return Placement("source", f"as {rows:,} rows are too many to copy")
     codes, passes = zip(*map(_roughly, wanted, zip(*sample, strict=True)), strict=True)
@@ -39,6 +42,7 @@ def place(values: RemoteValues, wanted: Sequence[Wanted], count_in: str) -> Plac
     local = rows * (copied[0] + copied[1] * len(wanted)) / 1e6
     source = rows * (grouped[0] + grouped[1] * len(wanted) + scanned * sum(passes)) / 1e6
     source += groups * (copied[0] + 2 * copied[1] + grouped[0]) / 1e6
+    local, source = local + again, source + again * (2 + sum(passes))
     reason = (
         f"by cost: copying {rows:,} rows would take about {local:.2g} s, and grouping them into "
         f"about {float(f'{groups:.2g}'):,.0f} counts about {source:.2g} s"
