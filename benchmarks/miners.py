@@ -2,6 +2,7 @@
 
     python benchmarks/miners.py MINER WORKLOAD FILE SIZES
 
+In place of a file, VARIABLE::TABLE names a table in the database whose URL is in that variable.
 The clock runs from the file to the finished rules, and leaves imports out.
 """
 
@@ -9,11 +10,14 @@ import contextlib
 import gc
 import io
 import json
+import os
 import re
 import signal
 import sys
 import tempfile
 import time
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from workloads import CUT_OFF, WORKLOADS
@@ -40,12 +44,34 @@ def sqlguha_task(workload, sizes, base, counting="auto"):
     }
 
 
-def with_sqlguha(workload, file, sizes, base, counting="auto"):
+def with_sqlguha(workload, file, sizes, base, counting="auto", count_in="auto", declared="yes"):
     from sqlguha import mine
 
-    task = sqlguha_task(workload, sizes, base, counting)
+    task, source = sqlguha_task(workload, sizes, base, counting), file
+    if declared == "no":
+        del task["attributes"]
+    if "::" in file:
+        variable, table = file.split("::")
+        task["source"] = {"table": table, "count_in": count_in}
+        source = os.environ[variable] if variable != "spark" else spark_with(workload, table)
+        import_module("sqlguha.remote.postgres")  # with SQLAlchemy
     folder = tempfile.TemporaryDirectory()
-    return lambda: len(mine(task, source=file, store=Path(folder.name, "rules.duckdb")))
+    return lambda: len(mine(task, source=source, store=Path(folder.name, "rules.duckdb")))
+
+
+def spark_with(workload, table):
+    import tables
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.driver.memory": "4g",
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session.read.parquet(str(tables.path_of(workload.table, workload.rows))).createTempView(table)
+    session.table(table).count()
+    return session
 
 
 def with_cleverminer(workload, file, sizes, base):
@@ -81,9 +107,18 @@ def with_pyfim(workload, file, sizes, base):
     import numpy as np
     import pyarrow.parquet as pq
 
+    if "::" in file:
+        import pandas as pd
+        import sqlalchemy as sa
+
+        variable, name = file.split("::")
+        read = partial(pd.read_sql, f"select * from {name}", sa.create_engine(os.environ[variable]))
+    else:
+        read = pq.ParquetFile(file).read
+
     def mine():
         gc.disable()  # the collector would double the time it takes to build the lists
-        table = pq.ParquetFile(file).read()
+        table = read()
         first = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
         rows = np.column_stack([np.int16(table[name].to_numpy()) + first[name] for name in sizes])
         heads = {first[workload.target] + code: "c" for code in range(sizes[workload.target])}

@@ -33,7 +33,7 @@ def shape_of(file):
     return len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
 
 
-def measure(name, miners, repeats):
+def measure(name, miners, repeats, location=None):
     """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike."""
     workload = WORKLOADS[name]
     file = tables.path_of(workload.table, workload.rows)
@@ -44,7 +44,7 @@ def measure(name, miners, repeats):
             if sum(run["process"] for run in done) < PATIENCE:
                 script = HERE / "miners.py"
                 seconds, out = whole_process(
-                    sys.executable, script, miner, name, file, json.dumps(shape)
+                    sys.executable, script, miner, name, location or file, json.dumps(shape)
                 )
                 done.append(
                     (json.loads(out) if out else {"seconds": CUT_OFF}) | {"process": seconds}

@@ -185,7 +185,8 @@ def busy(engine):
     return engine.run(
         f"select pid from pg_stat_activity where usename = '{user}' and wait_event = 'PgSleep'"
         if engine.name == "postgresql"
-        else f"select id from information_schema.processlist where user = '{user}' and state = 'User sleep'"
+        else f"select id from information_schema.processlist"
+        f" where user = '{user}' and state = 'User sleep'"
     )
 
 
@@ -257,15 +258,16 @@ def test_a_statement_time_out_is_named(engine):
 
 
 @ALCHEMY
-@pytest.mark.parametrize(("columns", "choice"), [(3, "source"), (24, "local")])
-def test_only_counts_cross_and_auto_says_why(engine, monkeypatch, columns, choice):
+@pytest.mark.parametrize("columns", [3, 24])
+def test_only_counts_cross_and_auto_says_why(engine, monkeypatch, columns):
     rng = np.random.default_rng(0)
     data = pa.table({f"x{n}": rng.integers(3, size=12_000) for n in range(columns)})
     task = {"antecedent": {"length": [1, 1], "literals": ["*"]}, "succedent": {"literals": ["x0"]}}
     table, returned, rows = loaded(engine, data), [], Database.rows
     told = str(sqlguha.explain(task, source=engine.source | {"table": table}))
     assert "by cost: copying 12,000 rows" in told
-    assert 'Counting: "source"' in told or choice == "local"
+    pushed = sqlguha.explain(task, source=engine.source | {"table": table, "count_in": "source"})
+    assert engine.run(pushed.sql)
     spool = Database.spooled
 
     def counted(self, sql):
@@ -320,7 +322,8 @@ OWN_TYPES = {
 def test_an_engines_own_types(engine, sql_type, rows, expected):
     if "folded" in sql_type:
         engine.run(
-            "create collation folded (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+            "create collation folded (provider = icu, locale = 'und-u-ks-level1',"
+            " deterministic = false)"
         )
     table = f"t{uuid4().hex[:8]}"
     engine.run(f"create table {table} (x {sql_type})", f"insert into {table} values {rows}")
@@ -329,6 +332,7 @@ def test_an_engines_own_types(engine, sql_type, rows, expected):
         assert found == list((expected | {None: expected.get(None, 0)}).items())
 
 
+@pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 def test_spark_frames_and_spark_connect(spark_engine):
     table, session = loaded(spark_engine), spark_engine.session
     assert len(session.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3

@@ -17,9 +17,9 @@ from sqlguha.store.server import Server
 pytestmark = pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mysql"], indirect=True)
 LOANS = ROOT / "examples/loans.toml"
 ODD = pa.table(
-    {"x": ["a", "A", "a ", "é", "😀'%s\\"] * 2, "z": list("pqpqp") * 2, "y": list("uuvvu") * 2}
+    {"x": ["a", "A", "a ", "é", "😀'%s\\"] * 9, "z": list("pqpqp") * 9, "y": list("uuvvu") * 9}
 )
-PRIME = simple_task(keep="prime", holdout={"share": 0.2}) | {"antecedent": {"literals": ["x", "z"]}}
+PRIME = simple_task(keep="prime", holdout={}) | {"antecedent": {"literals": ["x", "z"]}}
 CORREL = {
     "procedure": "correl",
     "correlation": {"x": "age", "y": "salary"},
@@ -45,7 +45,8 @@ def test_a_server_store_holds_what_a_file_does(engine, prefix, tmp_path):
         assert server.rules(1).fetchall() == local.rules(1).fetchall()
         assert math.inf in server.rules(1).df()["conviction"].tolist()
         for view in schema.views(local._session):
-            query = f"select * {'exclude (started_at, seconds)' * (view == 'runs')} from {view} order by all"
+            columns = "* exclude (started_at, seconds)" if view == "runs" else "*"
+            query = f"select {columns} from {view} order by all"
             rows = local.sql(query).fetchall()
             assert server.sql(query).fetchall() == rows
             assert engine.run(f"select count(*) from {prefix}{view}") == [(len(rows),)]
@@ -60,8 +61,10 @@ def test_rules_join_back_to_the_table_that_they_came_from(engine, prefix):
     source = {"url": engine.admin_url, "table": f"{prefix}data"}
     run = sqlguha.mine(simple_task("z"), source=source, store=f"{engine.admin_url}?prefix={prefix}")
     found = engine.run(
-        f"select r.a + r.b, count(*) from {prefix}rules r join {prefix}rule_literals l using (run_id, rule_id)"
-        f" join {prefix}data d on l.role = 'antecedent' and d.z = l.category group by rule_id, r.a, r.b"
+        f"select r.a + r.b, count(*) from {prefix}rules r"
+        f" join {prefix}rule_literals l using (run_id, rule_id)"
+        f" join {prefix}data d on l.role = 'antecedent' and d.z = l.category"
+        " group by rule_id, r.a, r.b"
     )
     assert len(found) == len(run)
     assert all(stored == counted for stored, counted in found)
@@ -76,7 +79,7 @@ def test_a_users_table_is_never_touched(engine, prefix):
     assert [n for n in sa.inspect(engine.admin).get_table_names() if prefix in n] == [
         f"{prefix}rules"
     ]
-    assert engine.run(f"select count(*) from {prefix}rules") == [(10,)]
+    assert engine.run(f"select count(*) from {prefix}rules") == [(len(ODD),)]
     if engine.name != "sqlite":
         run = sqlguha.mine(LOANS, store=f"{engine.admin_url}?schema={prefix}&prefix={prefix}")
         assert engine.run(f"select count(*) from {prefix}.{prefix}rules") == [(len(run),)]

@@ -165,6 +165,12 @@ def test_the_holdout_splits_each_table_and_confirms_by_the_same_quantifiers(miss
     assert all(confirmed for (confirmed,) in run.best().project("confirmed").fetchall())
 
 
+def test_a_holdout_that_gets_no_row_confirms_nothing():
+    run = sqlguha.mine(task_with("fisher", holdout={"share": 1e-9}), source=noise(0, planted=0.5))
+    assert len(run) > 0
+    assert not accepted(run)
+
+
 def test_the_split_follows_the_seed_and_not_the_order_of_rows():
     def split(data, seed):
         run = sqlguha.mine(task_with("lift", 1.2, holdout={"seed": seed}), source=data)

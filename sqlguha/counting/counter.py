@@ -69,7 +69,9 @@ class SqlCounter:
     def count(self, conjunctions: Array) -> Array:
         if not (filled := conjunctions.any(axis=0)).all():
             conjunctions = conjunctions.T[filled].T
-        if conjunctions.shape[1] < 2 or not self._table.rows:
+        if not self._table.rows:
+            return np.zeros(len(conjunctions), np.int64)
+        if conjunctions.shape[1] < 2:
             # Single atoms were counted when the attributes were made.
             return np.asarray(self._atoms.rows[conjunctions.sum(axis=1)])
         for place, column in enumerate(conjunctions.T):

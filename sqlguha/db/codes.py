@@ -31,6 +31,8 @@ class CodeTable:
     """For each attribute, the code of each slot."""
     ranked: Sequence[int] = ()
     """Further columns hold the ranks of values, or 0 if unknown. This has the highest of each."""
+    sent: str | None = None
+    """The query with which another database counted these rows."""
 
     @property
     def weighted(self) -> bool:

@@ -1,6 +1,7 @@
 """Any database that SQLAlchemy reaches. Those that sqlguha knows better have subclasses."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -74,10 +75,8 @@ class Alchemy(Database):
         return self._connection.connection.driver_connection
 
     def close(self) -> None:
-        try:
+        with suppress(*self.faults):  # if it was dropped, there is nothing to roll back
             self._connection.close()
-        except self.faults:  # it was dropped, and there is nothing to roll back
-            self._connection.invalidate()
 
     def name(self, identifier: str) -> str:
         preparer = self._engine.dialect.identifier_preparer

@@ -40,7 +40,7 @@ class RemoteCodes(CodeTable):
 
     @property
     def block_cells(self) -> int:
-        return min(1 << 20, max(1 << 12, self.rows // 64))
+        return min(1 << 20, max(1 << 10, self.rows // 64))
 
     def each(
         self, engine: Engine, work: Callable[[Session, Item], Result], items: Sequence[Item]
@@ -96,7 +96,7 @@ class RemoteCodes(CodeTable):
             [stored] = engine.row(f"create table fetched as select {selected} from {copied}")
         if engine.row("select coalesce(sum(w), 0) from fetched")[0] != self.rows:
             raise changed(database.description)
-        table = CodeTable("fetched", self.rows, stored, self.codes)
+        table = CodeTable("fetched", self.rows, stored, self.codes, sent=query)
         if 0 in self.seen:
             whole = CodeTable("fetched", self.rows, stored, [*map(np.arange, self.slot_counts)])
             for attribute, histogram in enumerate(whole.histograms(engine)):

@@ -1,6 +1,7 @@
 """PostgreSQL."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sqlguha.db.dialect import Typed
@@ -79,9 +80,16 @@ class Postgres(Alchemy):
             super()._spool(sql, file)
             return
         statement = f"copy ({sql}) to stdout (format csv, force_quote *)"
-        with (
-            file.open("wb") as out,
-            self._driver.cursor() as cursor,
-            cursor.copy(statement) as copy,
-        ):
-            out.writelines(copy)
+        try:
+            with (
+                file.open("wb") as out,
+                self._driver.cursor() as cursor,
+                cursor.copy(statement) as copy,
+            ):
+                out.writelines(copy)
+        except BaseException:
+            # It may be in the middle of the copy, which SQLAlchemy knows nothing of.
+            with suppress(*self.faults):
+                self._driver.cancel_safe()
+            self._connection.invalidate()
+            raise

@@ -9,6 +9,7 @@ from sqlguha.counting.workload import Workload
 from sqlguha.errors import plural
 from sqlguha.logic.cedents import Choice, count_rules
 from sqlguha.mining import Job
+from sqlguha.remote.codes import RemoteCodes
 from sqlguha.report.formats import printable, table_lines
 from sqlguha.report.summary import unknowns
 
@@ -32,6 +33,8 @@ def explanation(job: Job) -> Explanation:
     outlooks, placement = _outlooks(job), data.source.placement
     cheapest = min(outlooks, key=lambda name: outlooks[name].seconds)
     plan = cheapest if task.counting == "auto" else task.counting
+    plan = "cubes" if isinstance(data.table, RemoteCodes) else plan
+    seconds, sql = outlooks[plan].seconds, data.table.sent or outlooks[plan].sql
     lines = [
         f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'row')} of "
         f"{data.source.description}.",
@@ -59,9 +62,8 @@ def explanation(job: Job) -> Explanation:
         *(f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()),
         "",
         "Sample SQL:",
-        re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", outlooks[plan].sql),
+        re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", sql),
     ]
-    seconds, sql = outlooks[plan]
     return Explanation(job.candidates, plan, seconds, sql, "\n".join(lines))
 
 

@@ -68,4 +68,4 @@ def _with_ranks(
         ranks.append(f"coalesce({value}_rank, 0)::{unsigned(highest[-1] + 1)}")
     all_sizes = sizes + [rank + 1 for rank in highest]
     table = write_codes(engine, "codes", replace(origin, name=relation), slots + ranks, all_sizes)
-    return replace(table, codes=table.codes[: len(sizes)], ranked=highest)
+    return replace(table, codes=table.codes[: len(sizes)], ranked=highest, sent=origin.sent)
