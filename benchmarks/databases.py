@@ -20,9 +20,9 @@ CASES = [
     ("postgresql", "bank-1M", "yes"),
     ("postgresql", "survey24", "no"),
     ("mysql", "plain-1M", "yes"),
-    ("mysql", "bank-1M", "no"),
+    ("mysql", "bank", "no"),
     ("sqlite", "plain-1M", "yes"),
-    ("sqlite", "bank-1M", "no"),
+    ("sqlite", "bank", "no"),
     ("spark", "plain-1M", "yes"),
 ]
 """The engine, the workload, and whether the task declares the categories."""

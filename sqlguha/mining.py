@@ -11,9 +11,11 @@ import numpy as np
 
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.pushed import PushedCounter
+from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
+from sqlguha.forecast import forecast
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import count_rules
 from sqlguha.procedures.base import Procedure, Sample, rule_limit
@@ -61,6 +63,9 @@ class Job:
         )
         self.counter = self._counters[0]
 
+    def forecast(self) -> tuple[Workload, list[int]]:
+        return forecast(list(self.cedents.values()), self.procedure.viable)
+
     def _samples(self) -> tuple[Sample, Sample | None]:
         table, holdout = self.data.table, self.request.task.holdout
         if not holdout or not (table.codes or table.ranked):
@@ -76,7 +81,7 @@ class Job:
                 atoms = atoms.recounted(table.codes, table.histograms(self.engine), table.rows)
             rest = attributes, atoms, counting, self._watch
             made = (
-                PushedCounter(self.engine, table, *rest)
+                PushedCounter(self.engine, table, *rest, lambda: self.forecast()[0])
                 if isinstance(table, RemoteCodes)
                 else SqlCounter(self.engine, table, *rest)
             )

@@ -1,6 +1,7 @@
 """The manual's examples run, and its reference misses no name."""
 
 import doctest
+import os
 import re
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from sqlguha.store import schema
 from sqlguha.task.model import Spec
 
 PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+ALIAS = f'sqlguha() {{ "{sys.executable}" -m sqlguha "$@"; }}\n'
 MANUAL = "\n".join(PAGES.values())
 
 
@@ -65,10 +67,23 @@ def test_query(folder, code):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 @pytest.mark.parametrize("code", [b for b in blocks("sh") if b.values[0].startswith("sqlguha")])
 def test_commands(folder, code):
-    script = f'sqlguha() {{ "{sys.executable}" -m sqlguha "$@"; }}\n{code}'
     cli(folder, "mine", "loans.toml")
-    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=False)
+    done = subprocess.run(["sh", "-ec", ALIAS + code], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_postgresql_how_to(folder, postgresql_engine):
+    steps = re.findall(r"```(psql|bash)\n(.*?)```", PAGES[ROOT / "docs/postgresql.md"], re.DOTALL)
+    url = postgresql_engine.admin_url.replace("+psycopg", "")
+    programs = {"psql": ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url], "bash": ["sh", "-e"]}
+    for language, code in steps:
+        code = ALIAS + code if language == "bash" else code
+        options = {"capture_output": True, "text": True, "env": os.environ | {"BANK": url}}
+        done = subprocess.run(programs[language], input=code, check=False, **options)
+        assert done.returncode == 0, done.stderr
+    found = [line.split("|")[0] for line in done.stdout.splitlines()]
+    query = f"select distinct purpose, status from loans where loan_id in ({', '.join(found)})"
+    assert (len(found), postgresql_engine.run(query)) == (5, [("debts", "C")])
 
 
 def test_the_readme_shows_what_the_example_prints(folder):

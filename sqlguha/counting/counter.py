@@ -141,27 +141,23 @@ class SqlCounter:
                     'Use "auto" or "batches".',
                 )
             return False
-        if not (waiting := self._unanswered(sets)).any():
+        waiting = np.ones(len(sets), bool)
+        for _, answered in self.cubes.kept_for(sets):
+            waiting[answered] = False
+        if not waiting.any():
             return True
         # The blocks that cover the longest sets answer most shorter ones too.
         lengths = sets.sum(axis=1)
         commonest = np.bincount(lengths[waiting]).argmax()
-        work = workload(sets[waiting & (lengths >= commonest)], len(set_of))
+        work = _workload(sets[waiting & (lengths >= commonest)], len(set_of))
         whole = replace(work, length=float(lengths[set_of].mean()))
         if self._counting == "auto" and self.batches.cost(whole) < self.cubes.cost(work):
             return False
         self.cubes.prepare(work, sets)
         return True
 
-    def _unanswered(self, sets: Array) -> Array:
-        """Whether each set is beyond the cubes counted so far."""
-        waiting = np.ones(len(sets), bool)
-        for _, answered in self.cubes.kept_for(sets):
-            waiting[answered] = False
-        return waiting
 
-
-def workload(sets: Array, conjunctions: int) -> Workload:
+def _workload(sets: Array, conjunctions: int) -> Workload:
     uses = sets.sum(axis=0)
     common = uses == len(sets)
     attributes = np.flatnonzero((uses > 0) & ~common).tolist()

@@ -1,14 +1,15 @@
-"""Counting cubes in the source, for as long as that returns fewer rows than grouping it whole."""
+"""Counting cubes in the source, where that returns fewer rows than grouping it whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.counting.blocks import expected_cover
-from sqlguha.counting.counter import SqlCounter, workload
+from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.cubes import MOST_CELLS
+from sqlguha.counting.workload import Workload
 from sqlguha.db.engine import Engine
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute
@@ -25,9 +26,18 @@ class PushedCounter(SqlCounter):
         atoms: Atoms,
         counting: str,
         watch: Watch,
+        forecast: Callable[[], Workload],
     ) -> None:
         super().__init__(engine, table, attributes, atoms, counting, watch)
-        self._remote, self._returned, self._fetched = table, 0.0, False
+        self._remote, self._forecast, self._fetched = table, forecast, False
+
+    @cached_property
+    def _cubes_are_smaller(self) -> bool:
+        remote = self._remote
+        blocks, _, cells = expected_cover(
+            self._forecast(), np.array(remote.sizes), remote.block_cells
+        )
+        return 1.3 * blocks * cells < remote.expected_groups()  # the shorter levels add a little
 
     @cached_property
     def _local(self) -> SqlCounter:
@@ -52,12 +62,7 @@ class PushedCounter(SqlCounter):
         too_large = (sets @ np.log(sizes)).max() > np.log(MOST_CELLS)
         if self._fetched or too_large or self.cubes.oversized(sets):
             return False
-        if self._counting == "cubes" or not (waiting := self._unanswered(sets)).any():
-            return True
-        work = workload(sets[waiting], len(set_of))
-        blocks, _, cells = expected_cover(work, sizes, self._remote.block_cells)
-        self._returned += blocks * cells
-        return self._returned < self._remote.expected_groups()
+        return self._counting == "cubes" or self._cubes_are_smaller
 
     def _otherwise(self, conjunctions: Array) -> Array:
         return self._local.count(conjunctions)

@@ -90,7 +90,7 @@ class Database(Dialect, ABC):
             self._spool(sql, file)
         yield (
             f"read_csv({constant(str(file))}, auto_detect = false, header = false, delim = ',',"
-            f" quote = '\"', escape = '\"', new_line = '\\n', max_line_size = {1 << 24},"
+            f" quote = '\"', escape = '\"', new_line = '\\n', buffer_size = {1 << 23},"
             f" hive_partitioning = false, columns = {dict(types)})"
         )
         file.unlink()

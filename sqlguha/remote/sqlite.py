@@ -75,20 +75,24 @@ class Sqlite(Alchemy):
         self, relation: str, expressions: Sequence[str], unknown: Sequence[str]
     ) -> list[Typed]:
         self._described(relation, expressions)
-        blank = ", ".join(self.constant(text.upper()) for text in ["", *MARKERS, *unknown])
-        census = ", ".join(
-            f"sum(distinct case typeof({sql}) when 'integer' then {_INTEGER}"
-            f" when 'real' then {_REAL}"
-            f" when 'null' then 0 when 'blob' then {_BLOB} else case when upper({sql}) in ({blank})"
-            f" then 0 when {sql} not glob {_ISO} or date({sql}) is null then {_TEXT}"
-            f" when length({sql}) = 10 then {_DAY} else {_MOMENT} end end)"
-            for sql in expressions
-        )
-        [found] = self.rows(f"select {census} from {relation}")
-        declared = self._declared(relation, expressions)
+        # Text sorts above numbers, so one quick pass finds the columns that need no closer look.
+        quick = ", ".join(f"typeof(max({x})), max(typeof({x}) = 'real')" for x in expressions)
+        [highest] = self.rows(f"select {quick} from {relation}")
+        found = [
+            {"integer": _INTEGER, "real": _REAL}.get(kind, 0) | _REAL * bool(real)
+            for kind, real in zip(highest[::2], highest[1::2], strict=True)
+        ]
+        mixed = [place for place, kind in enumerate(highest[::2]) if kind in ("text", "blob")]
+        if mixed:
+            blank = ", ".join(self.constant(text.upper()) for text in ["", *MARKERS, *unknown])
+            census = ", ".join(_census(expressions[place], blank) for place in mixed)
+            for place, kinds in zip(
+                mixed, self.rows(f"select {census} from {relation}")[0], strict=True
+            ):
+                found[place] = kinds
+        columns = zip(expressions, found, self._declared(relation, expressions), strict=True)
         return [
-            self._typed(relation, *column)
-            for column in zip(expressions, found, declared, strict=True)
+            self._typed(relation, *column, place in mixed) for place, column in enumerate(columns)
         ]
 
     def _declared(self, relation: str, expressions: Sequence[str]) -> list[str]:
@@ -98,8 +102,8 @@ class Sqlite(Alchemy):
         self.rows("drop view temp.sqlguha")
         return [name for (name,) in declared]
 
-    def _typed(self, relation: str, sql: str, found: int | None, declared: str) -> Typed:
-        number = f"case when typeof({sql}) <> 'text' then {sql} end"
+    def _typed(self, relation: str, sql: str, found: int, declared: str, mixed: bool) -> Typed:
+        number = f"case when typeof({sql}) <> 'text' then {sql} end" if mixed else sql
         if not found or found & _TEXT or (found & (_INTEGER | _REAL) and found >= _DAY):
             return Typed(f"(cast({sql} as text) collate binary)", "text", "VARCHAR")
         if found & _BLOB:
@@ -124,6 +128,16 @@ class Sqlite(Alchemy):
                 f"case {sql} when 0 then 'false' when 1 then 'true' end", "text", "BOOLEAN"
             )
         return Typed(number, "integer", "BIGINT")
+
+
+def _census(sql: str, blank: str) -> str:
+    """An aggregate with a bit for each kind of value that is not blank."""
+    return (
+        f"sum(distinct case typeof({sql}) when 'integer' then {_INTEGER} when 'real' then {_REAL}"
+        f" when 'null' then 0 when 'blob' then {_BLOB} else case when upper({sql}) in ({blank})"
+        f" then 0 when {sql} not glob {_ISO} or date({sql}) is null then {_TEXT}"
+        f" when length({sql}) = 10 then {_DAY} else {_MOMENT} end end)"
+    )
 
 
 def _exact(value: float) -> str:

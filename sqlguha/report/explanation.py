@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from math import isfinite
 
-from sqlguha.counting.counter import Outlook
-from sqlguha.counting.workload import Workload
 from sqlguha.errors import plural
-from sqlguha.logic.cedents import Choice, count_rules
+from sqlguha.logic.cedents import Choice
 from sqlguha.mining import Job
 from sqlguha.remote.codes import RemoteCodes
 from sqlguha.report.formats import printable, table_lines
@@ -30,7 +28,7 @@ class Explanation:
 
 def explanation(job: Job) -> Explanation:
     task, data = job.request.task, job.data
-    outlooks, placement = _outlooks(job), data.source.placement
+    outlooks, placement = job.counter.outlook(*job.forecast()), data.source.placement
     cheapest = min(outlooks, key=lambda name: outlooks[name].seconds)
     plan = cheapest if task.counting == "auto" else task.counting
     plan = "cubes" if isinstance(data.table, RemoteCodes) else plan
@@ -65,32 +63,6 @@ def explanation(job: Job) -> Explanation:
         re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", sql),
     ]
     return Explanation(job.candidates, plan, seconds, sql, "\n".join(lines))
-
-
-def _outlooks(job: Job) -> dict[str, Outlook]:
-    cedents = list(job.cedents.values())
-    in_disjunctions = {
-        id(choice)
-        for c in cedents
-        for part in c.parts
-        if part.disjunctive
-        for choice in part.choices
-    }
-
-    def frequent(choice: Choice, basic: bool) -> int:
-        literals = (literal for literal, flag in choice.literals.items() if flag == basic)
-        return sum(id(choice) in in_disjunctions or job.procedure.viable(x) for x in literals)
-
-    conjunctions = min(count_rules(cedents, frequent), 10**100)
-    sets = min(count_rules(cedents, lambda choice, basic: min(1, frequent(choice, basic))), 10**100)
-    common = {c.choices[0].attribute.number for c in cedents if len(c.choices) == 1 <= c.shortest}
-    largest: set[int] = set()
-    for cedent in reversed(cedents):
-        attributes = sorted((c.attribute for c in cedent.choices), key=lambda a: -len(a.categories))
-        largest.update([a.number for a in attributes if a.number not in largest][: cedent.longest])
-    others = {choice.attribute.number for c in cedents for choice in c.choices} - common
-    work = Workload(conjunctions, len(largest), sets, sorted(others), sorted(common))
-    return job.counter.outlook(work, sorted(largest))
 
 
 def _categories(choice: Choice) -> str:
