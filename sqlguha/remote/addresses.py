@@ -26,7 +26,7 @@ _DRIVERS = {
 
 
 def is_url(text: object) -> bool:
-    return "://" in str(text) or bool(_VARIABLE.fullmatch(str(text)))
+    return "://" in str(text) or bool(_VARIABLE.match(str(text)))
 
 
 @dataclass(frozen=True, repr=False)
