@@ -1,6 +1,7 @@
 """The commands. The library loads on first use, which keeps `--help` quick."""
 
 import io
+import re
 import shutil
 import sys
 import tomllib
@@ -24,6 +25,7 @@ app = typer.Typer(
 
 DEFAULT_STORE = "rules.duckdb"
 _TABLE_ROWS = 20
+_SOURCE_KEY = re.compile(r"source\.(?!url|path|table|query)")
 _TESTED = ("p_value", "adjusted_p_value", "confirmed")
 _BRIEF = ("rule_id", *"abcd", "confidence", "lift", "n", "coefficient", *_TESTED)
 
@@ -116,7 +118,7 @@ def mine(
                 run = sqlguha.mine(task, source=keys, target=target, store=store, progress=progress)
         except SqlguhaError as error:
             statuses.append(console.complain(error))
-            if target and isinstance(error, TaskError) and "source." in str(error):
+            if target and isinstance(error, TaskError) and _SOURCE_KEY.search(str(error)):
                 console.say("Without a task file, give a source.KEY as --set KEY=VALUE.")
             continue
         heading = "\n" * bool(number) + f"{task}\n" if task and len(files) > 1 else ""

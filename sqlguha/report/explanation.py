@@ -11,6 +11,10 @@ from sqlguha.remote.codes import RemoteCodes
 from sqlguha.report.formats import printable, table_lines
 from sqlguha.report.summary import unknowns
 
+_RANKING = (
+    "That finds the conditions. Ranking adds a pass for each pair and each set of attributes."
+)
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -58,6 +62,7 @@ def explanation(job: Job) -> Explanation:
         f"Plan: {plan}, {why}.",
         "Estimated cost on two cores if only rare literals are pruned; most runs take less:",
         *(f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()),
+        *[_RANKING] * (task.procedure == "correl"),
         "",
         "Sample SQL:",
         re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", sql),
