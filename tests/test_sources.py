@@ -125,14 +125,15 @@ def test_what_is_no_table_is_refused(source):
         ["mine", TASK, "--source", "URL"],
         ["mine", TASK, "--store", "URL"],
         ["mine", TASK, "--set", "skip=URL"],
+        ["mine", TASK.with_suffix(".csv"), "URL", "--target", "y"],
         ["explain", "URL"],
         ["init", "URL"],
         ["runs", "--store", "URL"],
     ],
 )
-@pytest.mark.parametrize("scheme", ["duckdb", "nosuchdb", "sqlite"])
+@pytest.mark.parametrize("scheme", ["duckdb://", "nosuchdb://", "sqlite://", "postgresql:/"])
 def test_a_password_is_never_printed(tmp_path, arguments, scheme):
-    url = f"{scheme}://analyst:hunter2@/bank"
+    url = f"{scheme}analyst:hunter2@/bank"
     status, out, err = cli(tmp_path, *(str(word).replace("URL", url) for word in arguments))
     assert status == 2
     assert "hunter2" not in out + err

@@ -41,7 +41,6 @@ def fingerprints(
         if len(places)
     ]
     list(engine.each(work, jobs))
-    engine.run("drop table prints_tiles; drop table prints_spans")
     return found
 
 

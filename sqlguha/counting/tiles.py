@@ -59,9 +59,9 @@ def write_tiles(
     with engine.lend("members", _members(table, atoms, ranked, offsets)):
         engine.run(
             f"create {holder} {name}_bits as {numbered};"
-            f"create table {name}_tiles as select {first_key} + rank as key, {pivoted}"
+            f"create or replace table {name}_tiles as select {first_key} + rank as key, {pivoted}"
             f" from ({packed}) join members using (slot) group by key order by key;"
-            f"create table {name}_spans as select distinct {first_key} as key,"
+            f"create or replace table {name}_spans as select distinct {first_key} as key,"
             f" 1::bigint << power as weight from {name}_bits order by key;"
             f"drop {holder} {name}_bits; drop table if exists {table.name}_rows"
         )

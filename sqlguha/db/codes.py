@@ -64,7 +64,7 @@ class CodeTable:
         """A copy of the rows, `rows` in all, whose slot in one attribute is marked as kept."""
         name, slots = f"{self.name}_{suffix}", ", ".join(map(str, np.flatnonzero(kept)))
         [stored] = engine.row(
-            f"create table {name} as from {self.name} where c{attribute} in ({slots})"
+            f"create or replace table {name} as from {self.name} where c{attribute} in ({slots})"
         )
         return replace(self, name=name, rows=rows, stored=stored)
 
@@ -88,7 +88,7 @@ class CodeTable:
         parts = []
         for name, weight in ("searched", "w - held"), ("held_out", "held"):
             query = f"select {listed}, {weight} as w from lots where {weight} > 0"
-            [stored] = engine.row(f"create table {name} as {query}")
+            [stored] = engine.row(f"create or replace table {name} as {query}")
             [rows] = engine.row(f"select coalesce(sum(w), 0) from {name}")
             parts.append(replace(self, name=name, rows=rows, stored=stored))
         engine.run(f"drop table lots; drop table {self.name}")
@@ -152,7 +152,7 @@ def write_codes(
                 f"select {', '.join(packing.unpacked)}, w"
                 f" from (select {packing.keys}, {weight} from {relation} group by all)"
             )
-    [stored] = engine.row(f"create table {name} as {query}")
+    [stored] = engine.row(f"create or replace table {name} as {query}")
     return CodeTable(name, rows, stored, [np.arange(size) for size in sizes])
 
 

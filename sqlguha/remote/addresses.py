@@ -26,7 +26,8 @@ _DRIVERS = {
 
 
 def is_url(text: object) -> bool:
-    return "://" in str(text) or bool(_VARIABLE.match(str(text)))
+    """Or a slip of the hand for one, which must not be printed as the name of a file."""
+    return bool(re.search(r"://|^[\w+]{2,}:/|^\$\{\w+\}|(?i:password)=", str(text)))
 
 
 @dataclass(frozen=True, repr=False)

@@ -93,7 +93,9 @@ class RemoteCodes(CodeTable):
         query, database = self._grouped(packing, measured), self.values.dialect
         with copy_columns(engine, database, query, columns) as copied:
             selected = ", ".join([*packing.unpacked, *measured, "w"])
-            [stored] = engine.row(f"create table fetched as select {selected} from {copied}")
+            [stored] = engine.row(
+                f"create or replace table fetched as select {selected} from {copied}"
+            )
         if engine.row("select coalesce(sum(w), 0) from fetched")[0] != self.rows:
             raise changed(database.description)
         table = CodeTable("fetched", self.rows, stored, self.codes, sent=query)

@@ -48,7 +48,9 @@ def open_source(engine: Engine, request: Request, given: Any, replaced: bool) ->
     Where the caller `replaced` the task's source, keys meant for another kind of source lapse.
     """
     spec = request.task.source
-    if spec.path and is_url(spec.path[0]):
+    if spec.path and any(map(is_url, spec.path)):
+        if len(spec.path) > 1:
+            raise refusal("source.path", "lists a URL among other sources. Give it on its own.")
         spec = SourceSpec(**spec.model_dump(exclude_unset=True, exclude={"path"}), url=spec.path[0])
     try:
         source = _open(engine, spec, request.folder, given)

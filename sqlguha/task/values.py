@@ -20,7 +20,7 @@ def spelt(value: object) -> str:
         return "[" + ", ".join(map(spelt, value[:12])) + (", …]" if len(value) > 12 else "]")
     if isinstance(value, Mapping):
         return "a table"
-    if "://" in str(value):
+    if ":/" in str(value):
         return "a URL"  # it may hold a password
     return label(value) if isinstance(value, bool | Decimal | date) else repr(value)[:80]
 
