@@ -163,10 +163,11 @@ class FourFt(Procedure[Rules]):
         longest = self.cedents["antecedent"].longest + self.cedents["succedent"].longest
         notes = []
         for name, factor in ("fisher", 1), ("chi_square", 5):
+            if not any(test.name.startswith(name) for test in self._judge.tests):
+                continue
             advised = factor * 2**longest
             few = int(np.count_nonzero(found.tables.m < advised))
-            used = any(test.name.startswith(name) for test in self._judge.tests)
-            if used and (few or self.sample.rows < advised):
+            if few or self.sample.rows < advised:
                 short = f"{few:,} of the rules rest on fewer"
                 short = f"there are {self.sample.rows:,}" if self.sample.rows < advised else short
                 remedy = "Shorten the rules" + ", or use fisher" * (factor > 1)

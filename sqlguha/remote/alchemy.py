@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from sqlguha.db.dialect import Kind, Typed
-from sqlguha.errors import InputError, listing, suggest
-from sqlguha.remote.database import Database, missing_driver, reason
+from sqlguha.errors import InputError, suggest
+from sqlguha.remote.database import Database, missing_driver, no_table, reason
 
 _PACKAGES = {"psycopg": ("psycopg[binary]", "postgresql"), "pymysql": ("pymysql", "mysql")}
 _KINDS: dict[type, tuple[Kind, str]] = {
@@ -99,9 +99,7 @@ class Alchemy(Database):
         alike = [n for n in names if name is None or n.casefold() == bare.casefold()]
         if len(alike) == 1:
             return ".".join(map(self.name, filter(None, [schema, alike[0]])))
-        if name is None:
-            raise InputError(f"is missing. Give a query, or a table: {listing(names) or 'none'}.")
-        raise InputError(f"no table or view {name!r}. {suggest(bare, names)}")
+        raise no_table(name, bare, names)
 
     def _described(self, relation: str, expressions: Sequence[str]) -> Sequence[Any]:
         query = f"select {', '.join(expressions)} from {relation} where 1 = 0"

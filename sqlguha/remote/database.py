@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlguha.db.dialect import Dialect, Kind, Typed
 from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant
-from sqlguha.errors import DatabaseError, InputError
+from sqlguha.errors import DatabaseError, InputError, listing, suggest
 from sqlguha.remote.addresses import without
 
 Reading = tuple[str, Kind, str]
@@ -113,6 +113,13 @@ def reason(error: BaseException, secrets: Sequence[str]) -> str:
     """A driver's message on one line, without its echo of the statement, and without secrets."""
     lines = without(secrets, str(getattr(error, "orig", None) or error)).strip().splitlines()
     return " ".join("".join(lines[:1]).split())[:_LONGEST_MESSAGE].rstrip(".;") + "."
+
+
+def no_table(name: str | None, near: str, names: Sequence[str]) -> InputError:
+    """`near` is the part of the name to compare with the `names` that there are."""
+    if name is None:
+        return InputError(f"is missing. Give a query, or a table: {listing(names) or 'none'}.")
+    return InputError(f"no table or view {name!r}. {suggest(near, names)}")
 
 
 def missing_driver(package: str, extra: str | None) -> InputError:

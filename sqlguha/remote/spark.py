@@ -7,10 +7,10 @@ from typing import Any
 from uuid import uuid4
 
 from sqlguha.db.dialect import Typed
-from sqlguha.errors import InputError, listing, suggest
+from sqlguha.errors import InputError
 from sqlguha.logic.scales import Value
 from sqlguha.remote.addresses import Address
-from sqlguha.remote.database import Database, Reading, missing_driver, reason
+from sqlguha.remote.database import Database, Reading, missing_driver, no_table, reason
 
 _TEXT = "collate(cast({} as string), 'UTF8_BINARY')"
 _IN_UTC = (
@@ -112,9 +112,7 @@ class Spark(Database):
                     if self._session.catalog.tableExists(sql):
                         return sql
             names = [table.name for table in self._session.catalog.listTables()]
-        if name is None:
-            raise InputError(f"is missing. Give a query, or a table: {listing(names) or 'none'}.")
-        raise InputError(f"no table or view {name!r}. {suggest(name, names)}")
+        raise no_table(name, name or "", names)
 
     def names(self, relation: str) -> list[str]:
         with self.guarded():
