@@ -1,6 +1,7 @@
 """The errors that sqlguha raises."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -63,12 +64,20 @@ def changed(source: str) -> SqlguhaError:
     )
 
 
+def large(count: int) -> str:
+    """
+    >>> large(1200), large(3**99)
+    ('1,200', '1.7e+47')
+    """
+    return f"{count:,}" if count < 10**18 else f"{Decimal(count):.1e}"
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """
     >>> plural(1, "rule"), plural(1200, "category", "categories")
     ('1 rule', '1,200 categories')
     """
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+    return f"{large(count)} {noun if count == 1 else nouns or noun + 's'}"
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -48,5 +48,8 @@ class Watch:
             self._progress(self._stage, start + share * (end - start))
         if share == 1:
             self._span = (end, end)
+        self.check()
+
+    def check(self) -> None:
         if self._seconds is not None and self.elapsed > self._seconds:
             raise LimitReached(f"the time limit of {self._seconds:g} s (limits.seconds)")

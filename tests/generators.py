@@ -94,6 +94,21 @@ def cedent(rng, names, categories, longest):
     return spec
 
 
+def either_side(rng, names, categories):
+    """Two plain conjunctions of mostly the same literals."""
+    literals = [literal(rng, name, categories[name]) for name in names]
+    literals = [{k: v for k, v in x.items() if k not in ("role", "required")} for x in literals]
+    return {
+        role: {
+            "literals": rng.sample(literals, len(names) - (rng.random() < 0.3)),
+            "length": [rng.choice([0, 1, 1, 2]), rng.randint(2, 3)],
+        }
+        if rng.random() < 0.6
+        else {"literals": literals, "length": [1, rng.choice([1, 3])]}
+        for role in ("antecedent", "succedent")
+    }
+
+
 def task(rng, categories):
     names = rng.sample(list(categories), len(categories))
     spec = {
@@ -104,6 +119,8 @@ def task(rng, categories):
         "missing": rng.choice(["secured", "secured", "false", "delete", "optimistic"]),
         "drop_idle_categories": rng.random() < 0.2,
     }
+    if rng.random() < 0.25:
+        spec |= either_side(rng, names[:4], categories)
     if rng.random() < 0.35:
         spec["condition"] = cedent(rng, names[-rng.randint(1, 2) :], categories, 2)
     return spec

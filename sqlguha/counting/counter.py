@@ -66,10 +66,16 @@ class SqlCounter:
     def sampler(self, conjunctions: Array) -> Sampler:
         return Sampler(self._engine, self._table, self._atoms, conjunctions)
 
+    def rare_items(self) -> Array:
+        return np.zeros(len(self._atoms), bool)
+
+    def pairs(self, least: int) -> Array:
+        return np.zeros((2, 0), np.intp)
+
     def count(self, conjunctions: Array) -> Array:
         if not (filled := conjunctions.any(axis=0)).all():
             conjunctions = conjunctions.T[filled].T
-        if not self._table.rows:
+        if not self._table.rows or not len(conjunctions):
             return np.zeros(len(conjunctions), np.int64)
         if conjunctions.shape[1] < 2:
             # Single atoms were counted when the attributes were made.

@@ -11,7 +11,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, mix, spread
 from sqlguha.errors import refusal
-from sqlguha.logic.cedents import Choice
+from sqlguha.logic.cedents import Cedent, Choice
 from sqlguha.logic.literals import Attribute
 from sqlguha.search.terms import Terms
 
@@ -19,9 +19,9 @@ MOST_NESTED = 5_000
 
 
 class Meanings:
-    def __init__(self, terms: Terms, absent: bool) -> None:
+    def __init__(self, terms: Terms, succedent: Cedent, absent: bool) -> None:
         """If `absent`, an unknown value is one more category, which no positive literal names."""
-        self._terms, self._absent = terms, absent
+        self._terms, self._succedent, self._absent = terms, succedent, absent
         self._numbers = {literal: n for n, literal in enumerate(terms.literal_list, 1)}
         hashes, sizes, of_code = [(0, 0)], [0], {}
         for attribute, coefficient, negated in self._numbers:
@@ -59,7 +59,7 @@ class Meanings:
     @cached_property
     def _narrower(self) -> tuple[Array, Array, Array]:
         """For each literal a run of the next narrower ones: its start and length, and the runs."""
-        choices = self._terms.menus["succedent"].cedent.choices
+        choices = self._succedent.choices
         pairs = np.hstack([np.zeros((2, 0), np.intp), *map(self._nested, choices)])
         counts = np.bincount(pairs[0], minlength=len(self.hashes))
         return np.cumsum(counts) - counts, counts, pairs[1, np.argsort(pairs[0], kind="stable")]

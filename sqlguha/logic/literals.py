@@ -12,6 +12,8 @@ from typing import NamedTuple
 from sqlguha.logic.scales import Scale
 
 _NEEDS_QUOTES = re.compile(r'[,()"∧∨¬⇒\x00-\x1f]| / |^\s|\s$|^$')
+_NOT_AN_ITEM = re.compile(r"[&|/]|=>|^!|^true$")
+PRESENCE = ("present", "absent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,10 @@ class Attribute:
     """Set if the categories are ranges that carry the scale's own labels."""
     apart: bool = False
     """The last category holds the values that were unknown, and has no place in the order."""
+    is_item: bool = False
+    """An item of baskets: its categories are `PRESENCE`, and only the first makes a literal."""
+    copies: int = 1
+    """One attribute stands for all the items that are too rare to be in a true rule."""
 
     @property
     def unknown(self) -> int:
@@ -88,15 +94,17 @@ class Literal(NamedTuple):
         >>> print(Literal(Attribute("Town", 0, ("a,b", "c", "d"), (1, 1, 1, 0)), (0, 1), True))
         ¬Town("a,b", c)
         """
+        sign, name = "¬" if self.negated else "", self.attribute.name
+        if self.attribute.is_item:
+            return sign + _quoted(name, bool(_NOT_AN_ITEM.search(name)))
         labels = self.categories
         if scale := self.attribute.scale:
             ranges = [code for code in self.coefficient if code <= len(scale.cuts)]
             neighbours = groupby(enumerate(ranges), lambda pair: pair[1] - pair[0])
             runs = ([code for _, code in run] for _, run in neighbours)
             labels = [scale.span(run[0], run[-1]) for run in runs] + labels[len(ranges) :]
-        sign = "¬" if self.negated else ""
-        return f"{sign}{_quoted(self.attribute.name)}({', '.join(map(_quoted, labels))})"
+        return f"{sign}{_quoted(name)}({', '.join(map(_quoted, labels))})"
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text
+def _quoted(text: str, always: bool = False) -> str:
+    return json.dumps(text, ensure_ascii=False) if always or _NEEDS_QUOTES.search(text) else text

@@ -5,11 +5,17 @@ import re
 from typing import NamedTuple
 
 from sqlguha.errors import InputError
+from sqlguha.logic.literals import PRESENCE
 
 _NAME = r'\s*(?:"(?:[^"\\]|\\.)*"\s*|[^,()"∧∨¬⇒]+)'
 _LITERAL = re.compile(
     rf"\s*(?P<opens>\()?\s*(?P<sign>¬|!)?(?P<name>{_NAME})\((?P<labels>{_NAME}(?:,{_NAME})*)\)"
     r"\s*(?P<closes>\))?"
+)
+_ITEM = re.compile(
+    r"\s*(?P<opens>\()?\s*(?P<sign>¬|!)?"
+    r'(?P<name>\s*"(?:[^"\\]|\\.)*"\s*|(?:(?!=>)[^,()"∧∨¬⇒&|/])+)(?P<labels>)(?P<closes>\))?'
+    r"(?=\s*(?:[∧&∨|⇒/]|=>|$))"
 )
 _JOINT = re.compile(r"\s*(∧|&|∨|\||⇒|=>|/|$)")
 _NOTHING = re.compile(r"\s*(true\s*(?=/|$)|(?=⇒|=>))")
@@ -24,7 +30,7 @@ class Written(NamedTuple):
 
 
 def read_literal(text: str) -> Written:
-    found = _LITERAL.match(text)
+    found = _ITEM.match(text) or _LITERAL.match(text)
     assert found, text
     return _written(found)
 
@@ -49,11 +55,12 @@ def _cedent(text: str, place: int) -> tuple[list[list[Written]], str, int]:
     clauses: list[list[Written]] = []
     joint, bracketed, bare = "∧", False, False
     while joint in ("∧", "∨"):
-        found = (None if clauses else _NOTHING.match(text, place)) or _LITERAL.match(text, place)
+        found = None if clauses else _NOTHING.match(text, place)
+        found = found or _ITEM.match(text, place) or _LITERAL.match(text, place)
         after = _JOINT.match(text, found.end()) if found else None
         if not found or not after:
             raise _unreadable(text, found.end() if found else place)
-        if found.re is _LITERAL:
+        if found.re is not _NOTHING:
             clauses += [[]] * (joint == "∧")
             clauses[-1].append(_written(found))
             bracketed = bool(bracketed or found["opens"]) and not found["closes"]
@@ -65,7 +72,7 @@ def _cedent(text: str, place: int) -> tuple[list[list[Written]], str, int]:
 
 
 def _written(found: re.Match[str]) -> Written:
-    labels = frozenset(map(_unquoted, re.findall(_NAME, found["labels"])))
+    labels = frozenset(map(_unquoted, re.findall(_NAME, found["labels"]) or PRESENCE[:1]))
     return Written(_unquoted(found["name"]), bool(found["sign"]), labels)
 
 

@@ -55,12 +55,14 @@ class Procedure(ABC, Generic[Found]):
         view: View,
         floor: int,
         watch: Watch,
+        menus: Mapping[str, Cedent] | None = None,
     ) -> None:
+        """`menus` are the cedents to grow, where they are not the task's own."""
         self.task, self.cedents, self.sample, self.watch = task, cedents, sample, watch
         self.view, self.floor = view, floor
-        self.terms = Terms(cedents, self.viable)
+        self.terms = Terms(menus or cedents, self.viable)
         memory = task.limits.memory // 2 if task.limits.memory else _CANDIDATE_BYTES
-        self.search = Search(self.terms, self.count, watch, memory)
+        self.search = Search(self.terms, self.count, lambda n: self.tally.partners(n), watch, memory)
         self.stopped_at: str | None = None
         """The limit that ended the search early."""
 
@@ -121,7 +123,8 @@ class Procedure(ABC, Generic[Found]):
 
     def _may_repeat(self) -> bool:
         """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
-        listed = ([choice.attribute for choice in c.choices] for c in self.cedents.values())
+        parted = (cedent for cedent in self.cedents.values() if len(cedent.parts) > 1)
+        listed = ([choice.attribute for choice in cedent.choices] for cedent in parted)
         return any(len(set(attributes)) < len(attributes) for attributes in listed)
 
     def _joined(self, pieces: list[Found]) -> Found:

@@ -31,7 +31,7 @@ class Pair(NamedTuple):
 
     def candidates(self, condition: Cedent) -> int:
         def literals(choice: Choice, basic: bool) -> int:
-            return 0 if choice.attribute in self.barred else choice.count(basic)
+            return 0 if choice.attribute in self.barred else choice.ways(basic)
 
         return count_rules([condition], literals)
 

@@ -25,9 +25,11 @@ from sqlguha.progress import Watch
 from sqlguha.quantifiers import catalogue
 from sqlguha.quantifiers.judge import Judge
 from sqlguha.search.levels import CHUNK, Growth, Nodes, gathered
+from sqlguha.search.splits import Splitter, pooled
 from sqlguha.task.model import Task
 
 _JUDGED_AT_ONCE = 1 << 17
+_POOL = "conjunction"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class _Contexts:
 class FourFt(Procedure[Rules]):
     """Grows conditions, then succedents under each, then antecedents under each pair.
 
+    Where both sides draw on the same literals, it grows their conjunctions and splits those.
     All pruning rests on a. ASSOC and IMPL are this procedure on the tasks that fit them.
     """
 
@@ -63,7 +66,9 @@ class FourFt(Procedure[Rules]):
         self._losable = 0 if self._settled else sum(unknowns[:longest])
         """By how much a rule's m can fall short of its condition's count."""
         [floor] = self._floors(np.array([0 if cedents["condition"].longest else sample.rows]))
-        super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch)
+        pool = pooled(cedents["antecedent"], cedents["succedent"])
+        menus = {_POOL: pool, "condition": cedents["condition"]} if pool else None
+        super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch, menus)
         self._idle = IdleCategories(self.terms) if task.drop_idle_categories else None
         self._trial = Trial(
             self.terms, sample, self._judge, self._idle.probes if self._idle else ()
@@ -78,7 +83,7 @@ class FourFt(Procedure[Rules]):
 
     @cached_property
     def _meanings(self) -> Meanings:
-        return Meanings(self.terms, self.view is View.ABSENT)
+        return Meanings(self.terms, self.cedents["succedent"], self.view is View.ABSENT)
 
     def _floors(self, m: Array) -> Array:
         return self._judge.floor(np.maximum(m - self._losable, 0))
@@ -101,12 +106,32 @@ class FourFt(Procedure[Rules]):
         yield empty
         for conditions, alone in self.conditions():
             needs = self._floors(conditions.count)
+            if _POOL in self.terms.menus:
+                yield from self._split(conditions, needs, alone)
+                continue
             for succedents, only in self.grown(
                 "succedent", conditions.terms, conditions.count, needs
             ):
                 under = conditions.take(succedents.root)
                 contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
                 yield from self._under(contexts, alone and only)
+
+    def _split(self, conditions: Nodes, needs: Array, last: bool) -> Iterator[Rules]:
+        def sift(tables: Table) -> tuple[Array, Array]:
+            prunes = self._settled and succedent.longest > 1
+            fertile = self._judge.implying(tables) if prunes else np.arange(len(tables.a))
+            return self._trial.hopeful(tables), fertile
+
+        antecedent, succedent = self.cedents["antecedent"], self.cedents["succedent"]
+        growth = Growth(self.search, _POOL, conditions.terms, conditions.count, needs)
+        levels = growth.levels(self.tally.narrow if last else None)
+        for split in Splitter(self.terms, antecedent, succedent, sift).splits(levels):
+            sides = split.antecedent, split.succedent, pick(conditions.terms, split.root)
+            cedents = dict(zip(ROLES, sides, strict=True))
+            rules, true = self._trial.verdicts(cedents, split.tables)
+            kept = self._busy(split.antecedent, np.flatnonzero(true))
+            yield rules if len(kept) == len(rules) else rules.take(kept)
+            self.watch.check()
 
     def _under(self, contexts: _Contexts, last: bool) -> Iterator[Rules]:
         if self._settled:
@@ -124,7 +149,7 @@ class FourFt(Procedure[Rules]):
     def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
         r = self.count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))
         tables = Table.of_margins(nodes.count, r, contexts.k[nodes.root], contexts.m[nodes.root])
-        hopeful = self._busy(nodes, self._trial.hopeful(tables))
+        hopeful = self._busy(nodes.terms, self._trial.hopeful(tables))
         for start in range(0, len(hopeful), _JUDGED_AT_ONCE):
             some = hopeful[start : start + _JUDGED_AT_ONCE]
             root = nodes.root[some]
@@ -136,13 +161,13 @@ class FourFt(Procedure[Rules]):
             rules, true = self._trial.verdicts(cedents, tables.take(some))
             yield rules if true.all() else rules.take(np.flatnonzero(true))
 
-    def _busy(self, antecedents: Nodes, places: Array) -> Array:
+    def _busy(self, antecedents: Array, places: Array) -> Array:
         """Those of the places that `drop_idle_categories` keeps."""
         if not self._idle:
             return places
         view = View.ABSENT if self.view is View.ABSENT else View.SURE
         return np.asarray(
-            places[self._idle.absent(self.tally, pick(antecedents.terms, places), view)]
+            places[self._idle.absent(self.tally, pick(antecedents, places), view)]
         )
 
     def _swept(self) -> Iterator[Rules]:
@@ -152,7 +177,7 @@ class FourFt(Procedure[Rules]):
                 self._sweep = Sweep(self.terms, self._meanings, self._trial, self.view, self.watch)
             floors = self._floors(conditions.count)
             for found, _ in self.grown("antecedent", conditions.terms, conditions.count, floors):
-                nodes = found.take(self._busy(found, np.arange(len(found))))
+                nodes = found.take(self._busy(found.terms, np.arange(len(found))))
                 under = conditions.take(nodes.root)
                 needs = floors[nodes.root]
                 if self._settled:

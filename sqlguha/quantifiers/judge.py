@@ -11,6 +11,7 @@ from sqlguha.logic.rules import Rules
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import fillings, tails
 from sqlguha.quantifiers.definitions import Quantifier
+from sqlguha.quantifiers.measures import Kind
 
 Missing = Literal["secured", "optimistic", "delete", "false"]
 
@@ -57,6 +58,11 @@ class Judge:
         if len(positions):
             self._furthest = len(self._in_turn)
         return positions
+
+    def implying(self, table: Table) -> Array:
+        """The positions of the tables that may still pass with the same a and a larger b."""
+        implications = (q for q in self._in_turn if Kind.IMPLICATIONAL in q.kind)
+        return np.flatnonzero(np.all([q.holds(table) for q in implications], axis=0))
 
     def floor(self, m: Array) -> Array:
         """A value that a reaches in every true rule on at least m rows."""

@@ -1,12 +1,14 @@
 """Growing a cedent term by term, from short to long, and dropping what has become too rare."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from sqlguha.arrays import Array, chunks, pick, side_by_side, spread, stack_padded, values_in
+from sqlguha.arrays import Array, chunks, pick, side_by_side, stack_padded, values_in
 from sqlguha.progress import LimitReached, Watch
+from sqlguha.search.partners import Partners, Runs
 from sqlguha.search.terms import Menu, Terms
 
 CHUNK = 1 << 21
@@ -22,6 +24,8 @@ class Nodes:
     terms: Array
     count: Array
     """Rows on which both root and cedent are true."""
+    subsets: Array | None = None
+    """Row j has each node's place in the level before, when its jth free term is left out."""
 
     def __len__(self) -> int:
         return len(self.root)
@@ -45,6 +49,8 @@ class Search:
 
     terms: Terms
     count: Callable[[Array], Array]
+    partners: Callable[[int], Partners | None]
+    """Which rare items are together in at least so many baskets."""
     watch: Watch
     memory: int
     """Bytes that the candidates kept for the next level may take."""
@@ -66,6 +72,10 @@ class Growth:
         self._menu: Menu = search.terms.menus[role]
         self._roots, self._counts, self._needs = roots, counts, needs
 
+    @cached_property
+    def _partners(self) -> Partners | None:
+        return self._search.partners(int(self._needs[self._counts >= self._needs].min()))
+
     def levels(self, narrow: Callable[[Array], None] | None = None) -> Iterator[Nodes]:
         """Yield the complete cedents in pieces. `narrow` is told early which terms remain."""
         alive = np.flatnonzero(self._counts >= self._needs)
@@ -81,72 +91,84 @@ class Growth:
         if narrow:
             used = (self._roots[alive], bases.terms, level.terms)
             narrow(values_in(np.concatenate([t.ravel() for t in used]), len(self._terms)))
+        level = replace(level, subsets=parent[None])
         yield from self._complete(level)
-        yield from self._deepen(level, parent)
+        yield from self._deepen(level, level.count < bases.count[parent])
 
     def _attach(self, nodes: Nodes, group: Array) -> tuple[Nodes, Array]:
-        """Try every term of a group on every node. Returns the survivors and their parents."""
+        """Try the terms of a group on every node. Returns the survivors and their parents."""
         sizes = len(group) * (self._lengths(nodes.terms) < self._menu.cedent.longest)
+        fixed = side_by_side(pick(self._roots, nodes.root), nodes.terms)
+        zeros = np.zeros_like(sizes)
+        partners = self._partners if fixed.shape[1] and sizes.any() else None
+        runs = Runs(zeros, sizes, zeros, group, fixed, partners, len(self._terms))
         pieces, parents = [], [np.zeros(0, np.intp)]
-        for span in self._portions(sizes, nodes.terms.shape[1] + 1):
-            parent, place = spread(np.zeros_like(sizes[span]), sizes[span])
-            parent, term = parent + span.start, group[place]
-            fixed = side_by_side(pick(self._roots, nodes.root[parent]), pick(nodes.terms, parent))
-            fits = self._terms.compatible(term, fixed) & self._has_room(nodes, parent, term)
+        for span in self._portions(runs.sizes, nodes.terms.shape[1] + 1):
+            parent, place = runs.pairs(span)
+            term = group[place]
+            fits = self._terms.compatible(term, pick(fixed, parent))
+            fits &= self._has_room(nodes, parent, term)
             survivors, kept = self._counted(nodes, parent[fits], term[fits])
             pieces.append(survivors)
             parents.append(parent[fits][kept])
             self._search.check_memory(pieces)
         return Nodes.joined(pieces), np.concatenate(parents)
 
-    def _deepen(self, level: Nodes, parent: Array) -> Iterator[Nodes]:
-        """Join each node with its later siblings, as Apriori does, until none is left."""
-        terms, longest = self._terms, self._menu.cedent.longest
-        # Each node's subsets in the level before: its parent, and then one for each earlier term.
-        subsets = parent[None]
+    def _deepen(self, level: Nodes, minimal: Array) -> Iterator[Nodes]:
+        """Join each node with its later siblings, as Apriori does, until none is left.
+
+        A node is `minimal` if each of its terms takes away some row. Any other node, and all that
+        extend it, have the rows of their rarest subset, and need no counting (Bastide et al., 2000).
+        """
+        terms, longest, subsets = self._terms, self._menu.cedent.longest, level.subsets
+        assert subsets is not None
         while subsets.shape[1]:
             last, width = level.terms[:, -1], level.terms.shape[1] + 1
-            family = subsets[0].astype(np.int64) * len(terms)
+            family = subsets[-1].astype(np.int64) * len(terms)
             starts = _run_ends(family + terms.block[last])
             sizes = (_run_ends(family) - starts) * (self._lengths(level.terms) < longest)
-            join = self._joiner(level, subsets[1:], family + last, starts, sizes)
-            pieces, links = [], [np.zeros((len(subsets) + 1, 0), np.int32)]
-            for span in self._portions(sizes, width):
-                steps = chunks(sizes[span], _IN_CACHE)
+            partners = self._partners if sizes.any() else None
+            runs = Runs(starts, sizes, family, family + last, last[:, None], partners, len(terms))
+            join = self._joiner(level, subsets[:-1], runs)
+            pieces, links, flags = [], [np.zeros((len(subsets) + 1, 0), np.int32)], [minimal[:0]]
+            for span in self._portions(runs.sizes, width):
+                steps = chunks(runs.sizes[span], _IN_CACHE)
                 found = np.hstack([join(span.start + s.start, span.start + s.stop) for s in steps])
-                survivors, kept = self._counted(level, found[0], last[found[-1]])
+                least = level.count[found].min(axis=0)
+                known = np.where(minimal[found].all(axis=0), -1, least)
+                survivors, kept = self._counted(level, found[-1], last[found[-2]], known)
+                survivors = replace(survivors, subsets=found[:, kept])
                 yield from self._complete(survivors)
                 if width < longest:
                     pieces.append(survivors)
                     links.append(found[:, kept])
+                    flags.append(survivors.count < least[kept])
                     self._search.check_memory(pieces)
-            level, subsets = Nodes.joined(pieces), np.hstack(links)
+            level, subsets, minimal = Nodes.joined(pieces), np.hstack(links), np.hstack(flags)
 
-    def _joiner(
-        self, level: Nodes, others: Array, keys: Array, starts: Array, sizes: Array
-    ) -> Callable[[int, int], Array]:
+    def _joiner(self, level: Nodes, others: Array, runs: Runs) -> Callable[[int, int], Array]:
         """A function from a run of nodes to their candidates, each given by all its subsets.
 
-        The first subset is the node and the last its sibling. The rest are looked up by `keys`,
-        and a candidate is dropped if one of them did not survive.
+        The last subset is the node and the one before its sibling. The rest are looked up, and a
+        candidate is dropped if one of them did not survive.
         """
-        terms, last = self._terms, level.terms[:, -1]
+        terms, last, keys = self._terms, level.terms[:, -1], runs.keys
         simple = terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
 
         def join(first: int, stop: int) -> Array:
-            node, sibling = spread(starts[first:stop], sizes[first:stop])
+            node, sibling = runs.pairs(slice(first, stop))
             if not simple:
                 some, term = level.take(np.arange(first, stop)), last[sibling]
-                fits = terms.compatible(term, some.terms[node, -1:]) & self._has_room(
-                    some, node, term
-                )
+                fits = terms.compatible(term, last[node, None])
+                fits &= self._has_room(some, node - first, term)
                 node, sibling = node[fits], sibling[fits]
-            found = [node + first, sibling]
+            found = [sibling, node]
             for other in others:
-                wanted = other[found[0]].astype(np.int64) * len(terms) + last[found[-1]]
-                found.insert(-1, np.searchsorted(keys, wanted))
-                known = np.flatnonzero(keys.take(found[-2], mode="clip") == wanted)
-                found = [subset[known] for subset in found]
+                wanted = other[found[-1]].astype(np.int64) * len(terms) + last[found[-2]]
+                found.insert(-2, np.searchsorted(keys, wanted))
+                known = keys.take(found[-3], mode="clip") == wanted
+                if not known.all():
+                    found = [subset[known] for subset in found]
             return np.array(found, np.int32)
 
         return join
@@ -160,9 +182,18 @@ class Growth:
                 self._search.watch.portion(start / total, done / total)
                 yield span
 
-    def _counted(self, nodes: Nodes, parent: Array, term: Array) -> tuple[Nodes, Array]:
+    def _counted(
+        self, nodes: Nodes, parent: Array, term: Array, known: Array | None = None
+    ) -> tuple[Nodes, Array]:
+        """Counts that are `known` already are not negative."""
         root, grown = nodes.root[parent], pick(nodes.terms, parent, term)
-        counts = self._search.count(side_by_side(pick(self._roots, root), grown))
+        if known is None or (known < 0).all():
+            counts = self._search.count(side_by_side(pick(self._roots, root), grown))
+        else:
+            counts, asked = known, np.flatnonzero(known < 0)
+            counts[asked] = self._search.count(
+                side_by_side(pick(self._roots, root[asked]), pick(grown, asked))
+            )
         kept = np.flatnonzero(counts >= self._needs[root])
         return Nodes(root, grown, counts).take(kept), kept
 

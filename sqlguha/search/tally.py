@@ -9,6 +9,7 @@ from sqlguha.arrays import Array, any_in_row, mix, pick, side_by_side, translate
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.logic.tables import Points
+from sqlguha.search.partners import Partners
 from sqlguha.search.terms import Terms
 
 Result = TypeVar("Result")
@@ -33,6 +34,12 @@ class Counter(Protocol):
 
     def sampler(self, conjunctions: Array) -> Sampler: ...
 
+    def rare_items(self) -> Array:
+        """Whether each atom is the presence of an item that few baskets have."""
+
+    def pairs(self, least: int) -> Array:
+        """Two rows of attributes: the rare items that are together in `least` baskets or more."""
+
 
 class Tally:
     """Counts formulas. A formula is a term read in a view, and 0 is true."""
@@ -46,7 +53,8 @@ class Tally:
         probes: Sequence[Literal] = (),
     ) -> None:
         """`probes` are further literals to count, each under the formula that `probe` gives."""
-        self._terms = terms
+        self._terms, self._view = terms, views[0]
+        self._partners: dict[int, Partners] = {}
         literals = terms.literal_list
         disjunctive = terms.length > 1
         in_disjunctions = set(values_in(terms.literals[disjunctive], len(literals) + 1).tolist())
@@ -87,6 +95,14 @@ class Tally:
         complements = self._complements[:, self._terms.literals[terms[self._disjunctive[terms]]]]
         atoms = np.concatenate([[0], direct.ravel(), complements.ravel(), self._probes])
         self.counter.narrow(values_in(atoms, len(self.atoms))[1:])
+
+    def partners(self, least: int) -> Partners | None:
+        """An item of baskets is never unknown, so any view will do."""
+        atoms = self._atom[self.formulas(np.arange(len(self._terms)), self._view)]
+        if least and least not in self._partners and (rare := self.counter.rare_items()[atoms]).any():
+            item_of = np.where(rare, self.atoms.attribute[atoms], -1)
+            self._partners[least] = Partners.of_items(item_of, self.counter.pairs(least))
+        return self._partners.get(least)
 
     def sampler(self, terms: Array, view: View) -> Sampler:
         """For conjunctions of single literals."""

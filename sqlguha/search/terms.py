@@ -4,15 +4,14 @@ A term is a literal of a conjunctive part, or a whole disjunctive part. Adding a
 only lower its count, which is what lets one search prune every kind of cedent.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from sqlguha.arrays import Array, pick, spread, stack_padded
-from sqlguha.errors import refusal
-from sqlguha.logic.cedents import Cedent, Part, count_rules
+from sqlguha.errors import large, refusal
+from sqlguha.logic.cedents import Cedent, Choice, Part, count_rules
 from sqlguha.logic.literals import Literal
 
 MOST_DISJUNCTIONS = 5_000_000
@@ -29,13 +28,14 @@ class Menu:
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Terms that exclude each other: those of one attribute, or of one disjunctive part."""
+class _Blocks:
+    """A part's terms. Those of a block, one attribute or one disjunctive part, exclude each other."""
 
     literals: Array
     keys: Array
     basic: Array
-    required: bool
+    sizes: list[int]
+    required: list[bool]
 
 
 class Terms:
@@ -47,36 +47,34 @@ class Terms:
         self._viable = viable
         self.menus = {role: Menu(cedent) for role, cedent in cedents.items()}
         empty = np.zeros((1, 1), np.int32)
-        blocks, parts, start = [_Block(empty, empty, np.zeros(1, bool), False)], [-1], 1
+        made, parts = [_Blocks(empty, empty, np.zeros(1, bool), [1], [False])], [-1]
         for role, menu in self.menus.items():
             for place, part in enumerate(menu.cedent.parts):
                 longest = min(part.longest, menu.cedent.longest)
-                make = partial(self._disjunctions, role) if part.disjunctive else self._conjuncts
-                for block in make(part, longest):
-                    numbers = np.arange(start, start + len(block.basic), dtype=np.int32)
-                    start += len(numbers)
-                    blocks.append(block)
-                    parts.append(place)
-                    if block.required:
-                        menu.required.append(numbers)
-                    else:
-                        menu.free = np.concatenate([menu.free, numbers])
-        sizes = [len(block.basic) for block in blocks]
-        self.literals = stack_padded([block.literals for block in blocks])
-        self.keys = stack_padded([block.keys for block in blocks])
+                if part.disjunctive and part.choices:
+                    own = self._disjunctions(role, part, longest)
+                else:
+                    own = self._conjuncts(part.choices, longest)
+                start = sum(len(blocks.basic) for blocks in made)
+                numbers = np.arange(start, start + len(own.basic), dtype=np.int32)
+                block = np.repeat(np.arange(len(own.sizes)), own.sizes)
+                menu.required += [numbers[block == b] for b in np.flatnonzero(own.required)]
+                menu.free = np.append(menu.free, numbers[~np.array(own.required, bool)[block]])
+                made.append(own)
+                parts.append(place)
+        self.literals = stack_padded([blocks.literals for blocks in made])
+        self.keys = stack_padded([blocks.keys for blocks in made])
         """Each term's attributes and classes. Terms that share one cannot meet in a rule."""
-        self.basic = np.concatenate([block.basic for block in blocks])
+        self.basic = np.concatenate([blocks.basic for blocks in made])
         self.length = np.count_nonzero(self.literals, axis=1).astype(np.int16)
-        self.part = np.repeat(parts, sizes)
-        self.block = np.repeat(np.arange(len(blocks)), sizes)
+        self.part = np.repeat(parts, [len(blocks.basic) for blocks in made])
+        sizes = [size for blocks in made for size in blocks.sizes]
+        self.block = np.repeat(np.arange(len(sizes)), sizes)
+        self.literal_list = list(self._numbers)
+        """The literals by their numbers, which start at 1."""
 
     def __len__(self) -> int:
         return len(self.length)
-
-    @property
-    def literal_list(self) -> list[Literal]:
-        """The literals by their numbers, which start at 1."""
-        return list(self._numbers)
 
     def compatible(self, terms: Array, others: Array) -> Array:
         """Whether each term can join the terms in the same row of `others`."""
@@ -88,39 +86,39 @@ class Terms:
                     fits &= theirs[column] != key
         return fits
 
-    def _conjuncts(self, part: Part, longest: int, sift: bool = True) -> list[_Block]:
-        blocks = []
-        for choice in part.choices:
+    def _conjuncts(self, choices: Sequence[Choice], longest: int, sift: bool = True) -> _Blocks:
+        numbers, basic, sizes, known = [], [], [], self._numbers
+        for choice in choices:
             kept = [x for x in choice.literals if longest and (not sift or self._viable(x))]
-            numbers = [self._numbers.setdefault(x, len(self._numbers) + 1) for x in kept]
-            # Odd keys are attributes, even ones classes.
-            keys = [2 * choice.attribute.number + 1, *(2 * c + 2 for c in choice.classes)]
-            blocks.append(
-                _Block(
-                    np.array(numbers, np.int32).reshape(-1, 1),
-                    np.tile(keys, (len(kept), 1)),
-                    np.array([choice.literals[literal] for literal in kept], bool),
-                    choice.required,
-                )
-            )
-        return blocks
+            for literal in kept:
+                numbers.append(known.setdefault(literal, len(known) + 1))
+                basic.append(choice.literals[literal])
+            sizes.append(len(kept))
+        # Odd keys are attributes, even ones classes.
+        keys = np.zeros((len(choices), 1 + max((len(c.classes) for c in choices), default=0)), int)
+        keys[:, 0] = [2 * choice.attribute.number + 1 for choice in choices]
+        for row, choice in enumerate(choices if keys.shape[1] > 1 else ()):
+            keys[row, 1 : 1 + len(choice.classes)] = [2 * c + 2 for c in choice.classes]
+        return _Blocks(
+            np.array(numbers, np.int32).reshape(-1, 1),
+            np.repeat(keys, sizes, axis=0),
+            np.array(basic, bool),
+            sizes,
+            [choice.required for choice in choices],
+        )
 
-    def _disjunctions(self, role: str, part: Part, longest: int) -> list[_Block]:
-        if not part.choices:
-            return []
+    def _disjunctions(self, role: str, part: Part, longest: int) -> _Blocks:
         described = count_rules([Cedent((part,), 1, longest)])
         if described > MOST_DISJUNCTIONS:
             raise refusal(
                 f"{role}.length",
-                f"describes {described:,} disjunctions, above the limit of {MOST_DISJUNCTIONS:,}. "
+                f"describes {large(described)} disjunctions, above the limit of {MOST_DISJUNCTIONS:,}. "
                 "No threshold can prune them: shorten them, or use fewer literals.",
             )
-        singles = sorted(self._conjuncts(part, longest, sift=False), key=lambda b: not b.required)
-        required = sum(block.required for block in singles)
-        literals = np.concatenate([block.literals[:, 0] for block in singles])
-        keys = stack_padded([block.keys for block in singles])
-        basic = np.concatenate([block.basic for block in singles])
-        ends = np.cumsum([len(block.basic) for block in singles])
+        ordered = sorted(part.choices, key=lambda choice: not choice.required)
+        singles = self._conjuncts(ordered, longest, sift=False)
+        literals, keys, basic = singles.literals[:, 0], singles.keys, singles.basic
+        required, ends = sum(singles.required), np.cumsum(singles.sizes)
         following = np.repeat(ends, np.diff(ends, prepend=0))
         chosen, found = np.zeros((1, 0), np.intp), []
         for length in range(1, longest + 1):
@@ -139,11 +137,10 @@ class Terms:
             if length >= max(part.shortest, required):
                 found.append(chosen[basic[chosen].any(axis=1)])
         total = sum(map(len, found))
-        return [
-            _Block(
-                stack_padded([np.sort(literals[rows], axis=1) for rows in found]),
-                stack_padded([keys[c].reshape(len(c), c.shape[1] * keys.shape[1]) for c in found]),
-                np.ones(total, bool),
-                required > 0 or part.shortest > 0,
-            )
-        ]
+        return _Blocks(
+            stack_padded([np.sort(literals[rows], axis=1) for rows in found]),
+            stack_padded([keys[c].reshape(len(c), c.shape[1] * keys.shape[1]) for c in found]),
+            np.ones(total, bool),
+            [total],
+            [required > 0 or part.shortest > 0],
+        )
