@@ -12,6 +12,8 @@ from sqlguha.run import Run
 from sqlguha.store import targets
 from sqlguha.task.loading import TaskLike
 
+_NO_TASK = 'Give a task, or a source and a target: mine(source=frame, target="y").'
+
 
 def mine(
     task: TaskLike | None = None,
@@ -27,16 +29,19 @@ def mine(
         task: The path of a task file, a dict of the same shape, or a `Task`.
         source: Replaces the task's source: a path, a list of paths, a URL, a pandas, Polars or
             Arrow frame, a DuckDB relation or connection, an SQLAlchemy Engine, a Spark
-            DataFrame or session, or a dict of `[source]` keys.
-        target: In place of a task, the column to find rules for; thresholds follow from the data.
+            DataFrame or session, a list of baskets, or a dict of `[source]` keys.
+        target: In place of a task, the column or item to find rules for; thresholds follow from
+            the data. Baskets need none.
         store: The DuckDB file or the URL to add the run to. Without one, it lives in memory.
         progress: Called now and then with the stage and the share of it done, or None.
     """
-    if task is None and target is None:
-        raise InputError('Give a task, or a source and a target: mine(source=frame, target="y").')
+    if task is None and source is None:
+        raise InputError(_NO_TASK)
     place = None if store is None else targets.locate(store)
     with prepared(task, source, target, place, progress) as job:
-        record = job.mine() if target is None else job.mine_for(target)
+        if task is None and target is None and job.data.group is None:
+            raise InputError(_NO_TASK)
+        record = job.mine_for(target) if task is None else job.mine()
         if place is None:
             return Run(record, 1, None)
         job.data.source.close()  # the store may be in the same database

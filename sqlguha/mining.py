@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sqlguha.counting.baskets import BasketCounter
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.pushed import PushedCounter
 from sqlguha.counting.workload import Workload
+from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
@@ -43,11 +45,10 @@ class Job:
     def __init__(self, engine: Engine, request: Request, data: Data, watch: Watch) -> None:
         self.engine, self.request, self.data, self._watch = engine, request, data, watch
         task = request.task
-        binder = Binder(request, data.named, data.every)
+        binder = Binder(request, data.named, data.wildcards)
         self.cedents = binder.cedents()
         request.check()
         self.notes = data.notes + binder.notes
-        self._counters: list[SqlCounter] = []
         searched, self._held_out = self._samples()
         pairs = list(_pairs(task, data))
         if task.procedure == "correl":
@@ -61,14 +62,19 @@ class Job:
             if task.procedure == "correl"
             else FourFt(task, self.cedents, searched, level, watch)
         )
-        self.counter = self._counters[0]
+
+    @property
+    def counter(self) -> SqlCounter:
+        counter = self.procedure.tally.counter
+        assert isinstance(counter, SqlCounter)
+        return counter
 
     def forecast(self) -> tuple[Workload, list[int]]:
         return forecast(list(self.cedents.values()), self.procedure.viable)
 
     def _samples(self) -> tuple[Sample, Sample | None]:
         table, holdout = self.data.table, self.request.task.holdout
-        if not holdout or not (table.codes or table.ranked):
+        if not holdout or not (self.data.attributes or table.ranked):
             return self._sample(table), None
         searched, held_out = table.split(self.engine, holdout.share, holdout.seed)
         return self._sample(searched), self._sample(held_out)
@@ -78,15 +84,13 @@ class Job:
 
         def counter(atoms: Atoms) -> SqlCounter:
             if table is not self.data.table or not attributes:
-                atoms = atoms.recounted(table.codes, table.histograms(self.engine), table.rows)
+                atoms = atoms.recounted(table.code_rows(self.engine, len(attributes)), table.rows)
             rest = attributes, atoms, counting, self._watch
-            made = (
-                PushedCounter(self.engine, table, *rest, lambda: self.forecast()[0])
-                if isinstance(table, RemoteCodes)
-                else SqlCounter(self.engine, table, *rest)
-            )
-            self._counters.append(made)
-            return made
+            if isinstance(table, RemoteCodes):
+                return PushedCounter(self.engine, table, *rest, lambda: self.forecast()[0])
+            if isinstance(table, BasketTable):
+                return BasketCounter(self.engine, table, *rest)
+            return SqlCounter(self.engine, table, *rest)
 
         return Sample(attributes, table.rows, counter)
 
@@ -127,6 +131,7 @@ class Job:
             stopped_at=stopped_at,
             notes=self.notes + significance.notes + procedure.advice(rules),
             attributes=self.data.attributes,
+            unit="row" if self.data.group is None else "basket",
             rules=rules,
             deductions=deductions,
         )
@@ -152,11 +157,13 @@ class Job:
         data, source = self.data, self.request.task.source
         goal = None if target is None else data.named[target]
         data.named.update((attribute.name, attribute) for attribute in data.every)
-        for keys in automatic.drawn_up(data.every or data.attributes, data.ordered, goal):
+        for keys in automatic.drawn_up(
+            data.every or data.attributes, data.ordered, goal, data.group
+        ):
             request = Request(Task(source=source, **keys), self.request.name)
             yield Job(self.engine, request, data, self._watch)
 
-    def mine_for(self, target: str) -> Record:
+    def mine_for(self, target: str | None) -> Record:
         """Mine drawn-up tasks until one gives rules."""
         for job in self.drawn_up(target):
             chosen = ", ".join(reversed(job.procedure.thresholds))
@@ -199,7 +206,8 @@ def prepared(
     try:
         with Engine(limits.memory) as engine:
             watch.stage("reading")
-            if not request.task.source.given("path", "url", "query") and request.failed("source"):
+            lost = not request.task.source.given("path", "url", "query") and given is None
+            if request.failed("source" if lost else "source.basket"):
                 request.check()
             replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
             with closing(open_source(engine, request, given, replaced)) as opened:

@@ -166,7 +166,7 @@ def test_a_rule_equivalent_to_one_that_was_never_counted_is_not_prime():
     ("rule", "remedy"),
     [
         ("pet(cat)", "Cannot read the rule at its end"),
-        ("pet(cat) => naps", "Cannot read the rule at 'naps'"),
+        ("pet(cat) => naps", "Give naps a category"),
         ("pet(cat) | paws(no) & home(flat) => naps(often)", "brackets"),
         ("pets(cat) => naps(often)", "Did you mean 'pet'?"),
         ("pet(cats) => naps(often)", "Did you mean 'cat'?"),

@@ -46,6 +46,13 @@ TableOption = Annotated[
 QueryOption = Annotated[
     str | None, typer.Option(metavar="SQL", help="A query in place of a table.")
 ]
+BasketOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FORM",
+        help="Read baskets: lines, columns (one an item), ID,ITEM (two columns) or a list column.",
+    ),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -75,9 +82,16 @@ def _options(
 
 
 def _source(
-    path: str | list[str] | None, table: str | None, query: str | None, settings: list[str] | None
+    path: str | list[str] | None,
+    table: str | None,
+    query: str | None,
+    basket: str | None,
+    settings: list[str] | None,
 ) -> dict[str, Any]:
-    keys: dict[str, Any] = {"path": path, "table": table, "query": query}
+    keys: dict[str, Any] = {"path": path, "table": table, "query": query, "basket": basket}
+    if basket not in (None, "lines", "columns"):
+        *ids, item = map(str.strip, str(basket).split(","))
+        keys["basket"] = {"id": ids, "item": item} if ids else {"item": item}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         key = key.removeprefix("source.").strip()
@@ -87,6 +101,8 @@ def _source(
             keys[key] = tomllib.loads(f"v = {value}")["v"]
         except tomllib.TOMLDecodeError:
             keys[key] = value.replace("\\t", "\t")
+        if key == "sheet":
+            keys[key] = value
         if key in ("columns", "missing_values") and not isinstance(keys[key], list):
             keys[key] = [item.strip() for item in value.split(",")]
     return {key: value for key, value in keys.items() if value is not None}
@@ -95,30 +111,32 @@ def _source(
 @app.command()
 def mine(
     files: Annotated[
-        list[str], typer.Argument(metavar="TASK.toml... | DATA", help="Data needs --target.")
+        list[str],
+        typer.Argument(metavar="TASK.toml... | DATA", help="Data needs --target or --basket."),
     ],
     target: TargetOption = None,
     source: SourceOption = None,
     store: StoreOption = DEFAULT_STORE,
     table: TableOption = None,
     query: QueryOption = None,
+    basket: BasketOption = None,
     settings: SetOption = None,
 ) -> None:
     """Mine each task, store its rules and print the best."""
     are_tasks = [file.lower().endswith(".toml") for file in files]
-    if target is None and not all(are_tasks):
-        raise InputError("Data needs --target COLUMN; a task file's name ends in .toml.")
-    if target is not None and (any(are_tasks) or source):
+    if target is None and not (all(are_tasks) or basket or "basket" in str(settings)):
+        raise InputError("Data needs --target COLUMN or --basket; a task's name ends in .toml.")
+    if (target is not None or not all(are_tasks)) and (any(are_tasks) or source):
         raise InputError("--target goes with data alone, as in: sqlguha mine loans.csv --target y")
-    keys = _source(source if target is None else files, table, query, settings)
+    keys = _source(source if all(are_tasks) else files, table, query, basket, settings)
     statuses = [console.DONE]
-    for number, task in enumerate(files if target is None else [None]):
+    for number, task in enumerate(files if all(are_tasks) else [None]):
         try:
             with console.progress_bar() as progress:
                 run = sqlguha.mine(task, source=keys, target=target, store=store, progress=progress)
         except SqlguhaError as error:
             statuses.append(console.complain(error))
-            if target and isinstance(error, TaskError) and _SOURCE_KEY.search(str(error)):
+            if not task and isinstance(error, TaskError) and _SOURCE_KEY.search(str(error)):
                 console.say("Without a task file, give a source.KEY as --set KEY=VALUE.")
             continue
         heading = "\n" * bool(number) + f"{task}\n" if task and len(files) > 1 else ""
@@ -134,11 +152,14 @@ def init(
     target: TargetOption = None,
     table: TableOption = None,
     query: QueryOption = None,
+    basket: BasketOption = None,
     settings: SetOption = None,
 ) -> None:
     """Print a commented task, drafted from the data."""
     with console.progress_bar() as progress:
-        text = sqlguha.init(_source(data, table, query, settings), target=target, progress=progress)
+        text = sqlguha.init(
+            _source(data, table, query, basket, settings), target=target, progress=progress
+        )
     typer.echo(text, nl=False)
 
 
@@ -148,10 +169,11 @@ def explain(
     source: SourceOption = None,
     table: TableOption = None,
     query: QueryOption = None,
+    basket: BasketOption = None,
     settings: SetOption = None,
 ) -> None:
     """Count a task's candidates and estimate its cost, without mining."""
-    keys = _source(source, table, query, settings)
+    keys = _source(source, table, query, basket, settings)
     with console.progress_bar() as progress:
         explanation = sqlguha.explain(task, source=keys, progress=progress)
     typer.echo(str(explanation))

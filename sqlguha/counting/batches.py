@@ -19,9 +19,9 @@ from sqlguha.db.engine import Engine, Session
 from sqlguha.db.spelling import balanced
 from sqlguha.logic.atoms import Atoms
 
-_KEYS = 1 << 15
+KEYS = 1 << 15
 """Tiles in reach of one query: few enough to stay in cache, in DuckDB's perfect hash join."""
-_BATCH = 1 << 16
+BATCH = 1 << 16
 """Ids of 16 bits let DuckDB group without hashing."""
 _SPARE_WORDS = 8_000_000
 """As many idle ANDs cost about as much as planning one more query."""
@@ -39,6 +39,12 @@ def _distinct(conjunctions: Array) -> tuple[Array, Array]:
     if repeats < len(hashes) / 20:  # too few to repay the grouping
         return np.arange(len(hashes)), conjunctions
     return group_rows(conjunctions)
+
+
+def popcounts(length: int, words: int) -> str:
+    """SQL for the rows on which all of the tiles `t0`, `t1`, … are true."""
+    conjunctions = (" & ".join(f"t{i}.w{word}" for i in range(length)) for word in range(words))
+    return balanced("+", [f"bit_count({bits})::smallint" for bits in conjunctions])
 
 
 class _Batch(NamedTuple):
@@ -71,6 +77,8 @@ class Batches:
         return seconds * (1.5 if self._table.weighted else 1)
 
     def count(self, conjunctions: Array, advance: Callable[[float], None]) -> Array:
+        if not conjunctions.any():
+            return np.full(len(conjunctions), self._table.rows)
         ranks = self._pack(conjunctions) if self._ranks is None else self._ranks
         numbers, distinct = _distinct(np.sort(translate(ranks, conjunctions), axis=1))
         lengths = np.count_nonzero(distinct, axis=1)
@@ -103,10 +111,10 @@ class Batches:
             longest = shortest - 1
 
     def _batches(self, atoms: Array, places: Array) -> list[_Batch]:
-        step = max(1, _KEYS // max(1, len(self._live)))
+        step = max(1, KEYS // max(1, len(self._live)))
         ranges = [range(t, min(t + step, self._tiles)) for t in range(0, self._tiles, step)]
         busy = min(self._engine.threads // len(ranges), len(places) * self._tiles // _LEAST_PAIRS)
-        parts = np.array_split(places, min(len(places), max(busy, ceil(len(places) / _BATCH))))
+        parts = np.array_split(places, min(len(places), max(busy, ceil(len(places) / BATCH))))
         picked = [(part, pick(atoms, part)) for part in parts]
         return [_Batch(part, columns, tiles) for part, columns in picked for tiles in ranges]
 
@@ -122,14 +130,10 @@ class Batches:
         """The query for a batch of conjunctions of one length."""
         tiles, stride = tiles or range(self._tiles), len(self._live) + 1
         joined = range(length)
-        popcounts = [
-            f"bit_count({' & '.join(f't{i}.w{word}' for i in joined)})::smallint"
-            for word in range(self._words)
-        ]
         reach = f"between {tiles.start * stride} and {tiles.stop * stride - 1}"
         within = f"(from {self._table.name}_tiles where key {reach})"
         joins = "".join(f"\njoin {within} t{i} on t{i}.key = s.key + x{i}" for i in joined)
-        total = balanced("+", popcounts) + (" * s.weight" if self._table.weighted else "")
+        total = popcounts(length, self._words) + (" * s.weight" if self._table.weighted else "")
         return (
             f"select id, sum({total})::bigint"
             f"\nfrom batch cross join (from {self._table.name}_spans where key {reach}) s{joins}"

@@ -26,8 +26,8 @@ _MOST_SET_CELLS = 1 << 26
 
 
 class Outlook(NamedTuple):
-    seconds: float
-    """Infinite if the plan cannot do the job."""
+    seconds: float | None
+    """Infinite if the plan cannot do the job; None if only the search itself can tell."""
     sql: str
 
 
@@ -117,7 +117,7 @@ class SqlCounter:
             [true] = self._atoms.truth(np.array([atom]), self._table.codes[attribute])
             rows = int(self._atoms.rows[atom])
             table = self._table.where(self._engine, f"in{atom}", attribute, true, rows)
-            atoms = self._atoms.recounted(table.codes, table.histograms(self._engine), rows)
+            atoms = self._atoms.recounted(table.code_rows(self._engine, len(table.codes)), rows)
             inner = SqlCounter(
                 self._engine, table, self._attributes, atoms, self._counting, self._watch
             )

@@ -1,15 +1,21 @@
 """Packing atoms into tiles: a row for each atom and each run of rows, with words as its columns."""
 
+from contextlib import ExitStack
 from math import ceil
 
 import numpy as np
 
 from sqlguha.arrays import Array, values_in
+from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.logic.atoms import Atoms
 
 _MOST_COPIED = 2_000_000
+_WORD_AND_BIT = (
+    "(place >> 6)::integer as word, case when place & 63 = 63"
+    " then -9223372036854775807 - 1 else 1::bigint << (place & 63) end as bit"
+)
 
 
 def words_in_tile(rows: int) -> int:
@@ -32,23 +38,29 @@ def write_tiles(
     hold each tile's key for rank 0, and how many source rows each of its bits stands for.
     """
     stride = len(ranked) + 1
-    attributes = values_in(np.maximum(atoms.attribute[ranked], 0), len(table.codes)).tolist()
-    arranged = _arrange(engine, table, attributes, leading)
+    owners, first_item = atoms.attribute[ranked], len(table.codes)
+    attributes = values_in(owners[(owners >= 0) & (owners < first_item)], first_item).tolist()
+    offsets, place = np.cumsum([1, *table.sizes]), "rowid"
+    lent = {"members": _members(table, atoms, ranked, offsets)}
+    if isinstance(table, BasketTable):
+        lent["occurrences"], arranged, place = table.items.of(owners), table.name, "basket"
+    else:
+        arranged = _arrange(engine, table, attributes, leading)
     # The gap after each weight keeps two of them from sharing a tile.
-    numbered = (
-        "select *, (place >> 6)::integer as word, case when place & 63 = 63"
-        " then -9223372036854775807 - 1 else 1::bigint << (place & 63) end as bit from"
-        + (
-            f" (select *, rowid + power * {64 * words} as place from {arranged})"
-            if table.weighted
-            else f" (select *, 0 as power, rowid as place from {arranged})"
-        )
+    numbered = f"select *, {_WORD_AND_BIT} from" + (
+        f" (select *, rowid + power * {64 * words} as place from {arranged})"
+        if table.weighted
+        else f" (select *, 0 as power, {place} as place from {arranged})"
     )
-    offsets = np.cumsum([1, *table.sizes])
     slots = ["0 as slot", *(f"c{a}::integer + {offsets[a]}" for a in attributes)]
     packed = " union all ".join(
         f"select {slot}, word, bit_or(bit) as bits from {name}_bits group by all" for slot in slots
     )
+    if "occurrences" in lent:
+        packed += (
+            f" union all select item + {offsets[-1]}, word, bit_or(bit) from (select item,"
+            f" {_WORD_AND_BIT} from (select item, basket as place from occurrences)) group by all"
+        )
     # Slots never overlap, so XOR unites them; with slot 0, all rows, it complements them.
     pivoted = ", ".join(
         f"bit_xor(case when word % {words} = {w} then bits else 0 end) as w{w}"
@@ -56,7 +68,9 @@ def write_tiles(
     )
     holder = "table" if table.stored <= _MOST_COPIED else "view"  # quicker, or leaner
     first_key = f"word // {words} * {stride}"
-    with engine.lend("members", _members(table, atoms, ranked, offsets)):
+    with ExitStack() as loans:
+        for relation, columns in lent.items():
+            loans.enter_context(engine.lend(relation, columns))
         engine.run(
             f"create {holder} {name}_bits as {numbered};"
             f"create or replace table {name}_tiles as select {first_key} + rank as key, {pivoted}"
@@ -70,7 +84,7 @@ def write_tiles(
 
 def _arrange(engine: Engine, table: CodeTable, attributes: list[int], leading: int | None) -> str:
     """The name of a table that has the rows in the order in which they are to be packed."""
-    name, columns = f"{table.name}_rows", ", ".join(f"c{attribute}" for attribute in attributes)
+    name, columns = f"{table.name}_rows", ", ".join(f"c{a}" for a in attributes) or "0"
     order = f"order by c{leading}" if leading is not None and table.stored <= _MOST_COPIED else ""
     if not table.weighted:
         if not order:
@@ -88,7 +102,7 @@ def _arrange(engine: Engine, table: CodeTable, attributes: list[int], leading: i
 
 
 def _members(table: CodeTable, atoms: Atoms, ranked: Array, offsets: Array) -> dict[str, Array]:
-    """Pairs of an atom's rank and a slot whose rows the atom lists."""
+    """Pairs of an atom's rank and a slot whose rows the atom lists. An item has one slot."""
     slots_of: dict[tuple[int, int], list[int]] = {}
     for attribute, codes in enumerate(table.codes):
         for slot, code in enumerate(codes.tolist(), int(offsets[attribute])):
@@ -97,6 +111,7 @@ def _members(table: CodeTable, atoms: Atoms, ranked: Array, offsets: Array) -> d
     for rank, number in enumerate(ranked.tolist(), 1):
         attribute, listed, inverted = atoms[number]
         slots = [slot for code in listed for slot in slots_of.get((attribute, code), ())]
+        slots += [int(offsets[-1]) + attribute] * (attribute >= len(table.codes))
         pairs += [(rank, slot) for slot in slots + [0] * inverted]
     ranks, members = np.array(pairs, np.int32).reshape(-1, 2).T.copy()
     return {"rank": ranks, "slot": members}

@@ -1,5 +1,6 @@
 """Tables of small integer codes: the form in which rows are counted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -108,6 +109,13 @@ class CodeTable:
         counts[cells] = found
         return counts.reshape(shape)
 
+    def code_rows(self, engine: Engine, attributes: int) -> list[dict[int, int]]:
+        """For each of so many attributes, the number of rows that have each code."""
+        return [
+            defaultdict(int, enumerate(np.bincount(codes, rows).astype(np.int64).tolist()))
+            for codes, rows in zip(self.codes, self.histograms(engine), strict=True)
+        ]
+
     def histograms(self, engine: Engine) -> list[Array]:
         """For each attribute, the number of rows in each slot."""
 
@@ -137,13 +145,23 @@ def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
 
 
 def write_codes(
-    engine: Engine, name: str, origin: CodeTable, slots: Sequence[str], sizes: Sequence[int]
+    engine: Engine,
+    name: str,
+    origin: CodeTable,
+    slots: Sequence[str],
+    sizes: Sequence[int],
+    key: str | None = None,
 ) -> CodeTable:
-    """Store the expressions `slots` over a relation, merging equal rows where that pays."""
+    """Store the expressions `slots` over a relation.
+
+    Equal rows are merged where that pays, unless a column `key` tells them apart.
+    """
     relation, rows, stored = origin.name, origin.rows, origin.stored
     columns = [f"{sql} as c{attribute}" for attribute, sql in enumerate(slots)]
-    query = f"select {', '.join([*columns, 'w' if origin.weighted else 'true'])} from {relation}"
-    if slots and stored > 4 * _SAMPLE:
+    query = (
+        f"select {', '.join([*columns, 'w' if origin.weighted else key or 'true'])} from {relation}"
+    )
+    if slots and not key and stored > 4 * _SAMPLE:
         packing = Packing(slots, sizes, DUCKDB)
         groups = expected_groups(Session(engine.connection, relation), packing, stored)
         if worth_collapsing(groups, stored):

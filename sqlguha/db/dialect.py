@@ -1,5 +1,6 @@
 """How an engine spells the SQL that finds categories and sorts rows into them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -22,6 +23,11 @@ class Typed:
     """DuckDB's name for its type."""
     order: list[str] | None = None
     """An enum's values."""
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it holds lists of plain values."""
+        return bool(re.fullmatch(r"(?!STRUCT|MAP|UNION)([^\[]*|ENUM.*\))\[\d*\]", self.sql_type))
 
 
 class Values(Protocol):

@@ -5,27 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.logic.literals import Atom
+from sqlguha.logic.literals import Atom, CodeRows
 
 
 class Atoms:
-    def __init__(
-        self, atoms: Sequence[Atom], code_rows: Sequence[Sequence[int]], rows: int
-    ) -> None:
+    def __init__(self, atoms: Sequence[Atom], code_rows: Sequence[CodeRows], rows: int) -> None:
         """`code_rows` says, for each attribute, how many of the rows have each code."""
-        self._atoms, self._code_rows = [Atom(-1, (), True), *atoms], code_rows
+        self._atoms = [Atom(-1, (), True), *atoms]
         self.attribute = np.array([atom.attribute for atom in self._atoms], np.int32)
+        self.inverted = np.array([atom.inverted for atom in self._atoms])
         self.rows = np.array(
             [rows, *(a.rows(code_rows[a.attribute], rows) for a in atoms)], np.int64
         )
         """On how many rows each is true."""
 
-    def recounted(self, codes: Sequence[Array], histograms: Sequence[Array], rows: int) -> "Atoms":
-        """The same atoms on other rows, given each slot's code and each slot's rows."""
-        code_rows = [
-            np.bincount(own, histogram, len(before)).astype(np.int64).tolist()
-            for own, histogram, before in zip(codes, histograms, self._code_rows, strict=True)
-        ]
+    def recounted(self, code_rows: Sequence[CodeRows], rows: int) -> "Atoms":
+        """The same atoms on other rows."""
         return Atoms(self._atoms[1:], code_rows, rows)
 
     def __len__(self) -> int:
@@ -40,4 +35,4 @@ class Atoms:
         listed = [code for atom in atoms for code in atom.codes]
         truth = np.zeros((len(atoms), max(int(codes.max()), *listed, 0) + 1), bool)
         truth[np.repeat(np.arange(len(atoms)), [len(atom.codes) for atom in atoms]), listed] = True
-        return np.asarray(truth[:, codes] ^ np.array([[atom.inverted] for atom in atoms]))
+        return np.asarray(truth[:, codes] ^ self.inverted[numbers, None])

@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,9 +13,11 @@ from sqlguha.logic.scales import Scale
 _NEEDS_QUOTES = re.compile(r'[,()"∧∨¬⇒\x00-\x1f]| / |^\s|\s$|^$')
 _NOT_AN_ITEM = re.compile(r"[&|/]|=>|^!|^true$")
 PRESENCE = ("present", "absent")
+CodeRows = Sequence[int] | Mapping[int, int]
+"""How many rows have each code."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Attribute:
     """Ordered categories. A row's code is its category's number, or their count if unknown."""
 
@@ -34,14 +35,14 @@ class Attribute:
     """An item of baskets: its categories are `PRESENCE`, and only the first makes a literal."""
     copies: int = 1
     """One attribute stands for all the items that are too rare to be in a true rule."""
+    total: int = field(init=False)
 
     @property
     def unknown(self) -> int:
         return self.rows[-1]
 
-    @cached_property
-    def total(self) -> int:
-        return sum(self.rows)
+    def __post_init__(self) -> None:
+        self.total = sum(self.rows)
 
 
 class View(IntEnum):
@@ -65,9 +66,9 @@ class Atom(NamedTuple):
     def complement(self) -> "Atom":
         return Atom(self.attribute, self.codes, not self.inverted)
 
-    def rows(self, code_rows: Sequence[int], total: int) -> int:
+    def rows(self, code_rows: CodeRows, total: int) -> int:
         """On how many rows it is true, given how many have each code."""
-        listed = sum(code_rows[code] for code in self.codes)
+        listed = sum(map(code_rows.__getitem__, self.codes))
         return total - listed if self.inverted else listed
 
 

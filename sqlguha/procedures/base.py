@@ -62,7 +62,9 @@ class Procedure(ABC, Generic[Found]):
         self.view, self.floor = view, floor
         self.terms = Terms(menus or cedents, self.viable)
         memory = task.limits.memory // 2 if task.limits.memory else _CANDIDATE_BYTES
-        self.search = Search(self.terms, self.count, lambda n: self.tally.partners(n), watch, memory)
+        self.search = Search(
+            self.terms, self.count, lambda n: self.tally.partners(n), watch, memory
+        )
         self.stopped_at: str | None = None
         """The limit that ended the search early."""
 

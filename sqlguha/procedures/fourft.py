@@ -166,9 +166,7 @@ class FourFt(Procedure[Rules]):
         if not self._idle:
             return places
         view = View.ABSENT if self.view is View.ABSENT else View.SURE
-        return np.asarray(
-            places[self._idle.absent(self.tally, pick(antecedents, places), view)]
-        )
+        return np.asarray(places[self._idle.absent(self.tally, pick(antecedents, places), view)])
 
     def _swept(self) -> Iterator[Rules]:
         """Antecedents first, and under each the succedents that do not follow already."""

@@ -24,7 +24,7 @@ def _toml(value: Any) -> str:
 
 def _entry(literal: Mapping[str, Any], attribute: Attribute | None) -> str:
     line = f"  {_toml(literal if len(literal) > 1 else literal['attribute'])},"
-    if attribute is None:
+    if attribute is None or attribute.is_item:
         return line
     categories = ", ".join(attribute.categories[:6]) + ", …" * (len(attribute.categories) > 6)
     gaps = f"; {attribute.unknown:,} unknown" if attribute.unknown else ""
@@ -34,7 +34,8 @@ def _entry(literal: Mapping[str, Any], attribute: Attribute | None) -> str:
 def draft(opening: Job, target: str | None) -> str:
     """With no target, the last attribute of few categories is taken for one."""
     data = opening.data
-    if target is None and (few := [a for a in data.every if len(a.categories) <= 10] or data.every):
+    few = [a for a in data.every if len(a.categories) <= 10] or data.every
+    if target is None and few and not data.items:
         target = few[-1].name
         data.named[target] = few[-1]
     job = next(opening.drawn_up(target))

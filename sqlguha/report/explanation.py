@@ -1,11 +1,11 @@
 """What a task would do, worked out without mining."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
 from sqlguha.errors import plural
-from sqlguha.logic.cedents import Choice
 from sqlguha.mining import Job
 from sqlguha.remote.codes import RemoteCodes
 from sqlguha.report.formats import printable, table_lines
@@ -21,8 +21,8 @@ class Explanation:
     candidate_count: int
     """How many rules the task describes."""
     plan: str
-    seconds: float
-    """The plan's estimated time if the search could prune nothing but rare literals."""
+    seconds: float | None
+    """The plan's estimated time if the search could prune nothing but rare literals; None for baskets."""
     sql: str
     text: str
 
@@ -33,21 +33,27 @@ class Explanation:
 def explanation(job: Job) -> Explanation:
     task, data = job.request.task, job.data
     outlooks, placement = job.counter.outlook(*job.forecast()), data.source.placement
-    cheapest = min(outlooks, key=lambda name: outlooks[name].seconds)
-    plan = cheapest if task.counting == "auto" else task.counting
+    cheapest = min(outlooks, key=lambda name: outlooks[name].seconds or 0)
+    plan = task.counting if task.counting in outlooks else cheapest
     plan = "cubes" if isinstance(data.table, RemoteCodes) else plan
     seconds, sql = outlooks[plan].seconds, data.table.sent or outlooks[plan].sql
     lines = [
-        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'row')} of "
+        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'basket' if data.group else 'row')} of "
         f"{data.source.description}.",
         "Quantifiers: " + ", ".join(job.procedure.thresholds),
         *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),
     ]
     listed = [
-        (role, choice.attribute.name, len(choice.literals), _categories(choice))
+        (role, choice.attribute.name, len(choice.literals), _some(choice.attribute.categories))
         for role, cedent in job.cedents.items()
         for choice in cedent.choices
+        if not choice.attribute.is_item
     ]
+    for role, cedent in job.cedents.items():
+        if items := [choice for choice in cedent.choices if choice.attribute.is_item]:
+            literals = sum(len(choice.literals) * choice.attribute.copies for choice in items)
+            names = [choice.attribute.name for choice in items if choice.attribute.number >= 0]
+            listed.append((role, f"({data.group})", literals, _some(names)))
     why = (
         "by its lower cost; a run decides anew at each level"
         if task.counting == "auto"
@@ -70,12 +76,13 @@ def explanation(job: Job) -> Explanation:
     return Explanation(job.candidates, plan, seconds, sql, "\n".join(lines))
 
 
-def _categories(choice: Choice) -> str:
-    categories = choice.attribute.categories
+def _some(categories: Sequence[str]) -> str:
     return ", ".join(categories[:6]) + (f", … ({len(categories):,})" if len(categories) > 6 else "")
 
 
-def _duration(seconds: float) -> str:
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown: on baskets it follows the sets of items that occur together"
     if not isfinite(seconds):
         return "would not fit in memory"
     for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):

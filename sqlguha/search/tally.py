@@ -99,7 +99,11 @@ class Tally:
     def partners(self, least: int) -> Partners | None:
         """An item of baskets is never unknown, so any view will do."""
         atoms = self._atom[self.formulas(np.arange(len(self._terms)), self._view)]
-        if least and least not in self._partners and (rare := self.counter.rare_items()[atoms]).any():
+        if (
+            least
+            and least not in self._partners
+            and (rare := self.counter.rare_items()[atoms]).any()
+        ):
             item_of = np.where(rare, self.atoms.attribute[atoms], -1)
             self._partners[least] = Partners.of_items(item_of, self.counter.pairs(least))
         return self._partners.get(least)

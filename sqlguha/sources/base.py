@@ -25,6 +25,8 @@ class Source(ABC):
 
     description: str
     columns: list[str]
+    lists: Sequence[str] = ()
+    """The columns that hold lists of plain values."""
     files: Sequence[Path] = ()
     placement: Placement | None = None
     """Set where there is a choice of where to count."""

@@ -1,21 +1,19 @@
 """Deciding each attribute's categories: as the task declares them, or from the data."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
-from unicodedata import normalize
 
 from sqlguha.db.dialect import Values
-from sqlguha.errors import listing
-from sqlguha.logic.scales import MARKERS, Scale, label
+from sqlguha.logic.scales import Scale, label
 from sqlguha.sources import ranges, slots
 from sqlguha.sources.base import as_number
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import Encoding
+from sqlguha.sources.spellings import merged_by_case, remarks
 from sqlguha.sources.values import DATE_PARTS, Wanted
 from sqlguha.task.values import spelt
 
@@ -35,7 +33,10 @@ class Unusable(Exception):
 def define(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     spec = wanted.spec
     if wanted.kind == "nested":
-        raise Unusable(f"it holds {wanted.sql_type} values. Pick a plain value from it with sql.")
+        remedy = "Pick a plain value from it with sql."
+        if wanted.is_list:
+            remedy = f'If they are items, add basket = {{ item = "{wanted.name}" }} to [source].'
+        raise Unusable(f"it holds {wanted.sql_type} values. {remedy}")
     if spec.groups or spec.order:
         return _listed(session, wanted, extent)
     if wanted.doubt and not spec.each_value:
@@ -92,22 +93,19 @@ def _from_text(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     if wanted.order:
         places = {value: place for place, value in enumerate(wanted.order)}
         values.sort(key=lambda value: places.get(value, len(places)))
-    encoding = _one_each(session, wanted, values)
-    if markers := [value for value in values if value.upper() in MARKERS]:
-        encoding.notes.append(
-            f"{listing(markers)} counts as a category. If it means unknown, list it in "
-            "source.missing_values."
-        )
-    gist = {value: normalize("NFKC", value).casefold().strip(" .") for value in values}
-    spellings = Counter(gist.values())
-    if twins := sorted(
-        (value for value in values if spellings[gist[value]] > 1), key=gist.__getitem__
-    ):
-        encoding.notes.append(
-            f"{listing(twins, 4)} differ only in letter case or the like, and are separate "
-            'categories. Merge them with groups, or with sql = "lower(…)".'
-        )
+    merged = _merged(session, wanted) if wanted.merge_case else {value: value for value in values}
+    names = [value for value in values if merged[value] == value]
+    codes = {name: code for code, name in enumerate(names)}
+    category_of = {value: codes[merged[value]] for value in values}
+    encoding = slots.of_values(session.dialect, wanted, category_of, names)
+    encoding.notes += remarks(names, "categories")
     return encoding
+
+
+def _merged(session: Values, wanted: Wanted) -> dict[str, str]:
+    _distinct(session, wanted)  # refuses too many
+    query = f"select {wanted.sql}, count(*) from {session.vals} where {wanted.sql} is not null"
+    return merged_by_case(dict(session.rows(f"{query} group by {wanted.sql}")))
 
 
 def _from_numbers(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
@@ -194,6 +192,10 @@ def _listed(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
         category_of = {}
     elif wanted.kind == "integer":
         category_of = {int(v): code for v, code in category_of.items() if v == int(v)}
+    elif wanted.kind == "text" and wanted.merge_case:
+        folded = {value.casefold(): code for value, code in category_of.items()}
+        known = (value for value in _distinct(session, wanted) if value.casefold() in folded)
+        category_of = {value: folded[value.casefold()] for value in known}
     other = categories.index(spec.other) if spec.other else slots.UNKNOWN
     encoding = slots.of_values(session.dialect, wanted, category_of, categories, other)
     encoding.declared = True

@@ -1,6 +1,6 @@
 """Giving a type to each column of a text file, by all of its values and not by a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,7 @@ _DAYS = (
 _SHORT_DAYS = ("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_MOMENT = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
+_TIME = r"([01]?\d|2[0-3])(:[0-5]\d:[0-5]\d|\.[0-5]\d\.[0-5]\d)|([01]\d|2[0-3]):[0-5]\d"
 _UNIT = "[ \u00a0]?[$€£¥%][ \u00a0]?"
 _STRAYS, _AMONG = 3, 20
 """So few texts among so many numbers or dates are more likely slips than categories."""
@@ -55,42 +56,55 @@ class _Census:
     with_comma: int
     datelike: int
     truths: int
+    times: int
     amounts: int
     """Those that are digits with a currency or per cent sign."""
 
 
 def publish_typed(
-    engine: Engine, spec: SourceSpec, columns: Sequence[str], delimiter: str
+    engine: Engine, spec: SourceSpec, columns: Sequence[str], kept: Collection[str], unclear: str
 ) -> dict[str, str]:
-    """Turn the table `cells` into `source`. Returns the doubts about its text columns."""
-    censuses = list(engine.each(lambda s, n: _census(s, spec, n), range(len(columns))))
-    for number, census in enumerate(censuses):
+    """Turn the table `cells` into `source`. Returns the doubts about its text columns.
+
+    The `kept` columns keep their type. In `1,234` and the like, the `unclear` marks have no default.
+    """
+    typed_ones = [number for number, column in enumerate(columns) if column not in kept]
+    found = engine.each(lambda session, number: _census(session, spec, number), typed_ones)
+    censuses = dict(zip(typed_ones, list(found), strict=True))
+    for number, census in censuses.items():
         if census.amounts == census.total > _AMONG and _drop_unit(engine, spec, number):
             censuses[number] = _census(engine, spec, number)
     # A column whose numbers all look like 1,234 follows the columns that leave no doubt.
     marks = {
         "." if census.with_point == census.total else ","
-        for census in censuses
+        for census in censuses.values()
         if max(census.with_point, census.with_comma) == census.total
         and census.with_point != census.with_comma
     }
     mark = spec.decimal or (marks.pop() if len(marks) == 1 else None)
-    selected, doubts = [], {}
-    for number, (column, census) in enumerate(zip(columns, censuses, strict=True)):
-        typed = _Column(engine, spec, number, census)
-        sql = typed.number(mark, delimiter) or typed.moment() or typed.truth() or typed.text()
+    selected, bare, doubts, types = [], [], {}, engine.types("from cells")
+    for number, column in enumerate(columns):
+        sql = cell = f"t{number}"
+        if number in censuses:
+            census = censuses[number]
+            typed = _Column(engine, spec, number, census)
+            special = typed.number(mark, unclear) or typed.moment() or typed.time() or typed.truth()
+            sql = special or typed.text()
+            cell = trimmed(cell) if census.tabbed else f"trim({cell})" if census.padded else cell
+            doubts |= {column: typed.doubt} if typed.doubt else {}
+        elif types[cell].id == "varchar":
+            sql, cell = _unless_listed(cell, spec), trimmed(cell)
         selected.append(f"{sql} as {name(column)}")
-        if typed.doubt:
-            doubts[column] = typed.doubt
-    bare = (
-        f"{trimmed(f't{n}') if c.tabbed else f'trim(t{n})' if c.padded else f't{n}'} as t{n}"
-        for n, c in enumerate(censuses)
-    )
+        bare.append(f"{cell} as t{number}")
     engine.run(
         f"create table source as select {', '.join(selected)}"
         f" from (select {', '.join(bare)} from cells); drop table cells"
     )
     return doubts
+
+
+def _unless_listed(cell: str, spec: SourceSpec) -> str:
+    return f"case when {cell} not in ({constants(['', *spec.missing_values])}) then {cell} end"
 
 
 def _distinct(spec: SourceSpec, number: int) -> str:
@@ -114,7 +128,8 @@ _DATELIKE = _matches(r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*
 def _census(session: Session, spec: SourceSpec, number: int) -> _Census:
     tests = [_matches(_INTEGER), _matches(_decimal(".")), _matches(_decimal(",")), _DATELIKE]
     digits = r"[+-]?\d[\d.,' \x{a0}]*"
-    tests += ["lower(v) in ('true', 'false')", _matches(f"-?{_UNIT}{digits}|{digits}{_UNIT}")]
+    tests += ["lower(v) in ('true', 'false')", _matches(_TIME)]
+    tests += [_matches(f"-?{_UNIT}{digits}|{digits}{_UNIT}")]
     row = session.row(
         f"select bool_or(raw <> trim(raw)), bool_or(trim(raw) <> {trimmed('raw')}),"
         " bool_or(v is null and raw is not null), count(v),"
@@ -151,10 +166,13 @@ class _Column:
         self.doubt: str | None = None
 
     def text(self) -> str:
-        if not self._census.has_markers:
-            return self._cell
-        unknown = constants(["", *self._spec.missing_values])
-        return f"case when {self._cell} not in ({unknown}) then {self._cell} end"
+        return _unless_listed(self._cell, self._spec) if self._census.has_markers else self._cell
+
+    def time(self) -> str | None:
+        """Italian and Finnish spreadsheets write 18.00.00."""
+        if not 0 < self._census.times == self._census.total or self.doubt:
+            return None
+        return f"replace({self._known}, '.', ':')::time"
 
     def truth(self) -> str | None:
         """Spreadsheets write TRUE, pandas True and databases true."""
@@ -162,7 +180,7 @@ class _Column:
             f"({self._known})::boolean" if 0 < self._census.truths == self._census.total else None
         )
 
-    def number(self, file_mark: str | None, delimiter: str) -> str | None:
+    def number(self, file_mark: str | None, marks: str) -> str | None:
         census = self._census
         counts = {".": census.with_point, ",": census.with_comma}
         fits = [mark for mark, count in counts.items() if count == census.total]
@@ -180,7 +198,7 @@ class _Column:
             )
             return None
         if len(fits) > 1 and file_mark is None:
-            unclear = self._examples(_matches(".*,.*" if delimiter != ";" else ".*[.,].*"))
+            unclear = self._examples(_matches(f".*[{marks}].*"))
             if unclear:
                 self.doubt = (
                     f"in {listing(unclear, 2)} the mark may set off decimals or thousands. "

@@ -89,7 +89,12 @@ class DatabaseSource(Source):
             selected.append(f"{'null' if typed.kind == 'nested' else typed.sql} as {one.sql}")
         values = RemoteValues(database, f"(select {', '.join(selected)} from {source}) vals")
         made = [one for one in wanted if one.sql]
-        self.placement = place(values, made, "local" if request.problems else self.spec.count_in)
+        self.placement = place(
+            values,
+            made,
+            "local" if request.problems else self.spec.count_in,
+            bool(self.spec.basket),
+        )
         if self.placement.count_in == "source":
             return values
         self._copy(values, made)

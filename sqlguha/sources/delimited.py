@@ -1,10 +1,8 @@
-"""CSV files. CleverCSV finds the delimiter and DuckDB parses; this module finds the table."""
+"""CSV files and sheets. CleverCSV finds the delimiter and DuckDB parses; this finds the table."""
 
 import csv
 import glob
-import gzip
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,9 +13,9 @@ from sqlguha.errors import listing, plural, refusal
 from sqlguha.sources.base import as_number
 from sqlguha.sources.cells import publish_typed, trimmed
 from sqlguha.sources.local import Loaded, LocalSource
+from sqlguha.sources.text import DELIMITERS, HEAD_ROWS, is_workbook, transcribe
 from sqlguha.task.model import SourceSpec
 
-_HEAD_ROWS = 200
 _MOST_REJECTS = 10_000
 _FAULTS = {"MISSING COLUMNS": "too few cells", "TOO MANY COLUMNS": "too many cells"}
 _TOTALS = [
@@ -32,7 +30,6 @@ _TOTALS = [
 class _Layout:
     file: Path
     copy: Path
-    """The same text in UTF-8, with one kind of line end and one spelling of each accent."""
     delimiter: str
     skip: int
     """The lines before the first row of data."""
@@ -45,7 +42,7 @@ class DelimitedSource(LocalSource):
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
         super().__init__(engine, spec)
         self.files, self.description = files, ", ".join(map(str, files))
-        self._layouts = [self._inspect(number, file) for number, file in enumerate(files)]
+        self._layouts = [self._inspect(file) for file in files]
         self.columns = self._layouts[0].names
         for layout in self._layouts[1:]:
             if odd := set(_folded(layout.names)) ^ set(_folded(self.columns)):
@@ -55,30 +52,23 @@ class DelimitedSource(LocalSource):
                     "Give files with the same columns.",
                 )
 
-    def load(self, columns: Sequence[str]) -> Loaded:
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         declared = ", ".join(f"t{number} varchar" for number in range(len(columns)))
         self.engine.run(f"create table cells ({declared}, maybe_total boolean)")
         for layout in self._layouts:
             self._read(layout, columns)
-        doubts = publish_typed(self.engine, self.spec, columns, self._layouts[0].delimiter)
-        return Loaded(doubts=doubts)
+        marks = ".," if self._layouts[0].delimiter == ";" else ","
+        return Loaded(doubts=publish_typed(self.engine, self.spec, columns, verbatim, marks))
 
-    def _inspect(self, number: int, file: Path) -> _Layout:
-        spec, copy = self.spec, Path(self.engine.folder, f"{number}.csv")
+    def _inspect(self, file: Path) -> _Layout:
+        spec, copy = self.spec, transcribe(self.engine, self.spec, file)
         try:
-            _transcribe(file, spec.encoding, copy)
             with copy.open(encoding="utf-8") as text:
-                lines = list(islice(text, spec.skip or 0, (spec.skip or 0) + _HEAD_ROWS))
-            delimiter = spec.delimiter or _delimiter(lines)
+                lines = list(islice(text, spec.skip or 0, (spec.skip or 0) + HEAD_ROWS))
+            delimiter = "\t" if is_workbook(file) else spec.delimiter or _delimiter(lines)
             rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             head = [[cell.strip() for cell in row] for row in rows]
-        except UnicodeError:
-            raise refusal(
-                "source.encoding",
-                f"{file} is not {spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
-                'its encoding, such as "cp1250", "cp1252" or "utf-16".',
-            ) from None
-        except (OSError, EOFError, csv.Error) as error:
+        except csv.Error as error:
             raise refusal("source.path", f"cannot read {file}: {error}. Is it CSV?") from None
         first, names, has_header = self._find_table(file, head)
         if title := sum(map(any, head[:first])):
@@ -169,27 +159,14 @@ class DelimitedSource(LocalSource):
                 )
 
 
-def _transcribe(file: Path, encoding: str | None, copy: Path) -> None:
-    opener = gzip.open if file.suffix.lower() == ".gz" else open
-    with (
-        opener(file, "rt", encoding=encoding or "utf-8-sig") as text,
-        copy.open("w", encoding="utf-8", newline="") as out,
-    ):
-        while lines := text.read(1 << 18) + text.readline():
-            if "\0" in lines:
-                raise refusal(
-                    "source.encoding",
-                    f'{file} holds NUL characters. If it is UTF-16, give "utf-16-le" or '
-                    '"utf-16-be"; if they pad its cells, remove them.',
-                )
-            out.write(unicodedata.normalize("NFC", lines.removeprefix("\ufeff")))
-
-
 def _delimiter(lines: list[str]) -> str:
     """DuckDB's own sniffer takes decimal commas for delimiters, and the header for a title."""
+    sample = "".join(lines)
+    if len(present := [mark for mark in DELIMITERS if mark in sample]) < 2:
+        return present[0] if present else ","
     from clevercsv import Detector  # slow to import, and other sources do without
 
-    dialect = Detector().detect("".join(lines), delimiters=[",", ";", "\t", "|"])
+    dialect = Detector().detect(sample, delimiters=present)
     return (dialect and dialect.delimiter) or ","
 
 

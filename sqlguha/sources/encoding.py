@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from sqlguha.arrays import Array
+from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.dialect import Values
 from sqlguha.db.engine import Engine
@@ -17,6 +18,7 @@ from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
 from sqlguha.sources.base import Source
 from sqlguha.sources.categories import Unusable, define
+from sqlguha.sources.items import form_of, make_items
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import UNKNOWN, Encoding
 from sqlguha.sources.tabling import code_table
@@ -36,18 +38,58 @@ class Data:
     """The attribute for each name that the task's literals use."""
     every: list[Attribute]
     """What `"*"` stands for."""
+    items: list[Attribute]
+    group: str | None
+    """What the task calls all the items together, if the source has baskets."""
     ordered: frozenset[Attribute]
     """Those whose order of categories means something."""
     notes: list[str]
     measured: dict[str, frozenset[Attribute]]
     """The ranked columns of the table, each with the attributes that merely restate it."""
 
+    @property
+    def wildcards(self) -> dict[str, list[Attribute]]:
+        return {EVERY: self.every} | ({self.group.casefold(): self.items} if self.group else {})
+
 
 def encode(engine: Engine, source: Source, request: Request) -> Data:
     """Adds to the request's problems, and leaves out the attributes that have them."""
-    wanted, by_name = find_wanted(request, source.columns)
+    form = form_of(request, source)
+    usable, group = (form.other_columns(source), form.name) if form else (source.columns, None)
+    wanted, by_name, asked = find_wanted(request, source.columns, usable, group)
     measured = find_measured(request, source.columns, by_name)
-    values = source.values(request, wanted + measured)
+    for one in wanted:
+        one.merge_case = request.task.source.merge_case
+        one.maybe_item = bool(form and not form.keys and not one.declared)
+    values = source.values(request, [*wanted, *measured, *(form.keys if form else ())])
+    if not form:
+        return _encoded(engine, source, request, values, wanted, by_name, measured)
+    baskets = form.gather(engine, request, [one for one in (*wanted, *measured) if one.sql])
+    asked |= {name: one.key for name, one in by_name.items() if one.is_item and not one.sql}
+    data = _encoded(engine, source, request, values, wanted, by_name, measured, "basket")
+    items = make_items(baskets, request, form, asked, data.attributes)
+    return replace(
+        data,
+        table=BasketTable(**vars(data.table), items=items.occurrences),
+        attributes=data.attributes + items.attributes,
+        named=data.named | items.named,
+        every=[*data.every, *items.attributes, *items.rest],
+        items=[*data.items, *items.attributes, *items.rest],
+        group=form.name,
+        notes=data.notes + baskets.notes + items.notes,
+    )
+
+
+def _encoded(
+    engine: Engine,
+    source: Source,
+    request: Request,
+    values: Values,
+    wanted: list[Wanted],
+    by_name: dict[str, Wanted],
+    measured: list[Wanted],
+    key: str | None = None,
+) -> Data:
     wanted, measured = [one for one in wanted if one.sql], _numeric(values, request, measured)
     rows, extents = ranges.extents(values, wanted)
     wild = any(literal.attribute == EVERY for _, literal in request.task.keyed_literals())
@@ -59,13 +101,13 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
     )
     for one, outcome in zip(wanted, outcomes, strict=True):
         if isinstance(outcome, Encoding):
-            encodings += [outcome] if one.named or wild else []
+            encodings += [outcome] if one.named or one.is_item or wild else []
         elif one.named or one.declared:
             where = "" if one.declared else f"{one.name}: "
             request.problems.append(Problem(one.key, f"{where}{outcome}"))
         else:
             remarks[f"left out: {outcome}"].append(one.name)
-    table = code_table(engine, values, request.task, encodings, measured, rows)
+    table = code_table(engine, values, request.task, encodings, measured, rows, key)
     histograms = table.histograms(engine)
     for encoding, histogram in zip(encodings, histograms, strict=True):
         # Categories that were taken from the data cover all of it, unless it has changed since.
@@ -94,16 +136,8 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
         one.name: frozenset(made[id(e.wanted)] for e in encodings if _restates(e.wanted, one))
         for one in measured
     }
-    return Data(
-        source,
-        table,
-        attributes,
-        named,
-        every,
-        ordered,
-        notes,
-        restating,
-    )
+    items = [attribute for attribute in attributes if attribute.is_item]
+    return Data(source, table, attributes, named, every, items, None, ordered, notes, restating)
 
 
 def _numeric(values: Values, request: Request, measured: list[Wanted]) -> list[Wanted]:
@@ -148,7 +182,8 @@ def _attribute(number: int, encoding: Encoding, histogram: Array) -> tuple[Attri
     codes[kept] = np.arange(len(kept))
     categories = tuple(names[code] for code in kept)
     counts, apart = (*rows[kept].tolist(), int(rows[-1])), len(encoding.categories) in kept
-    attribute = Attribute(encoding.wanted.name, number, categories, counts, encoding.scale, apart)
+    name, is_item = encoding.wanted.name, encoding.wanted.is_item
+    attribute = Attribute(name, number, categories, counts, encoding.scale, apart, is_item)
     return attribute, codes[slots]
 
 

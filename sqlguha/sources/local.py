@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -35,6 +35,10 @@ def _typed(sql: str, sql_type: Any) -> Typed:
     return Typed(sql + cast, kind, str(sql_type))
 
 
+def list_columns(types: Mapping[str, Any]) -> list[str]:
+    return [column for column, kind in types.items() if _typed("", kind).is_list]
+
+
 @dataclass
 class Loaded:
     """What became known while `source` was made."""
@@ -47,8 +51,11 @@ class Loaded:
 
 class LocalSource(Source):
     @abstractmethod
-    def load(self, columns: Sequence[str]) -> Loaded:
-        """Make the table or view `source` of these columns, with every unknown value NULL."""
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
+        """Make the table or view `source` of these columns, with every unknown value NULL.
+
+        A text file's `verbatim` columns hold names, and so stay text.
+        """
 
     def publish(self, relation: str, columns: Mapping[str, Any]) -> None:
         """Make `source` from typed columns of a relation."""
@@ -61,7 +68,8 @@ class LocalSource(Source):
 
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
         engine, read = self.engine, {column for one in wanted for column in one.columns}
-        loaded = self.load([c for c in self.columns if c in read] or self.columns[:1])
+        verbatim = read - {column for one in wanted if not one.verbatim for column in one.columns}
+        loaded = self.load([c for c in self.columns if c in read] or self.columns[:1], verbatim)
         types, source = engine.types("from source"), Session(engine.connection, "source")
         selected, computed = ["true as present"], []
         for number, one in enumerate(wanted):
@@ -76,6 +84,8 @@ class LocalSource(Source):
                     typed = replace(
                         _typed(name(column), types[column]), order=loaded.orders.get(column)
                     )
+                    if one.maybe_item and typed.sql_type == "BOOLEAN":  # quicker than as text
+                        typed = Typed(f"{name(column)}::utinyint", "integer", "UTINYINT")
                     one.doubt = next(iter(doubts), None)
                 else:
                     typed = self._expression(one.spec.sql, doubts)
@@ -88,9 +98,11 @@ class LocalSource(Source):
             one.become(typed, f"v{number}")
             selected.append(f"{typed.sql} as {one.sql}")
         # An expression is worked out once, since it may be slow or not repeatable.
-        holder = "table" if computed else "view"
+        query = f"select {', '.join(selected)} from source"
         try:
-            engine.run(f"create {holder} vals as select {', '.join(selected)} from source")
+            if computed:
+                engine.run(f"create table computed as {query}")
+            engine.run(f"create view vals as {'from computed' if computed else query}")
         except (duckdb.DataError, duckdb.InvalidInputException) as error:
             problem = f"the SQL fails on the data: {reason(error)} try_cast gives NULL instead."
             request.problems.append(Problem(", ".join(computed), problem))

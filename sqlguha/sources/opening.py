@@ -16,17 +16,34 @@ from sqlguha.remote.opening import open_database
 from sqlguha.sources.base import Source
 from sqlguha.sources.databases import DatabaseSource
 from sqlguha.sources.delimited import DelimitedSource
-from sqlguha.sources.typed import DuckDbSource, FrameSource, ParquetSource
+from sqlguha.sources.lines import LinesSource
+from sqlguha.sources.records import JsonSource
+from sqlguha.sources.text import is_workbook
+from sqlguha.sources.typed import (
+    BASKET_TYPES,
+    DuckDbSource,
+    FrameSource,
+    ParquetSource,
+    SequenceSource,
+)
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
-_TEXT_KEYS = ("columns", "delimiter", "encoding", "skip", "decimal", "date_format")
-_DATABASE_KEYS = ("table", "query")
+_TABLES = (DelimitedSource, JsonSource)
+_KEYS: dict[str, tuple[tuple[type[Source], ...], str]] = {
+    "columns": ((DelimitedSource,), "a CSV file or a sheet that holds a table"),
+    **dict.fromkeys(("delimiter", "skip", "sheet"), ((DelimitedSource, LinesSource), "a CSV file")),
+    "encoding": ((*_TABLES, LinesSource), "a text file"),
+    **dict.fromkeys(("decimal", "date_format"), (_TABLES, "a text file that holds a table")),
+    **dict.fromkeys(("table", "query"), ((DuckDbSource, DatabaseSource), "a database")),
+}
+"""The sources to which each key applies."""
 _FORMATS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     **dict.fromkeys((".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3"), "database"),
 }
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".feather"}
+_UNREADABLE = {".zip", ".feather"}
 
 
 def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
@@ -37,6 +54,8 @@ def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
         return source, None
     if type(source).__module__ == "sqlalchemy.engine.url":
         return {"url": source.render_as_string(hide_password=False)}, None
+    if isinstance(source, list | tuple) and source and isinstance(source[0], BASKET_TYPES):
+        return {}, source
     if isinstance(source, str | os.PathLike | list | tuple):
         return {"path": source}, None
     return {}, source
@@ -56,14 +75,15 @@ def open_source(engine: Engine, request: Request, given: Any, replaced: bool) ->
         source = _open(engine, spec, request.folder, given)
     except duckdb.Error as error:
         raise refusal("source", f"cannot be read: {reason(error)}") from None
-    idle = spec.given(
-        *(() if isinstance(source, DelimitedSource) else _TEXT_KEYS),
-        *(() if isinstance(source, DuckDbSource | DatabaseSource) else _DATABASE_KEYS),
-        *(() if given is None else ("path", "url")),
-    )
+    homes = {key: home for key, (kinds, home) in _KEYS.items() if not isinstance(source, kinds)}
+    workbooks = list(map(is_workbook, source.files))
+    homes |= {} if any(workbooks) else {"sheet": "a workbook"}
+    homes |= dict.fromkeys(("delimiter", "encoding") * (set(workbooks) == {True}), "a text file")
+    idle = spec.given(*homes, *(() if given is None else ("path", "url")))
     for key in () if replaced else idle:
-        kind = "a database" if key in _DATABASE_KEYS else "a CSV file"
-        request.problems.append(Problem(f"source.{key}", f"applies only to {kind}. Remove it."))
+        request.problems.append(
+            Problem(f"source.{key}", f"applies only to {homes[key]}. Remove it.")
+        )
     used = spec.model_dump(exclude_unset=True, exclude=set(idle))
     used |= {"url": str(Address(used["url"]))} if used.get("url") else {}
     request.task = request.task.model_copy(update={"source": SourceSpec(**used)})
@@ -73,6 +93,8 @@ def open_source(engine: Engine, request: Request, given: Any, replaced: bool) ->
 def _open(engine: Engine, spec: SourceSpec, folder: Path, given: Any) -> Source:
     if isinstance(given, Connection | Relation):
         return DuckDbSource(engine, spec, given, "DuckDB relation")
+    if isinstance(given, list | tuple):
+        return SequenceSource(engine, spec, given)
     libraries = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
     if "sqlalchemy" in libraries and not hasattr(given, "raw_connection"):
         raise refusal("source", f"got an SQLAlchemy {type(given).__name__}. Give an Engine.")
@@ -93,9 +115,11 @@ def _open(engine: Engine, spec: SourceSpec, folder: Path, given: Any) -> Source:
     if formats == {"parquet"}:
         return ParquetSource(engine, spec, files)
     if formats == {"text"}:
-        return DelimitedSource(engine, spec, files)
+        return (LinesSource if spec.basket == "lines" else DelimitedSource)(engine, spec, files)
+    if formats == {"json"}:
+        return JsonSource(engine, spec, files)
     if len(files) > 1:
-        raise refusal("source.path", "mixes kinds of file. Give only CSV or only Parquet files.")
+        raise refusal("source.path", "mixes kinds of file. Give only CSV, JSON or Parquet files.")
     with files[0].open("rb") as file:
         if file.read(15) != b"SQLite format 3":
             return _database(engine, spec, files[0])
@@ -162,4 +186,4 @@ def _format(file: Path) -> str:
         raise refusal("source.path", f"cannot read {file}. Save it as CSV or Parquet.")
     if not os.access(file, os.R_OK):
         raise refusal("source.path", f"may not read {file}. Check its permissions.")
-    return _FORMATS.get(file.suffix.lower(), "text")
+    return _FORMATS.get(Path(file.name.lower().removesuffix(".gz")).suffix, "text")

@@ -18,8 +18,12 @@ _SORT = 12
 _TOO_MANY_TO_COPY = 200_000_000
 
 
-def place(values: RemoteValues, wanted: Sequence[Wanted], count_in: str) -> Placement:
+def place(
+    values: RemoteValues, wanted: Sequence[Wanted], count_in: str, baskets: bool
+) -> Placement:
     database = values.dialect
+    if baskets:
+        return Placement("local", "as baskets always are")
     if count_in != "auto":
         return Placement(count_in, "as set")
     if not database.can_count:

@@ -22,10 +22,11 @@ def code_table(
     encodings: Sequence[Encoding],
     measured: Sequence[Wanted],
     rows: int,
+    key: str | None,
 ) -> CodeTable:
     slots, sizes = [e.sql for e in encodings], [len(e.slots) for e in encodings]
     if not isinstance(values, RemoteValues):
-        return _with_ranks(engine, CodeTable("vals", rows, rows, []), slots, sizes, measured)
+        return _with_ranks(engine, CodeTable("vals", rows, rows, []), slots, sizes, measured, key)
     codes = [np.arange(size) for size in sizes]
     remote = RemoteCodes("source", rows, rows, codes, values=values, slots=slots, slot_counts=sizes)
     if slots and rows and _stays(remote, task):
@@ -54,6 +55,7 @@ def _with_ranks(
     slots: list[str],
     sizes: list[int],
     measured: Sequence[Wanted],
+    key: str | None = None,
 ) -> CodeTable:
     """The slots, followed by the dense ranks of each measured column."""
     relation, ranks = origin.name, []
@@ -67,5 +69,6 @@ def _with_ranks(
         relation += f" left join {value}_ranks using ({value})"
         ranks.append(f"coalesce({value}_rank, 0)::{unsigned(highest[-1] + 1)}")
     all_sizes = sizes + [rank + 1 for rank in highest]
-    table = write_codes(engine, "codes", replace(origin, name=relation), slots + ranks, all_sizes)
+    origin = replace(origin, name=relation)
+    table = write_codes(engine, "codes", origin, slots + ranks, all_sizes, key)
     return replace(table, codes=table.codes[: len(sizes)], ranked=highest, sent=origin.sent)

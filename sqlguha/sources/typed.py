@@ -1,18 +1,24 @@
 """Sources whose columns have types already: Parquet files, frames and DuckDB relations."""
 
 import glob
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from sqlguha.db.engine import Connection, Engine, Relation, is_one_query
 from sqlguha.db.spelling import constants, name
-from sqlguha.errors import listing, refusal, suggest
+from sqlguha.errors import listing, refusal
 from sqlguha.logic.scales import label
-from sqlguha.sources.local import Loaded, LocalSource
+from sqlguha.remote.database import no_table
+from sqlguha.sources.lines import ITEM
+from sqlguha.sources.local import Loaded, LocalSource, list_columns
 from sqlguha.task.model import SourceSpec
+
+BASKET_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
 
 def _enum_orders(types: dict[str, Any]) -> dict[str, list[str]]:
@@ -28,9 +34,9 @@ class ParquetSource(LocalSource):
         patterns = constants(glob.escape(str(file)) for file in files)
         self._reader = f"read_parquet([{patterns}], union_by_name = {len(files) > 1})"
         self._types = engine.types(f"from {self._reader}")
-        self.columns = list(self._types)
+        self.columns, self.lists = list(self._types), list_columns(self._types)
 
-    def load(self, columns: Sequence[str]) -> Loaded:
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         self.publish(self._reader, {column: self._types[column] for column in columns})
         return Loaded()
 
@@ -51,9 +57,9 @@ class FrameSource(LocalSource):
             self._note_arrow_orders(frame)
         engine.connection.register("frame", frame)
         self._types = engine.types("from frame")
-        self.columns = list(self._types)
+        self.columns, self.lists = list(self._types), list_columns(self._types)
 
-    def load(self, columns: Sequence[str]) -> Loaded:
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         # Some frames can be read only once, and all are read faster from DuckDB's own storage.
         self.engine.run(f"create table copied as select {', '.join(map(name, columns))} from frame")
         self.publish("copied", {column: self._types[column] for column in columns})
@@ -70,6 +76,11 @@ class FrameSource(LocalSource):
             raise refusal("source", f"two columns are named {listing(twice)}. Rename one.")
         for column, dtype in frame.dtypes.items():
             values = frame[column]
+            if isinstance(dtype, pd.SparseDtype):
+                frame[column] = values = values.sparse.to_dense()
+            first = values.dropna().head(1).tolist() if dtype == np.object_ else []
+            if first and isinstance(first[0], set | frozenset):
+                frame[column] = values.map(list, na_action="ignore")
             if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
                 values = values.astype(pd.CategoricalDtype(ordered=True))
             if not isinstance(values.dtype, pd.CategoricalDtype):
@@ -99,6 +110,28 @@ class FrameSource(LocalSource):
                     self._orders[field.name] = levels.to_pylist()
 
 
+class SequenceSource(LocalSource):
+    """A Python list of baskets, each a list, tuple or set of items."""
+
+    def __init__(self, engine: Engine, spec: SourceSpec, baskets: Sequence[Any]) -> None:
+        super().__init__(engine, spec)
+        if not all(isinstance(basket, BASKET_TYPES) for basket in baskets):
+            raise refusal("source", "mixes baskets with other values. Give each basket as a list.")
+        self._baskets, self.description = baskets, "a list of baskets"
+        self.columns = self.lists = [ITEM]
+
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
+        lines = (
+            json.dumps(
+                [x if isinstance(x, str) else label(x) for x in basket if x == x is not None]
+            )
+            for basket in self._baskets
+        )
+        with self.engine.lend("lent", {"line": np.array(["[]", *lines], object)[1:]}):
+            self.engine.run(f"create table source as select line::json::varchar[] {ITEM} from lent")
+        return Loaded()
+
+
 class DuckDbSource(LocalSource):
     """A relation of another DuckDB database. Its rows are streamed over, once."""
 
@@ -119,6 +152,8 @@ class DuckDbSource(LocalSource):
             raise
         self.description = f"{description}, {spec.table}" if spec.table else description
         self.columns = list(self._relation.columns)
+        self._types = dict(zip(self.columns, self._relation.types, strict=True))
+        self.lists = list_columns(self._types)
         if twice := {column for column in self.columns if self.columns.count(column) > 1}:
             raise refusal("source.query", f"gives {listing(twice)} twice. Rename one with AS.")
 
@@ -132,8 +167,7 @@ class DuckDbSource(LocalSource):
             "select table_catalog, table_schema, table_name from information_schema.tables"
         ).fetchall()
         if table is None and len(found) != 1:
-            choices = listing(parts[2] for parts in found) or "none"
-            raise refusal("source.table", f"is missing. Give a query, or a table: {choices}.")
+            raise refusal("source.table", str(no_table(None, "", [parts[2] for parts in found])))
         wanted = found[0][2] if table is None else table
         for parts in found:
             for start in range(3):
@@ -142,17 +176,16 @@ class DuckDbSource(LocalSource):
                         return connection.sql(f"from {'.'.join(map(name, parts[start:]))}")
                     except duckdb.CatalogException:  # it is in a schema off the search path
                         continue
-        names = (parts[2] if parts[1] == "main" else ".".join(parts[1:]) for parts in found)
-        raise refusal("source.table", f"no table or view {wanted!r}. {suggest(wanted, names)}")
+        names = [parts[2] if parts[1] == "main" else ".".join(parts[1:]) for parts in found]
+        raise refusal("source.table", str(no_table(wanted, wanted, names)))
 
-    def load(self, columns: Sequence[str]) -> Loaded:
-        types = dict(zip(self.columns, self._relation.types, strict=True))
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         rows = self._relation.project(", ".join(map(name, columns)))
         self.engine.connection.register("stream", rows.__arrow_c_stream__())
         self.engine.run("create table copied as from stream")
         self.close()
         self.publish("copied", self.engine.types("from copied"))
-        return Loaded(_enum_orders(types))
+        return Loaded(_enum_orders(self._types))
 
     def close(self) -> None:
         if self._owned:

@@ -1,7 +1,7 @@
 """The attributes that a task wants, and the column or expression that each rests on."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sqlguha.db.dialect import Typed, Values
@@ -22,7 +22,7 @@ DATE_PARTS: dict[str, Sequence[str | int]] = {
 """The values that each part of a date can take."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Wanted(Typed):
     """An attribute that the task declares, names, or reaches through `"*"`."""
 
@@ -36,6 +36,12 @@ class Wanted(Typed):
     declared: bool = False
     measured: bool = False
     """CORREL ranks its values, and it has no categories."""
+    verbatim: bool = False
+    """It holds the names of baskets or items."""
+    maybe_item: bool = False
+    """It is an item if it holds nothing but true and false."""
+    is_item: bool = False
+    merge_case: bool = False
     doubt: str | None = None
 
     def become(self, typed: Typed, column: str) -> None:
@@ -48,10 +54,16 @@ class Wanted(Typed):
         )
 
 
-def find_wanted(request: Request, columns: Sequence[str]) -> tuple[list[Wanted], dict[str, Wanted]]:
-    """The attributes to make, and which of them each name in the task stands for."""
+def find_wanted(
+    request: Request, columns: Sequence[str], usable: Sequence[str], items: str | None
+) -> tuple[list[Wanted], dict[str, Wanted], dict[str, str]]:
+    """The attributes to make, and which of them each name in the task stands for.
+
+    Only the `usable` columns are attributes in their own right. `items` is what the task calls all
+    the items, if there are any; the names that may be items come last, each with its key.
+    """
     task = request.task
-    column_for = _finder(columns)
+    column_for = column_finder(columns)
     by_name: dict[str, Wanted] = {}
     for attribute, spec in task.attributes.items():
         key, text = f"attributes.{attribute}", spec.column or attribute
@@ -65,37 +77,48 @@ def find_wanted(request: Request, columns: Sequence[str]) -> tuple[list[Wanted],
                 request.problems.append(Problem(key, problem))
             continue
         by_name[attribute] = Wanted(name=attribute, key=key, spec=spec, columns=read, declared=True)
-    plain: dict[str, Wanted] = {}
-    declared = {_folded(attribute) for attribute in task.attributes}
-    wild = False
+    undeclared: dict[str, Wanted] = {}
+    declared, column_for = {_folded(name) for name in task.attributes}, column_finder(usable)
+    wild, asked = False, dict[str, str]()
     for key, literal in task.keyed_literals():
-        text = literal.attribute
-        wild |= text == EVERY
-        if text in (EVERY, "") or (text not in by_name and request.failed(f"attributes.{text}")):
-            continue
-        if text not in by_name:
-            column = column_for(text) if text in columns or _folded(text) not in declared else None
-            if column is None:
-                remedy = suggest(text, [*columns, *task.attributes])
-                request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
+        wild |= literal.attribute == EVERY
+        for place, text in enumerate([literal.attribute, *literal.without]):
+            if text in by_name:
+                by_name[text].named |= not place
                 continue
-            by_name[text] = plain.setdefault(column, _plain(text, key, column))
-        by_name[text].named = True
-    wanted = [w for w in by_name.values() if w.declared] + list(plain.values())
+            if text in (EVERY, "") or request.failed(f"attributes.{text}"):
+                continue
+            column = column_for(text) if text in usable or _folded(text) not in declared else None
+            if column and not place:
+                by_name[text] = undeclared.setdefault(column, plain(text, key, column))
+                by_name[text].named = True
+            elif not column and items is None:
+                remedy = suggest(text, [*usable, *task.attributes])
+                request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
+            elif not column and items is not None:
+                asked.setdefault(text, key)
+    for role in task.roles if items is not None else ():
+        for key, part in [(role, task.cedent(role)), *task.cedent(role).keyed_parts(role)]:
+            for text in (name for names in part.classes for name in names):
+                if text not in by_name and not column_for(text):
+                    asked.setdefault(text, f"{key}.classes")
+    wanted = [w for w in by_name.values() if w.declared] + list(undeclared.values())
+    group = [text for text in asked if _folded(text) == _folded(items or "")]
+    wild |= bool(group) and task.source.basket == "columns"
     if wild:
         # An attribute made from one column stands in for it; beside it, the column is a near-copy.
         taken = {w.columns[0] for w in wanted if len(w.columns) == 1} | by_name.keys()
-        wanted += [_plain(c, EVERY, c) for c in columns if c not in taken]
+        wanted += [plain(c, EVERY, c) for c in usable if c not in taken]
         place = {column: number for number, column in enumerate(columns)}
         wanted.sort(key=lambda w: place[w.columns[0]] if w.columns else len(place))
-    return wanted, by_name
+    return wanted, by_name, {text: key for text, key in asked.items() if text not in group}
 
 
 def find_measured(
     request: Request, columns: Sequence[str], by_name: dict[str, Wanted]
 ) -> list[Wanted]:
     """The columns that CORREL ranks. A declared attribute gives its value before any cuts."""
-    task, column_for = request.task, _finder(columns)
+    task, column_for = request.task, column_finder(columns)
     found: dict[str, Wanted] = {}
     for side in "xy" if task.procedure == "correl" else "":
         for text in getattr(task.correlation, side):
@@ -103,18 +126,18 @@ def find_measured(
             if text in task.attributes:
                 found |= {text: replace(by_name[text], key=key)} if text in by_name else {}
             elif column:
-                found[text] = _plain(text, key, column)
+                found[text] = plain(text, key, column)
             else:
                 remedy = suggest(text, [*columns, *task.attributes])
                 request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
     return [replace(one, measured=True) for one in found.values()]
 
 
-def _plain(name: str, key: str, column: str) -> Wanted:
+def plain(name: str, key: str, column: str) -> Wanted:
     return Wanted(name=name, key=key, spec=AttributeSpec(), columns=[column])
 
 
-def _finder(columns: Sequence[str]) -> Callable[[str], str | None]:
+def column_finder(columns: Collection[str]) -> Callable[[str], str | None]:
     spellings = {_folded(column): column for column in columns} | {c: c for c in columns}
     return lambda text: spellings.get(text) or spellings.get(_folded(text))
 

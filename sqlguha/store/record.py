@@ -30,6 +30,8 @@ class Record:
     """The limit at which an incomplete run stopped."""
     notes: Sequence[str]
     attributes: Sequence[Attribute]
+    unit: str
+    """What a row is."""
     rules: Rules | Correlations
     deductions: Deductions | None
     """Set if the rules are only the prime ones."""

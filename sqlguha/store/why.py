@@ -8,6 +8,7 @@ from sqlguha.db.engine import Session
 from sqlguha.db.spelling import constant, constants
 from sqlguha.errors import InputError, suggest
 from sqlguha.logic.deductions import Law
+from sqlguha.logic.literals import PRESENCE
 from sqlguha.logic.notation import Written, read_literal, read_rule
 
 RULE_ID = re.compile("r[0-7][0-9a-f]{15}")
@@ -161,5 +162,8 @@ class _Vocabulary:
             raise InputError(f"The run has no attribute {written.attribute!r}. {remedy}")
         categories = [c for c in self._categories[written.attribute] if c is not None]
         for label in written.labels.difference(categories):
+            if label == PRESENCE[0]:
+                name = written.attribute
+                raise InputError(f"Give {name} a category, as in {name}({categories[0]}).")
             raise InputError(f"{written.attribute} has no {label!r}. {suggest(label, categories)}")
         return self._meaning(written)

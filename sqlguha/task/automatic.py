@@ -31,30 +31,42 @@ def _literal(attribute: Attribute, ordered: bool) -> tuple[str | dict[str, Any],
 
 
 def drawn_up(
-    attributes: Sequence[Attribute], ordered: Collection[Attribute], target: Attribute | None
+    attributes: Sequence[Attribute],
+    ordered: Collection[Attribute],
+    target: Attribute | None,
+    group: str | None,
 ) -> Iterator[dict[str, Any]]:
     """Tasks from strict to lenient; the first that gives any rule is meant to be kept.
 
     Antecedents are as long as keeps the search quick. α starts so low that chance alone is
-    unlikely to give even one rule among all the candidates.
+    unlikely to give even one rule among all the candidates. `group` names all the items of
+    baskets; their rules are rarer, and only those items that occur together cost any time.
     """
-    entries = [_literal(a, a in ordered) for a in attributes if a is not target]
-    goals = [target] if target else attributes
+    items = [a for a in attributes if a.is_item]
+    entries = [_literal(a, a in ordered) for a in attributes if a is not target and not a.is_item]
+    entries += [(group, len(items))] if group and items else []
+    goals = [target] if target else items or attributes
     ways = [sum(len(goal.categories) for goal in goals), 0, 0, 0]
     for _, literals in entries:
         for length in (3, 2, 1):
             ways[length] += ways[length - 1] * literals
-    longest = max(n for n in (1, 2, 3) if n == 1 or sum(ways[1 : n + 1]) <= _MOST_CANDIDATES)
+    if items:
+        literals = sum(literals for _, literals in entries)
+        ways = [len(goals) * math.comb(literals, length) for length in range(4)]
+    affordable = [n for n in (2, 3) if sum(ways[1 : n + 1]) <= _MOST_CANDIDATES]
+    longest = max([2 if items else 1, *affordable])
     candidates = max(1, sum(ways[1 : longest + 1]))
     rows = attributes[0].total if attributes else 0
     rarest = min(filter(None, target.rows[:-1]), default=rows) if target else rows
     base = max(
-        min(_LEAST_BASE, max(2, rows // 10)), min(rows // 100, max(rarest // 10, rows // 2000))
+        min(_LEAST_BASE, max(2, rows // 10)),
+        min(rows // (500 if items else 100), max(rarest // 10, rows // 2000)),
     )
     base = round(base, 2 - len(str(base)))
+    names = [group] if items and not target else [goal.name for goal in goals]
     cedents = {
         "antecedent": {"length": [1, longest], "literals": [e for e, _ in entries] or [EVERY]},
-        "succedent": {"literals": [goal.name for goal in goals] or [EVERY]},
+        "succedent": {"literals": names or [EVERY]},
     }
     strict = float(f"1e{math.floor(math.log10(0.05 / candidates))}")
     yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": strict}}

@@ -1,6 +1,6 @@
 """From the cedents of a task, and the attributes found in the data, to literals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from sqlguha.errors import Problem, listing, plural, suggest
@@ -19,15 +19,24 @@ class Binder:
     """Builds a task's cedents, adding to the request's problems and to `notes` as it goes."""
 
     def __init__(
-        self, request: Request, named: Mapping[str, Attribute], every: Sequence[Attribute]
+        self,
+        request: Request,
+        named: Mapping[str, Attribute],
+        wildcards: Mapping[str, Sequence[Attribute]],
     ) -> None:
-        self._request, self._named, self._every = request, named, every
+        """`wildcards` says what `"*"` stands for, and the name for all items, in lower case."""
+        self._request, self._named, self._wildcards = request, named, wildcards
+        self._made: dict[str, tuple[Choice, ...]] = {}
         self._class_numbers = count()
         self._literals = 0
         self.notes: list[str] = []
 
     def cedents(self) -> dict[str, Cedent]:
         return {role: self._cedent(role) for role in self._request.task.roles}
+
+    def _wildcard(self, spec: LiteralSpec) -> Sequence[Attribute] | None:
+        name = spec.attribute
+        return None if name in self._named else self._wildcards.get(name.casefold())
 
     def _problem(self, key: str, message: str) -> None:
         self._request.problems.append(Problem(key, message))
@@ -38,9 +47,8 @@ class Binder:
         default = DEFAULT_LENGTHS[role]
         listed = [literal for _, part in keyed for literal in part.literals]
         named = {self._named.get(literal.attribute) for literal in listed}
-        rest = [attribute for attribute in self._every if attribute not in named]
         shared = self._classes(role, spec, listed) if spec.parts else []
-        parts = tuple(self._part(key, part, default, rest, shared) for key, part in keyed)
+        parts = tuple(self._part(key, part, default, named, shared) for key, part in keyed)
         longest = sum(part.longest for part in parts)
         shortest, most = spec.length or (default[0], longest)
         if spec.parts and not self._request.failed(role):
@@ -59,31 +67,71 @@ class Binder:
         key: str,
         spec: PartSpec,
         default: tuple[int, int],
-        rest: Sequence[Attribute],
+        named: set[Attribute | None],
         shared_classes: list[tuple[int, set[Attribute]]],
     ) -> Part:
         shortest, longest = spec.length or default
         self._check_length(key, spec, shortest, longest)
         classes = shared_classes + self._classes(key, spec, spec.literals)
+        # Both sides of a basket task are often alike, and have thousands of choices.
+        alike = repr((spec.literals, sorted(map(id, named)), [number for number, _ in classes]))
+        if alike not in self._made:
+            self._made[alike] = self._choices(key, spec, named, classes)
+        choices = self._made[alike]
+        available = sum(choice.attribute.copies for choice in choices)
+        return Part(choices, shortest, min(longest, available), spec.connective == "or")
+
+    def _choices(
+        self,
+        key: str,
+        spec: PartSpec,
+        named: set[Attribute | None],
+        classes: list[tuple[int, set[Attribute]]],
+    ) -> tuple[Choice, ...]:
         required = {self._named.get(s.attribute) for s in spec.literals if s.required}
         any_basic = any(literal.role == "basic" for literal in spec.literals)
         found: dict[Attribute, dict[Literal, bool]] = {}
-        for place, literal_spec in enumerate(spec.literals):
-            wild = literal_spec.attribute == EVERY
-            for attribute in rest if wild else [self._named.get(literal_spec.attribute)]:
+        for place, own in enumerate(spec.literals):
+            where, signs = f"{key}.literals[{place}]", _SIGNS[own.sign]
+            basic = own.role == "basic" or not any_basic
+            for attribute in self._attributes(where, own, named):
                 # An attribute occurs once, so beside its required literals no other has a chance.
-                if attribute and (literal_spec.required or attribute not in required):
+                if own.required or attribute not in required:
                     literals = found.setdefault(attribute, {})
-                    basic = literal_spec.role == "basic" or not any_basic
-                    for literal in self._generate(
-                        f"{key}.literals[{place}]", literal_spec, attribute
-                    ):
-                        literals[literal] = basic or literals.get(literal, False)
-        choices = tuple(
-            Choice(a, literals, a in required, frozenset(n for n, c in classes if a in c))
+                    for codes in self._coefficients(where, own, attribute):
+                        for negated in signs:
+                            literal = Literal(attribute, codes, negated)
+                            literals[literal] = basic or literals.get(literal, False)
+        none = frozenset[int]()
+        return tuple(
+            Choice(
+                a,
+                literals,
+                a in required,
+                frozenset(n for n, c in classes if a in c) if classes else none,
+            )
             for a, literals in found.items()
         )
-        return Part(choices, shortest, min(longest, len(choices)), spec.connective == "or")
+
+    def _attributes(
+        self, key: str, spec: LiteralSpec, named: set[Attribute | None]
+    ) -> Sequence[Attribute]:
+        """Those that an entry stands for. A wildcard leaves out the ones named in its cedent."""
+        wild, attribute = self._wildcard(spec), self._named.get(spec.attribute)
+        if wild is None and spec.without:
+            self._problem(f"{key}.without", 'goes with "*" or the item column. Remove it.')
+        if wild is not None or (attribute and attribute.is_item):
+            keys = ("coefficient", "size") * (spec.attribute != EVERY) + ("categories",)
+            for unfit in spec.given(*keys, *["required"] * (wild is not None)):
+                remedy = 'List items by name, as in literals = ["milk"].'
+                self._problem(f"{key}.{unfit}", f"does not apply to {spec.attribute!r}. {remedy}")
+        if wild is None:
+            return [attribute] if attribute else []
+        barred = named | {self._named.get(name) for name in spec.without}
+        columns = {name.casefold() for name in spec.without if name not in self._named}
+        return [
+            a for a in wild if a not in barred and not (columns and a.name.casefold() in columns)
+        ]
 
     def _check_length(self, key: str, spec: PartSpec, shortest: int, longest: int) -> None:
         if self._request.failed(key):
@@ -92,7 +140,7 @@ class Binder:
         required = {literal.attribute for literal in spec.literals if literal.required}
         if shortest and not names:
             self._problem(f"{key}.literals", 'is missing. List attributes, or ["*"] for all.')
-        elif shortest > len(names) and EVERY not in names:
+        elif shortest > len(names) and all(self._wildcard(x) is None for x in spec.literals):
             self._problem(
                 f"{key}.length",
                 f"asks for {shortest} literals from {plural(len(names), 'attribute')}, and an "
@@ -107,8 +155,8 @@ class Binder:
         self, key: str, spec: PartSpec, listed: Sequence[LiteralSpec]
     ) -> list[tuple[int, set[Attribute]]]:
         members = {s.attribute: self._named.get(s.attribute) for s in listed}
-        if EVERY in members:
-            members = {attribute.name: attribute for attribute in self._every} | members
+        for own in listed if spec.classes else ():
+            members = {a.name: a for a in self._wildcard(own) or ()} | members
         for name in (name for names in spec.classes for name in names if name not in members):
             remedy = suggest(name, members.keys() - {EVERY})
             self._problem(f"{key}.classes", f"{name!r} is not among the literals here. {remedy}")
@@ -117,14 +165,14 @@ class Binder:
             for names in spec.classes
         ]
 
-    def _generate(self, key: str, spec: LiteralSpec, attribute: Attribute) -> Iterator[Literal]:
+    def _coefficients(
+        self, key: str, spec: LiteralSpec, attribute: Attribute
+    ) -> list[tuple[int, ...]]:
+        if attribute.is_item:
+            return [(0,)]
         if spec.categories:
-            sets = self._fixed(f"{key}.categories", spec.categories, attribute)
-        else:
-            sets = self._generated(key, spec, attribute)
-        return (
-            Literal(attribute, codes, negated) for codes in sets for negated in _SIGNS[spec.sign]
-        )
+            return self._fixed(f"{key}.categories", spec.categories, attribute)
+        return self._generated(key, spec, attribute)
 
     def _generated(
         self, key: str, spec: LiteralSpec, attribute: Attribute
@@ -156,6 +204,9 @@ class Binder:
         codes = {category: code for code, category in enumerate(attribute.categories)}
         if not attribute.total:
             return []
+        if self._request.task.source.merge_case:
+            folded = {category.casefold(): category for category in codes}
+            names = list({n if n in codes else folded.get(n.casefold(), n) for n in names})
         if unknown := [name for name in names if name not in codes]:
             for name in unknown:
                 self._problem(key, f"{attribute.name} has no {name!r}. {suggest(name, codes)}")

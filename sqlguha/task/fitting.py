@@ -1,10 +1,13 @@
 """Whether a task fits its procedure, and the defaults that each procedure brings."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
+
+import numpy as np
 
 from sqlguha.errors import Problem, listing
 from sqlguha.quantifiers import catalogue, correlational
+from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import Kind
 from sqlguha.task.model import PartSpec, Task
 
@@ -36,6 +39,24 @@ def levels(task: Task) -> dict[str, Fraction]:
     if task.procedure == "correl":
         return correlational.levels(task.quantifiers)
     return {q.name: q.test.alpha for q in catalogue.build(task.quantifiers)[0] if q.test}
+
+
+def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
+    """How many of the baskets an item must be in, for a wildcard to make a true rule of it."""
+    for role in task.roles:
+        for _, part in task.cedent(role).keyed_parts(role):
+            signs = {x.sign for x in part.literals if x.attribute.casefold() in wildcards}
+            if signs - {"positive"} or (signs and part.connective == "or"):
+                return 0
+    if task.procedure == "correl":
+        return 1
+    quantifiers = catalogue.build(task.quantifiers)[0]
+    shrinks = task.holdout or task.given("condition") or task.missing in ("delete", "optimistic")
+    return (
+        int(Judge(quantifiers, task.missing).floor(np.array(0 if shrinks else rows)))
+        if quantifiers
+        else 0
+    )
 
 
 def problems(task: Task) -> list[Problem]:

@@ -15,7 +15,7 @@ from sqlguha.logic.scales import label
 from sqlguha.quantifiers.corrections import Correction
 from sqlguha.quantifiers.correlational import Direction
 from sqlguha.quantifiers.judge import Missing
-from sqlguha.task.values import Bytes, Cell, Groups, Labels, OneOrMore, Range, Setting
+from sqlguha.task.values import Basket, Bytes, Cell, Groups, Labels, OneOrMore, Range, Setting
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
 Counting = Literal["auto", "batches", "cubes"]
@@ -51,7 +51,10 @@ class SourceSpec(Spec):
     url: str | None = Field(default=None, repr=False)
     table: str | None = None
     query: str | None = None
+    sheet: str | None = None
+    basket: Basket = None
     missing_values: Labels = []
+    merge_case: bool = False
     count_in: Literal["auto", "source", "local"] = "auto"
     columns: Annotated[list[str], Field(min_length=1)] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
@@ -74,6 +77,8 @@ class SourceSpec(Spec):
     def _consistent(self) -> Self:
         self._at_most_one("path", "url")
         self._at_most_one("table", "query")
+        if self.basket and self.count_in == "source":
+            raise ValueError("has baskets, which are always counted locally. Remove count_in.")
         _no_repeats("columns", (name.casefold() for name in self.columns or ()))
         return self
 
@@ -121,6 +126,7 @@ class LiteralSpec(Spec):
     sign: Literal["positive", "negative", "both"] = "positive"
     role: Literal["basic", "remaining"] = "basic"
     required: bool = False
+    without: Labels = []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -135,7 +141,8 @@ class LiteralSpec(Spec):
 
 
 _LiteralOrName = Annotated[
-    LiteralSpec, BeforeValidator(lambda x: {"attribute": x} if isinstance(x, str) else x)
+    LiteralSpec,
+    BeforeValidator(lambda x: {"attribute": str(x)} if isinstance(x, str) or type(x) is int else x),
 ]
 
 

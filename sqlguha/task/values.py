@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, PlainValidator
 
+from sqlguha.errors import suggest
 from sqlguha.logic.scales import Value, label
 
 
@@ -89,6 +90,27 @@ def _bytes(value: Any) -> int:
     return value
 
 
+def _basket(value: Any) -> Any:
+    if value is None or (isinstance(value, str) and value in ("lines", "columns")):
+        return value
+    if not isinstance(value, Mapping) or "item" not in value:
+        raise ValueError(
+            f'got {spelt(value)}. Give "lines" for one basket a line, "columns" for one column an '
+            'item, or the columns that hold them: { id = "receipt", item = "product" }.'
+        )
+    for key in value.keys() - {"id", "item", "separator"}:
+        raise ValueError(f"has no key {key!r}. {suggest(str(key), ['id', 'item', 'separator'])}")
+    ids = _listed(value.get("id", []))
+    if not all(
+        isinstance(x, str) and x for x in (*ids, value["item"], value.get("separator", ","))
+    ):
+        raise ValueError("needs text in quotes for id, item and separator. An id may list several.")
+    if value["item"] in ids or (ids and "separator" in value):
+        raise ValueError("has an id, so each row is one item of another column, with no separator.")
+    return {**value, **({"id": ids} if "id" in value else {})}
+
+
+Basket = Annotated[Any, PlainValidator(_basket)]
 Cell = Annotated[Any, PlainValidator(_value)]
 Setting = Annotated[Any, PlainValidator(_setting)]
 Range = Annotated[tuple[int, int], BeforeValidator(_range)]

@@ -1,0 +1,160 @@
+"""The items of baskets, as attributes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sqlguha.db.engine import Engine
+from sqlguha.db.occurrences import Occurrences
+from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.logic.literals import PRESENCE, Attribute
+from sqlguha.logic.scales import label
+from sqlguha.sources.base import Source
+from sqlguha.sources.baskets import Baskets, Lists, LongTable, OneHot
+from sqlguha.sources.lines import ITEM, LinesSource
+from sqlguha.sources.spellings import merged_by_case, remarks
+from sqlguha.sources.values import Wanted, column_finder, plain
+from sqlguha.task import fitting
+from sqlguha.task.loading import Request
+from sqlguha.task.model import EVERY
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a source holds its baskets."""
+
+    name: str
+    """What the task calls all the items together."""
+    keys: list[Wanted]
+    """The ids, if any, and then the item column; nothing for one-hot columns."""
+    separator: str | None = None
+
+    def other_columns(self, source: Source) -> list[str]:
+        """A column that is only part of an id, such as the store, still describes the basket."""
+        used = self.keys[-1:] if len(self.keys) > 2 else self.keys
+        return [c for c in source.columns if not any(c in key.columns for key in used)]
+
+    def gather(self, engine: Engine, request: Request, wanted: list[Wanted]) -> Baskets:
+        if not self.keys:
+            return OneHot(engine, [one for one in wanted if one.maybe_item])
+        *ids, item = self.keys
+        if item.kind == "nested" and not item.is_list:
+            raise refusal(
+                "source.basket",
+                f"{item.name!r} holds {item.sql_type} values. Give a query that has one row for "
+                "each id and item.",
+            )
+        if ids:
+            return LongTable(engine, request, ids, item, wanted)
+        return Lists(engine, item, self.separator)
+
+
+def form_of(request: Request, source: Source) -> Form | None:
+    """A source's only column of lists needs no `basket` key."""
+    basket = request.task.source.basket
+    if isinstance(source, LinesSource):
+        return Form(ITEM, [_key(ITEM)], source.separator)
+    if basket == "columns":
+        return Form(ITEM, [])
+    if basket in (None, "lines") and len(source.lists) == 1:
+        read = {(a.column or name).casefold() for name, a in request.task.attributes.items()}
+        named = source.lists[0].casefold() in read
+        return None if named else Form(source.lists[0], [_key(source.lists[0])])
+    if basket is None:
+        return None
+    if basket == "lines":
+        remedy = 'Use { id = "…", item = "…" }, { item = "…" } or "columns".'
+        raise refusal(
+            "source.basket", f'"lines" applies only to text files and workbooks. {remedy}'
+        )
+    find, keys = column_finder(source.columns), []
+    for text in (*basket.get("id", ()), basket["item"]):
+        if not (column := find(text)):
+            remedy = suggest(text, source.columns)
+            raise refusal("source.basket", f"the source has no column {text!r}. {remedy}")
+        keys.append(_key(column))
+    return Form(keys[-1].name, keys, basket.get("separator"))
+
+
+def _key(column: str) -> Wanted:
+    one = plain(column, "source.basket", column)
+    one.verbatim = True
+    return one
+
+
+class Items(NamedTuple):
+    occurrences: Occurrences
+    attributes: list[Attribute]
+    rest: list[Attribute]
+    """The stand-in for all those that are too rare to matter, if there are any."""
+    named: dict[str, Attribute]
+    notes: list[str]
+
+
+def make_items(
+    baskets: Baskets,
+    request: Request,
+    form: Form,
+    asked: dict[str, str],
+    others: Sequence[Attribute],
+) -> Items:
+    """`asked` has each name that may be an item, with its key. Items are numbered after `others`."""
+    values, counts = baskets.spellings()
+    spec, rows = request.task.source, baskets.rows
+    texts = [value.strip() if isinstance(value, str) else label(value) for value in values]
+    if spec.merge_case:
+        weights: Counter[str] = Counter()
+        for text, count in zip(texts, counts.tolist(), strict=True):
+            weights[text] += count
+        texts = list(map(merged_by_case(weights).__getitem__, texts))
+    unknown = {"", "nan", *spec.missing_values} - ({"nan"} if _are_texts(values) else set())
+    names = sorted(set(texts) - unknown)
+    places = {name: place for place, name in enumerate(names)}
+    item_of = np.array([places.get(text, len(names)) for text in texts], np.intp)
+    totals = np.bincount(item_of, counts, len(names) + 1)[:-1]
+    found = _looked_up(request, asked, places, [a.name for a in others]) if rows else {}
+    kept = totals >= fitting.least_count(request.task, rows, {EVERY, form.name.casefold()})
+    kept[list(found.values())] = True
+    chosen = np.flatnonzero(kept)
+    order = np.argsort(totals[chosen], kind="stable")
+    ranks = np.full(len(names) + 1, -1)
+    ranks[chosen[order]] = np.arange(len(chosen))
+    slabs = baskets.slabs(ranks[item_of])
+    numbers = (order + len(others)).astype(np.int32)
+    occurrences = Occurrences.of_slabs(slabs, numbers, totals[chosen[order]])
+    present = np.empty(len(chosen), np.int64)
+    present[order] = occurrences.counts
+    made = {
+        place: Attribute(names[place], number, PRESENCE, (n, rows - n, 0), is_item=True)
+        for number, (place, n) in enumerate(
+            zip(chosen.tolist(), present.tolist(), strict=True), len(others)
+        )
+    }
+    rest = Attribute(
+        form.name, -1, PRESENCE, (0, rows, 0), is_item=True, copies=len(names) - len(chosen)
+    )
+    named = {text: made[place] for text, place in found.items()}
+    notes = [f"{form.name} — {remark}" for remark in remarks(names, "items")]
+    return Items(occurrences, list(made.values()), [rest] * bool(rest.copies), named, notes)
+
+
+def _are_texts(values: Sequence[object]) -> bool:
+    return not values or isinstance(values[0], str)
+
+
+def _looked_up(
+    request: Request, asked: dict[str, str], places: dict[str, int], others: Sequence[str]
+) -> dict[str, int]:
+    find, found = column_finder(places if asked else ()), {}
+    for text, key in asked.items():
+        if name := find(text):
+            found[text] = places[name]
+        else:
+            remedy = suggest(text, [*others, *places])
+            request.problems.append(
+                Problem(key, f"no item, attribute or column {text!r}. {remedy}")
+            )
+    return found

@@ -1,0 +1,50 @@
+"""JSON Lines, and JSON arrays of objects."""
+
+import glob
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import duckdb
+
+from sqlguha.db.engine import Engine, reason
+from sqlguha.db.spelling import constant, constants, name
+from sqlguha.errors import refusal
+from sqlguha.sources.cells import publish_typed
+from sqlguha.sources.local import Loaded, LocalSource, list_columns
+from sqlguha.sources.text import transcribe
+from sqlguha.task.model import SourceSpec
+
+
+class JsonSource(LocalSource):
+    """Plain values are read as text, and then typed by all of them, as those of a CSV file are."""
+
+    def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
+        super().__init__(engine, spec)
+        self.files, self.description = files, ", ".join(map(str, files))
+        self._copies = constants(glob.escape(str(transcribe(engine, spec, f))) for f in files)
+        options = "sample_size = -1, maximum_sample_files = -1, map_inference_threshold = -1"
+        try:
+            self._types = engine.types(self._reader(f"{options}, field_appearance_threshold = 0"))
+        except duckdb.Error as error:
+            cause = re.sub(r' in file ".*?"', "", reason(error).partition(" Try ")[0])
+            remedy = 'Give one object a line, such as {"age": 30}.'
+            raise refusal(
+                "source.path", f"cannot read {self.description}: {cause} {remedy}"
+            ) from None
+        self.columns, self.lists = list(self._types), list_columns(self._types)
+
+    def _reader(self, options: str) -> str:
+        return f"from read_json([{self._copies}], records = true, hive_partitioning = false, {options})"
+
+    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
+        nested = [c for c in columns if self._types[c].id in ("list", "struct", "map")]
+        types = {c: str(self._types[c]) if c in nested else "varchar" for c in columns}
+        types |= {column: "varchar[]" for column in columns if column in self.lists}
+        declared = ", ".join(f"{name(column)}: {constant(kind)}" for column, kind in types.items())
+        cells = ", ".join(f"{name(column)} as t{n}" for n, column in enumerate(columns))
+        self.engine.run(
+            f"create table cells as select {cells} {self._reader(f'columns = {{{declared}}}')}"
+        )
+        kept = {*verbatim, *nested}
+        return Loaded(doubts=publish_typed(self.engine, self.spec, columns, kept, ","))

@@ -1,0 +1,93 @@
+"""Files as plain text: in UTF-8, with one kind of line end and one spelling of each accent."""
+
+import csv
+import gzip
+import os
+import tempfile
+import unicodedata
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TextIO
+
+from sqlguha.db.engine import Engine
+from sqlguha.errors import listing, refusal, suggest
+from sqlguha.logic.scales import label
+from sqlguha.task.model import SourceSpec
+
+DELIMITERS = [",", ";", "|", "\t"]
+HEAD_ROWS = 200
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def is_workbook(file: Path) -> bool:
+    return file.suffix.lower() in WORKBOOKS
+
+
+def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Path:
+    """A temporary copy. That of a workbook has one of its sheets, separated by tabs."""
+    handle, copy = tempfile.mkstemp(".txt", dir=engine.folder)
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8", newline="") as out:
+            (_copy_sheet if is_workbook(file) else _copy_text)(spec, file, out)
+    except UnicodeError:
+        raise refusal(
+            "source.encoding",
+            f"{file} is not {spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
+            'its encoding, such as "cp1250", "cp1252" or "utf-16".',
+        ) from None
+    except (OSError, EOFError) as error:
+        raise refusal("source.path", f"cannot read {file}: {error}. Is it damaged?") from None
+    return Path(copy)
+
+
+def _copy_text(spec: SourceSpec, file: Path, out: TextIO) -> None:
+    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    with opener(file, "rt", encoding=spec.encoding or "utf-8-sig") as text:
+        while lines := text.read(1 << 18) + text.readline():
+            if "\0" in lines:
+                raise refusal(
+                    "source.encoding",
+                    f'{file} holds NUL characters. If it is UTF-16, give "utf-16-le" or '
+                    '"utf-16-be"; if they pad its cells, remove them.',
+                )
+            out.write(unicodedata.normalize("NFC", lines.removeprefix("\ufeff")))
+
+
+def _copy_sheet(spec: SourceSpec, file: Path, out: TextIO) -> None:
+    import python_calamine as calamine
+
+    try:
+        with calamine.CalamineWorkbook.from_path(file) as book:
+            names = {name.casefold(): name for name in book.sheet_names}
+            if spec.sheet is None:
+                sheets = (book.get_sheet_by_name(name) for name in _visible(book))
+                filled = [sheet for sheet in sheets if sheet.height]
+                if len(filled) > 1:
+                    choices = listing(sheet.name for sheet in filled)
+                    raise refusal("source.sheet", f"{file} has the sheets {choices}. Name one.")
+            elif spec.sheet.casefold() in names:
+                filled = [book.get_sheet_by_name(names[spec.sheet.casefold()])]
+            else:
+                remedy = suggest(spec.sheet, book.sheet_names)
+                raise refusal("source.sheet", f"{file} has no sheet {spec.sheet!r}. {remedy}")
+            rows = filled[0].to_python(skip_empty_area=False) if filled else []
+    except calamine.CalamineError as error:
+        remedy = "Remove any password, and save it again as .xlsx or CSV."
+        raise refusal("source.path", f"cannot read {file}: {error}. {remedy}") from None
+    csv.writer(out, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
+
+
+def _visible(book: Any) -> list[str]:
+    import python_calamine as calamine
+
+    shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
+    return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
+
+
+def _cell(value: Any) -> str:
+    """A spreadsheet shows 15 digits, and the further ones are noise from its arithmetic."""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+    if isinstance(value, timedelta):
+        return label(value.total_seconds())
+    return unicodedata.normalize("NFC", label(value).replace("\r\n", "\n").replace("\r", "\n"))
