@@ -122,6 +122,24 @@ class Index:
         return found
 
 
+def distinct_sets(matrix: Array) -> tuple[Array, Array]:
+    """As `group_rows`, but blind to the order within a row, and quicker on wide matrices.
+
+    >>> distinct_sets(np.array([[2, 1, 0], [5, 0, 0], [0, 1, 2]]))[0].tolist()
+    [0, 1, 0]
+    """
+    if matrix.shape[1] < 2:
+        return group_rows(matrix)
+    of_entry = mix(np.arange(int(matrix.max(initial=0)) + 1, dtype=np.uint64))
+    hashes, column_hashes = np.zeros(len(matrix), np.uint64), np.empty(len(matrix), np.uint64)
+    for column in matrix.T:
+        hashes += of_entry.take(column, out=column_hashes, mode="clip")
+    numbers, size = renumber(Index(hashes).firsts, len(matrix))
+    examples = np.empty(size, np.intp)
+    examples[numbers] = np.arange(len(matrix))
+    return numbers, pick(matrix, examples)
+
+
 def values_in(array: Array, size: int) -> Array:
     """The distinct values, all below `size`, in order."""
     seen = np.zeros(size, bool)
@@ -139,9 +157,15 @@ def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
     >>> [x.tolist() for x in spread(np.array([5, 0, 7]), np.array([2, 0, 1]))]
     [[0, 0, 2], [5, 6, 7]]
     """
-    owners = np.repeat(np.arange(len(counts)), counts)
-    members = np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    members += np.arange(len(members))
+    ends = np.cumsum(counts, dtype=np.intp)
+    total = int(ends[-1]) if len(ends) else 0
+    if total > 12 * len(counts):
+        owners = np.repeat(np.arange(len(counts)), counts)
+    else:  # `repeat` is slow on short runs, and keeps other threads waiting
+        owners = np.bincount(ends, minlength=total + 1)[:total]
+        np.cumsum(owners, out=owners)
+    members = (starts - (ends - counts)).take(owners)
+    members += np.arange(total)
     return owners, members
 
 

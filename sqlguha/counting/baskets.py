@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sqlguha.arrays import Array, pick, translate, values_in
+from sqlguha.arrays import Array, pick, values_in
 from sqlguha.counting.companions import frequent_pairs
 from sqlguha.counting.counter import Outlook, SqlCounter
+from sqlguha.counting.flags import ItemFlags
 from sqlguha.counting.points import Sampler
 from sqlguha.counting.projections import Projections
 from sqlguha.counting.workload import Workload
@@ -36,7 +37,7 @@ class BasketCounter(SqlCounter):
         rank_of[items.attributes] = np.arange(len(items.attributes))
         self._ranks = rank_of[atoms.attribute]
         self._rare = (self._ranks >= 0) & (self._ranks < items.rare) & ~atoms.inverted
-        self._projections = Projections(engine, table, atoms, self._ranks)
+        self._projections = Projections(engine, ItemFlags(engine, table, atoms, self._ranks, self._rare))
         self.narrow(self._live)
 
     def narrow(self, live: Array) -> None:
@@ -69,24 +70,12 @@ class BasketCounter(SqlCounter):
     def count(self, conjunctions: Array) -> Array:
         if conjunctions.shape[1] < 2 or not len(conjunctions):
             return super().count(conjunctions)
-        none = len(self._baskets.items.attributes)
-        ranks = translate(np.where(self._rare, self._ranks, none), conjunctions)
-        leads = ranks.min(axis=1)
-        counts = np.empty(len(conjunctions), np.int64)
-        if len(led := np.flatnonzero(leads < none)):
-            others = pick(conjunctions, led) * (pick(ranks, led) != leads[led, None])
-            counts[led] = self._led(leads[led], np.sort(others, axis=1))
-        if len(rest := np.flatnonzero(leads == none)):
+        is_led, counts = self._rare[conjunctions].any(axis=1), np.empty(len(conjunctions), np.int64)
+        if len(led := np.flatnonzero(is_led)):
+            self.used.add(self.batches.name)
+            counts[led] = self._projections.count(pick(conjunctions, led), self._watch.advance)
+        if len(rest := np.flatnonzero(~is_led)):
             common = pick(conjunctions, rest)
             has_items = (self._ranks[common] >= 0).any()
             counts[rest] = self._otherwise(common) if has_items else super().count(common)
         return counts
-
-    def _led(self, leads: Array, others: Array) -> Array:
-        counts = self._baskets.items.counts[leads]
-        if len(longer := np.flatnonzero(others[:, -1])):
-            self.used.add(self.batches.name)
-            others = pick(others[:, others.any(axis=0)], longer)
-            filled = np.where(others, others, others[:, -1:])
-            counts[longer] = self._projections.count(leads[longer], filled, self._watch.advance)
-        return np.asarray(counts)

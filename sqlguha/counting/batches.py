@@ -6,23 +6,22 @@ has no row, so the join skips it.
 """
 
 from collections.abc import Callable, Iterator
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, group_rows, pick, translate
-from sqlguha.counting.tiles import words_in_tile, write_tiles
+from sqlguha.arrays import Array, distinct_sets, pick, translate
+from sqlguha.counting.flags import ColumnFlags
+from sqlguha.counting.projections import Projections
+from sqlguha.counting.tiles import BATCH, KEYS, popcounts, words_in_tile, write_tiles
 from sqlguha.counting.workload import Workload
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import balanced
 from sqlguha.logic.atoms import Atoms
 
-KEYS = 1 << 15
-"""Tiles in reach of one query: few enough to stay in cache, in DuckDB's perfect hash join."""
-BATCH = 1 << 16
-"""Ids of 16 bits let DuckDB group without hashing."""
+_MOST_FETCHED = 200_000_000
+"""Projections hold a byte for each row and attribute."""
 _SPARE_WORDS = 8_000_000
 """As many idle ANDs cost about as much as planning one more query."""
 _LEAST_PAIRS = 20_000
@@ -30,7 +29,7 @@ _LEAST_PAIRS = 20_000
 
 
 def _distinct(conjunctions: Array) -> tuple[Array, Array]:
-    """As `group_rows`, so that a conjunction that several rules share is counted once."""
+    """So that a conjunction that several rules share is counted once."""
     hashes = np.zeros(len(conjunctions), np.int64)
     for column in conjunctions.T:
         hashes = hashes * 1_000_003 + column
@@ -38,13 +37,7 @@ def _distinct(conjunctions: Array) -> tuple[Array, Array]:
     repeats = np.count_nonzero(hashes[1:] == hashes[:-1])
     if repeats < len(hashes) / 20:  # too few to repay the grouping
         return np.arange(len(hashes)), conjunctions
-    return group_rows(conjunctions)
-
-
-def popcounts(length: int, words: int) -> str:
-    """SQL for the rows on which all of the tiles `t0`, `t1`, … are true."""
-    conjunctions = (" & ".join(f"t{i}.w{word}" for i in range(length)) for word in range(words))
-    return balanced("+", [f"bit_count({bits})::smallint" for bits in conjunctions])
+    return distinct_sets(conjunctions)
 
 
 class _Batch(NamedTuple):
@@ -62,6 +55,7 @@ class Batches:
         self._words = words_in_tile(table.stored)
         self._tiles = ceil(table.stored / (64 * self._words))
         self._ranks: Array | None = None
+        self._projections = Projections(engine, ColumnFlags(engine, table, atoms))
 
     def narrow(self, live: Array) -> None:
         if self._ranks is None:
@@ -69,8 +63,22 @@ class Batches:
 
     def cost(self, work: Workload) -> float:
         """Estimated seconds on two cores."""
+        return min(self._cost_on_all_rows(work), self._cost_projected(work))
+
+    def _cost_projected(self, work: Workload) -> float:
+        table = self._table
+        if table.weighted or table.stored * len(work.attributes) > _MOST_FETCHED:
+            return inf
+        rows, live = table.stored * work.share, len(self._live)
+        pairs = min(work.conjunctions * work.length, live * live / 3)
+        packing = pairs * (2e-6 + rows * (0.15 + 0.1 * work.length) * 1e-9) + live * table.stored * 2e-9
+        each = 3e-7 + (rows / 64 + 8) * (0.5 + 0.5 * work.length) * 1e-9
+        return 0.004 + 0.002 * work.length + packing + work.conjunctions * each
+
+    def _cost_on_all_rows(self, work: Workload) -> float:
         words = self._tiles * self._words
-        seconds = 0.006 + work.conjunctions * (2e-7 + words * (0.8 + 0.5 * work.length) * 1e-9)
+        seconds = 0.003 + work.length * (0.001 + self._words * 1.5e-4)
+        seconds += work.conjunctions * (2e-7 + words * (0.8 + 0.5 * work.length) * 1e-9)
         if self._ranks is None:
             attributes = len(work.attributes) + len(work.common)
             seconds += 0.006 + self._table.stored * (20 + 14 * attributes) * 1e-9
@@ -79,8 +87,12 @@ class Batches:
     def count(self, conjunctions: Array, advance: Callable[[float], None]) -> Array:
         if not conjunctions.any():
             return np.full(len(conjunctions), self._table.rows)
-        ranks = self._pack(conjunctions) if self._ranks is None else self._ranks
-        numbers, distinct = _distinct(np.sort(translate(ranks, conjunctions), axis=1))
+        numbers, distinct = _distinct(conjunctions)
+        work = Workload.of(distinct, self._atoms, self._live)
+        if self._cost_projected(work) < self._cost_on_all_rows(work):
+            return np.asarray(self._projections.count(distinct, advance)[numbers])
+        ranks = self._pack(distinct) if self._ranks is None else self._ranks
+        distinct = np.sort(translate(ranks, distinct), axis=1)
         lengths = np.count_nonzero(distinct, axis=1)
         rows = np.zeros(len(self._live) + 1, np.int64)
         rows[ranks[self._live]], rows[0] = self._atoms.rows[self._live], self._table.rows

@@ -40,6 +40,7 @@ class Companions:
 
 def blocks(items: Occurrences, leads: Array, extra: Array | int = 0) -> Iterator[slice]:
     """Runs of leads whose companions fit in cache, as does a table of leads × items."""
+    _ = items.by_item  # made once, before the threads ask for it
     work = items.counts[leads] * (1 + len(items.ranks) / len(items.lengths) / 2) + extra
     return chunks(np.maximum(work, _IN_CACHE * len(items.attributes) / _MOST_CELLS), _IN_CACHE)
 
@@ -47,7 +48,6 @@ def blocks(items: Occurrences, leads: Array, extra: Array | int = 0) -> Iterator
 def frequent_pairs(engine: Engine, items: Occurrences, least: int) -> Array:
     """Two rows of ranks: the rare items that are together in `least` baskets or more."""
     leads, size = np.flatnonzero(items.counts[: items.rare] >= least), len(items.attributes)
-    _ = items.by_item  # made once, before the threads ask for it
 
     def work(session: Session, span: slice) -> Array:
         companions = Companions(items, leads[span])

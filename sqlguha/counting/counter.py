@@ -1,7 +1,6 @@
 """One way to count conjunctions, which gives each job to the cheaper plan."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -89,7 +88,7 @@ class SqlCounter:
             if len(members) * len(self._attributes) <= _MOST_SET_CELLS:
                 sets = np.zeros((len(members), len(self._attributes) + 1), bool)
                 np.put_along_axis(sets, members, True, axis=1)
-                if self._takes_cubes(set_of, sets[:, 1:]):
+                if self._takes_cubes(conjunctions, set_of, sets[:, 1:]):
                     self.used.add(self.cubes.name)
                     return self.cubes.count(conjunctions, set_of, sets[:, 1:], self._watch.advance)
             elif self._counting == "cubes":
@@ -136,7 +135,7 @@ class SqlCounter:
             "cubes": Outlook(self.cubes.cost(work) if fits else inf, self.cubes.sql(largest)),
         }
 
-    def _takes_cubes(self, set_of: Array, sets: Array) -> bool:
+    def _takes_cubes(self, conjunctions: Array, set_of: Array, sets: Array) -> bool:
         """Decide, and make the cube plan ready if it is chosen."""
         if oversized := self.cubes.oversized(sets):
             if self._counting == "cubes":
@@ -156,7 +155,7 @@ class SqlCounter:
         lengths = sets.sum(axis=1)
         commonest = np.bincount(lengths[waiting]).argmax()
         work = _workload(sets[waiting & (lengths >= commonest)], len(set_of))
-        whole = replace(work, length=float(lengths[set_of].mean()))
+        whole = Workload.of(conjunctions, self._atoms, self._live)
         if self._counting == "auto" and self.batches.cost(whole) < self.cubes.cost(work):
             return False
         self.cubes.prepare(work, sets)

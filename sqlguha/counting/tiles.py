@@ -9,8 +9,13 @@ from sqlguha.arrays import Array, values_in
 from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
+from sqlguha.db.spelling import balanced
 from sqlguha.logic.atoms import Atoms
 
+KEYS = 1 << 15
+"""Tiles in reach of one query: few enough to stay in cache, in DuckDB's perfect hash join."""
+BATCH = 1 << 16
+"""Ids of 16 bits let DuckDB group without hashing."""
 _MOST_COPIED = 2_000_000
 _WORD_AND_BIT = (
     "(place >> 6)::integer as word, case when place & 63 = 63"
@@ -21,6 +26,12 @@ _WORD_AND_BIT = (
 def words_in_tile(rows: int) -> int:
     """Wide tiles count faster, narrow ones are planned faster."""
     return min(ceil(rows / 64) or 1, 8 if rows < 10_000 else 16 if rows < 250_000 else 32)
+
+
+def popcounts(length: int, words: int) -> str:
+    """SQL for the rows on which all of the tiles `t0`, `t1`, … are true."""
+    conjunctions = (" & ".join(f"t{i}.w{word}" for i in range(length)) for word in range(words))
+    return balanced("+", [f"bit_count({bits})::smallint" for bits in conjunctions])
 
 
 def write_tiles(

@@ -17,11 +17,12 @@ class BasketTable(CodeTable):
     items: Occurrences
 
     def column(self, session: Session, attribute: int) -> Array:
-        """Each basket's slot."""
-        baskets, slots = session.arrays(f"select basket, c{attribute} from {self.name}")
-        ordered = np.empty_like(slots)
-        ordered[baskets] = slots
-        return ordered
+        if attribute < len(self.codes):
+            return self._in_order(session, "basket", attribute)
+        [rank] = np.flatnonzero(self.items.attributes == attribute)
+        absent, places = np.ones(self.rows, np.uint8), np.flatnonzero(self.items.ranks == int(rank))
+        absent[np.searchsorted(self.items.ends, places, side="right")] = 0
+        return absent
 
     def code_rows(self, engine: Engine, attributes: int) -> list[dict[int, int]]:
         present = np.zeros(attributes, np.int64)

@@ -109,6 +109,16 @@ class CodeTable:
         counts[cells] = found
         return counts.reshape(shape)
 
+    def column(self, session: Session, attribute: int) -> Array:
+        """Each stored row's slot."""
+        return self._in_order(session, "rowid", attribute)
+
+    def _in_order(self, session: Session, key: str, attribute: int) -> Array:
+        places, slots = session.arrays(f"select {key}::integer, c{attribute} from {self.name}")
+        ordered = np.empty_like(slots)
+        ordered[places] = slots
+        return ordered
+
     def code_rows(self, engine: Engine, attributes: int) -> list[dict[int, int]]:
         """For each of so many attributes, the number of rows that have each code."""
         return [

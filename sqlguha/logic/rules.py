@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from sqlguha.arrays import Array, mix, pick, stack_padded, values_in
+from sqlguha.arrays import Array, distinct_sets, mix, pick, stack_padded, values_in
 from sqlguha.logic.literals import Literal
 from sqlguha.logic.tables import Table
 
@@ -55,8 +55,13 @@ class Hypotheses:
         return sum((of_term[c] for c in self.cedents[role].T), np.zeros(len(self), of_term.dtype))
 
     @cached_property
+    def distinct(self) -> dict[str, tuple[Array, Array]]:
+        """For each role, the number of each rule's cedent, and the terms of each numbered one."""
+        return {role: distinct_sets(terms) for role, terms in self.cedents.items()}
+
+    @cached_property
     def used_literals(self) -> dict[int, Literal]:
-        terms = np.concatenate([values_in(t, len(self.terms)) for t in self.cedents.values()])
+        terms = np.concatenate([values_in(t, len(self.terms)) for _, t in self.distinct.values()])
         numbers = values_in(self.terms[terms], len(self.literals) + 1).tolist()
         return {number: self.literals[number - 1] for number in numbers if number}
 
@@ -69,8 +74,8 @@ class Hypotheses:
                 [literal.attribute.name, literal.negated, sorted(literal.categories)]
             )
         of_term, total = of_literal[self.terms].sum(axis=1), self._subjects()
-        for role, terms in self.cedents.items():
-            total += cedent_hashes(role, of_term, terms)
+        for role, (numbers, terms) in self.distinct.items():
+            total += cedent_hashes(role, of_term, terms)[numbers]
         return (mix(total) >> np.uint64(1)).astype(np.int64)
 
     def _subjects(self) -> Array:

@@ -5,13 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, pick, side_by_side, stack_padded
+from sqlguha.arrays import Array, any_in_row, distinct_sets, pick, side_by_side, stack_padded
 from sqlguha.logic.literals import View
 from sqlguha.logic.rules import ROLES
 from sqlguha.logic.tables import Table
 from sqlguha.search.tally import Tally
 
 _SURE, _POSSIBLE, _ANY = range(3)
+_FEW = 4
 
 
 def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) -> Array:
@@ -27,10 +28,12 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
     if sure is not None:
         known = {(0, 0, 0): sure.a, (0, 2, 0): sure.r, (2, 0, 0): sure.k, (2, 2, 0): sure.m}
     # One job for each reading of the succedent lets the counter keep to that reading's rows.
-    for succedent in range(3):
+    # With many succedents, one job in all counts the conjunctions that they share just once.
+    varied = len(distinct_sets(cedents["succedent"])[1]) > _FEW
+    for succedent in [range(3)] if varied else [[0], [1], [2]]:
         asked: dict[tuple[int, int, int], Array] = {}
         conjunctions = []
-        for readings in product(range(3), [succedent], range(2)):
+        for readings in product(range(3), succedent, range(2)):
             if readings in known:
                 nested[readings] = known[readings]
                 continue
@@ -39,12 +42,12 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
                 needed &= has_unknown | (reading != _POSSIBLE)
             asked[readings] = rules = np.flatnonzero(needed)
             columns = [
-                tally.formulas(pick(matrix, rules), View(reading % _ANY)) * (reading != _ANY)
+                tally.formulas(pick(matrix if reading != _ANY else matrix[:, :0], rules), View(reading % _ANY))
                 for reading, matrix in zip(readings, terms, strict=True)
             ]
-            conjunctions.append(side_by_side(*columns))
+            conjunctions.append(side_by_side(columns[1], columns[0], columns[2]))
         ends = np.cumsum([len(rules) for rules in asked.values()])
-        counts = np.split(tally.count(stack_padded(conjunctions)), ends[:-1])
+        counts = np.split(tally.count(stack_padded(conjunctions), varied), ends[:-1])
         for (readings, rules), found in zip(asked.items(), counts, strict=True):
             nested[readings][rules] = found
     for axis, has_unknown in enumerate(blurred):

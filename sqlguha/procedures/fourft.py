@@ -125,7 +125,10 @@ class FourFt(Procedure[Rules]):
         antecedent, succedent = self.cedents["antecedent"], self.cedents["succedent"]
         growth = Growth(self.search, _POOL, conditions.terms, conditions.count, needs)
         levels = growth.levels(self.tally.narrow if last else None)
-        for split in Splitter(self.terms, antecedent, succedent, sift).splits(levels):
+        splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
+        # Raw cells of one level are also those of the next, so judging them together saves counts.
+        together = self.sample.has_unknowns and not self.task.limits.seconds
+        for split in gathered(splits, 4 * _JUDGED_AT_ONCE * together):
             sides = split.antecedent, split.succedent, pick(conditions.terms, split.root)
             cedents = dict(zip(ROLES, sides, strict=True))
             rules, true = self._trial.verdicts(cedents, split.tables)

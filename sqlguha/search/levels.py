@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -224,20 +225,30 @@ class Growth:
             yield nodes if complete.all() else nodes.take(np.flatnonzero(complete))
 
 
-def gathered(pieces: Iterator[Nodes], least: int) -> Iterator[Nodes]:
-    """The same nodes, joined into pieces of at least `least` where there are enough."""
-    held: list[Nodes] = []
+class _Joinable(Protocol):
+    def __len__(self) -> int: ...
+
+    @staticmethod
+    def joined(pieces: list[Any]) -> Any: ...
+
+
+Piece = TypeVar("Piece", bound=_Joinable)
+
+
+def gathered(pieces: Iterator[Piece], least: int) -> Iterator[Piece]:
+    """The same pieces, joined to a size of at least `least` where there are enough."""
+    held: list[Piece] = []
     stop = None
     try:
         for piece in pieces:
             held.append(piece)
             if sum(map(len, held)) >= least:
-                joined, held = Nodes.joined(held), []
+                joined, held = piece.joined(held) if len(held) > 1 else piece, []
                 yield joined
     except LimitReached as limit:
         stop = limit
     if held:
-        yield Nodes.joined(held)
+        yield held[0].joined(held)
     if stop:
         raise stop
 

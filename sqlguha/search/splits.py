@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, chunks, pick, spread
+from sqlguha.arrays import Array, chunks, pick, spread, stack_padded
 from sqlguha.logic.cedents import Cedent, Choice, Part
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.tables import Table
@@ -40,11 +39,24 @@ def pooled(antecedent: Cedent, succedent: Cedent) -> Cedent | None:
     return Cedent((Part(listed, 0, longest),), 0, longest)
 
 
-class Split(NamedTuple):
+@dataclass(frozen=True)
+class Split:
     root: Array
     tables: Table
     antecedent: Array
     succedent: Array
+
+    def __len__(self) -> int:
+        return len(self.root)
+
+    @staticmethod
+    def joined(pieces: list["Split"]) -> "Split":
+        return Split(
+            np.concatenate([piece.root for piece in pieces]),
+            Table.joined([piece.tables for piece in pieces]),
+            stack_padded([piece.antecedent for piece in pieces]),
+            stack_padded([piece.succedent for piece in pieces]),
+        )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, mix, pick, side_by_side, translate, values_in
+from sqlguha.arrays import Array, any_in_row, distinct_sets, mix, pick, side_by_side, translate, values_in
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.logic.tables import Points
@@ -129,9 +129,15 @@ class Tally:
         firsts, lasts = found[:: len(views)], found[len(views) - 1 :: len(views)]
         return [mix(first) + last for first, last in zip(firsts, lasts, strict=True)]
 
-    def count(self, formulas: Array) -> Array:
-        """For each row of formulas, the source rows on which all are true."""
+    def count(self, formulas: Array, repeats: bool = False) -> Array:
+        """For each row of formulas, the source rows on which all are true.
+
+        If many are likely to be `repeats` of each other, those are merged first.
+        """
         atoms = translate(self._atom, formulas)
+        if repeats and not self._any_disjunction:
+            numbers, distinct = distinct_sets(atoms)
+            return np.asarray(self.counter.count(distinct)[numbers])
         if not self._any_disjunction:
             return self.counter.count(atoms)
         # N(φ ∧ (A ∨ B)) = N(φ) − N(φ ∧ ¬A ∧ ¬B), once for each disjunction.

@@ -86,12 +86,9 @@ class Lists(_Spelt):
 
     def _split(self, item: Wanted, separator: str | None) -> str:
         text = f"{item.sql}::varchar"
-        bracketed, quoted = self._engine.row(
-            f"select bool_and(starts_with({text}, '[') and try_cast({text} as varchar[]) is not null),"
-            f" bool_or(contains({text}, '\"')) from baskets"
-        )
         if separator is None:
-            if bracketed is False:
+            listed = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
+            if self._engine.row(f"select bool_and({listed}) from baskets")[0] is False:
                 raise refusal(
                     "source.basket",
                     f'{item.name!r} holds no lists. Add id = "…", the column that tells the '
@@ -99,7 +96,7 @@ class Lists(_Spelt):
                 )
             return f"{text}::varchar[]"
         plain = f"string_split({text}, {constant(separator)})"
-        if not quoted:
+        if not self._engine.rows(f"from baskets where contains({text}, '\"') limit 1"):
             return plain
         mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
         cells = f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)'

@@ -63,9 +63,9 @@ class LinesSource(LocalSource):
             f" hive_partitioning = false, columns = {{'{ITEM}': 'varchar'}})"
             for copy, skip in zip(self._copies, self._skips, strict=True)
         )
-        blank = constant(f'{self.separator} \t"\u00a0')
+        filled = constant(f'[^\\x{{{ord(self.separator):x}}} \t"\u00a0]')
         self.engine.run(
             f"create view source as from ({' union all '.join(readers)})"
-            f" where ltrim({ITEM}, {blank}) <> ''"
+            f" where regexp_matches({ITEM}, {filled})"
         )
         return Loaded()

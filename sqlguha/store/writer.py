@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from sqlguha.arrays import Array, group_rows, stack_padded
+from sqlguha.arrays import Array, stack_padded
 from sqlguha.db.engine import Session
 from sqlguha.db.spelling import constant
 from sqlguha.logic.rules import Hypotheses, Rules
@@ -119,13 +119,12 @@ def _columns(rows: Sequence[tuple[Any, ...]], names: str) -> dict[str, Array]:
 def _distinct_cedents(sets: list[Hypotheses]) -> tuple[list[dict[str, Array]], Array]:
     """Each set's cedent numbers, and the terms of each numbered cedent in the task's order."""
     numbers: list[dict[str, Array]] = [{} for _ in sets]
-    matrices, start, ends = [], 0, np.cumsum([len(rules) for rules in sets])
-    for role in sets[0].cedents:
-        found, distinct = group_rows(stack_padded([rules.cedents[role] for rules in sets]))
-        for own, part in zip(numbers, np.split(found + start, ends[:-1]), strict=True):
-            own[f"{role}_no"] = part.astype(np.int32)
-        matrices.append(distinct)
-        start += len(distinct)
+    matrices, start = [], 0
+    for own, rules in zip(numbers, sets, strict=True):
+        for role, (found, distinct) in rules.distinct.items():
+            own[f"{role}_no"] = (found + start).astype(np.int32)
+            matrices.append(distinct)
+            start += len(distinct)
     return numbers, np.sort(stack_padded(matrices), axis=1)
 
 
