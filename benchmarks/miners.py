@@ -45,8 +45,6 @@ def sqlguha_task(workload, sizes, base, counting="auto"):
 
 
 def with_sqlguha(workload, file, sizes, base, counting="auto", count_in="auto", declared="yes"):
-    from sqlguha import mine
-
     task, source = sqlguha_task(workload, sizes, base, counting), file
     if declared == "no":
         del task["attributes"]
@@ -55,8 +53,7 @@ def with_sqlguha(workload, file, sizes, base, counting="auto", count_in="auto", 
         task["source"] = {"table": table, "count_in": count_in}
         source = os.environ[variable] if variable != "spark" else spark_with(workload, table)
         import_module("sqlguha.remote.postgres")  # with SQLAlchemy
-    folder = tempfile.TemporaryDirectory()
-    return lambda: len(mine(task, source=source, store=Path(folder.name, "rules.duckdb")))
+    return storing(task, source=source)
 
 
 def spark_with(workload, table):
@@ -139,12 +136,10 @@ def with_pyfim(workload, file, sizes, base):
     return mine
 
 
-def main(miner, workload, file, shape):
-    rows, sizes = json.loads(shape)
-    name, *options = miner.split(":")
-    prepare = {"sqlguha": with_sqlguha, "cleverminer": with_cleverminer, "pyfim": with_pyfim}[name]
+def report(prepare):
+    """Time the function that `prepare` returns."""
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        mine = prepare(WORKLOADS[workload], file, sizes, rows // 200, *options)
+        mine = prepare()
         signal.alarm(CUT_OFF)  # ends the process, even inside a peer's C code
         started = time.perf_counter()
         rules = mine()
@@ -152,6 +147,20 @@ def main(miner, workload, file, shape):
     # ru_maxrss would include the parent's memory at the time of the fork.
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     print(json.dumps({"rules": rules, "seconds": seconds, "megabytes": int(peak) * 1024 / 1e6}))
+
+
+def storing(task, **keys):
+    from sqlguha import mine
+
+    folder = tempfile.TemporaryDirectory()
+    return lambda: len(mine(task, store=Path(folder.name, "rules.duckdb"), **keys))
+
+
+def main(miner, workload, file, shape):
+    rows, sizes = json.loads(shape)
+    name, *options = miner.split(":")
+    prepare = {"sqlguha": with_sqlguha, "cleverminer": with_cleverminer, "pyfim": with_pyfim}[name]
+    report(lambda: prepare(WORKLOADS[workload], file, sizes, rows // 200, *options))
 
 
 if __name__ == "__main__":

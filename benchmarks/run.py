@@ -33,28 +33,41 @@ def shape_of(file):
     return len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
 
 
-def measure(name, miners, repeats, location=None):
+def by_turns(name, commands, repeats):
     """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike."""
-    workload = WORKLOADS[name]
-    file = tables.path_of(workload.table, workload.rows)
-    shape = shape_of(file)
-    runs = {miner: [] for miner in miners}
+    runs = {miner: [] for miner in commands}
     for _ in range(repeats):
         for miner, done in runs.items():
             if sum(run["process"] for run in done) < PATIENCE:
-                script = HERE / "miners.py"
-                seconds, out = whole_process(
-                    sys.executable, script, miner, name, location or file, json.dumps(shape)
-                )
+                seconds, out = whole_process(sys.executable, *commands[miner])
                 done.append(
                     (json.loads(out) if out else {"seconds": CUT_OFF}) | {"process": seconds}
                 )
     found = {(m, run["rules"]) for m, done in runs.items() for run in done if "rules" in run}
     if len({rules for _, rules in found}) > 1:
         sys.exit(f"{name}: the miners disagree: {found}")
-    return shape, {
-        m: {key: median(run[key] for run in done) for key in done[0]} for m, done in runs.items()
-    }
+    return {m: {k: median(run[k] for run in done) for k in done[0]} for m, done in runs.items()}
+
+
+def measure(name, miners, repeats, location=None):
+    workload = WORKLOADS[name]
+    file = tables.path_of(workload.table, workload.rows)
+    shape = shape_of(file)
+    arguments = name, location or file, json.dumps(shape)
+    commands = {miner: [HERE / "miners.py", miner, *arguments] for miner in miners}
+    return shape, by_turns(name, commands, repeats)
+
+
+def beside(lead, results, goals):
+    """A row for each peer, with the ratio aimed at, if there is one."""
+    ours = results["sqlguha"]
+    lead = [*lead, f"{ours['rules']:,.0f}", figures(ours)]
+    for peer, goal in goals.items():
+        ratio, finished = results[peer]["seconds"] / ours["seconds"], "rules" in results[peer]
+        short = " **missed**" if finished else ", not shown"
+        verdict = f"{goal}×" + short * (ratio < goal) if goal else ""
+        row(*lead, peer, figures(results[peer]), "over " * (not finished) + f"{ratio:.3g}×", verdict)
+        lead = [""] * len(lead)
 
 
 def row(*cells):
@@ -79,18 +92,10 @@ def against_peers(names, repeats):
     )
     for name in names:
         workload = WORKLOADS[name]
-        peers = dict.fromkeys([workload.peer, *([] if workload.literals else ["pyfim"])])
-        (rows, sizes), results = measure(name, ["sqlguha", *peers], repeats)
-        ours = results["sqlguha"]
-        lead = [name, f"{rows:,} × {len(sizes)}", f"{ours['rules']:,.0f}", figures(ours)]
-        for peer in peers:
-            ratio = results[peer]["seconds"] / ours["seconds"]
-            finished = "rules" in results[peer]
-            short = " **missed**" if finished else ", not shown"
-            goal = f"{workload.goal}×" + short * (ratio < workload.goal)
-            shown = "over " * (not finished) + f"{ratio:.3g}×"
-            row(*lead, peer, figures(results[peer]), shown, goal * (peer == workload.peer))
-            lead = [""] * len(lead)
+        goals = {workload.peer: workload.goal}
+        goals |= {} if workload.literals or "pyfim" in goals else {"pyfim": None}
+        (rows, sizes), results = measure(name, ["sqlguha", *goals], repeats)
+        beside([name, f"{rows:,} × {len(sizes)}"], results, goals)
 
 
 def between_plans(names, repeats, plans):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -115,4 +116,22 @@ def measurements(rows, tied):
         FOLDER.mkdir(exist_ok=True)
         pair = {"x": np.round(x * 12), "y": np.round(y)} if tied else {"x": x, "y": y}
         pq.write_table(pa.table(columns | pair), path)
+    return path
+
+
+def many_baskets(name, count):
+    """Draw a FIMI file's baskets with replacement; replace each item, with chance 0.15, likewise."""
+    path = FOLDER / f"{name}-{count}.dat"
+    if not path.exists():
+        lines = [line.split() for line in (SHARED / f"fimi/{name}.dat").read_text().splitlines()]
+        baskets, rng = pa.array(lines), np.random.default_rng(count)
+        FOLDER.mkdir(exist_ok=True)
+        with path.open("w") as out:
+            for _ in range(count // 100_000):
+                drawn = baskets.take(rng.integers(len(lines), size=100_000))
+                size = len(drawn.values)
+                others = baskets.values.take(rng.integers(len(baskets.values), size=size))
+                items = pc.if_else(rng.random(size) < 0.15, others, drawn.values)
+                joined = pc.binary_join(pa.ListArray.from_arrays(drawn.offsets, items), " ")
+                out.write("\n".join(joined.to_pylist()) + "\n")
     return path

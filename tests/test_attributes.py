@@ -119,7 +119,7 @@ def test_unlisted_values_are_counted_in_the_summary():
         ([1, 2], {"sql": "x) as v from source; drop table copied; select (1"}, "one expression"),
         (["a", "1"], {"sql": "x::integer"}, "try_cast"),
         ([1, 1, 2], {"quantiles": 3, "labels": list("abc")}, "allow 2 ranges"),
-        ([[1], [2]], {}, "Pick a plain value"),
+        ([[1], [2]], {}, "If they are items"),
         ([str(n) for n in range(50_001)], {}, "limit of 50,000"),
     ],
 )

@@ -1,11 +1,16 @@
 """The paths that only large inputs take, against counts made with NumPy."""
 
+from math import inf
+
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import problems
+from helpers import frame, problems, stored_rules
+from test_against_brute_force import random_case
 
 import sqlguha
+from sqlguha.counting import projections
+from sqlguha.counting.batches import Batches
 
 
 def mined(columns, task, counting):
@@ -61,7 +66,22 @@ def test_all_plans_agree_with_numpy(shape):
 
 
 def test_forced_cubes_refuse_by_name_what_batches_serve():
-    data = pa.table(dict.fromkeys("wxyz", tuple(map(str, range(100)))))
+    rows = [(n, n, n, n) for n in range(100)]
+    rows += [tuple((n + (j == place)) % 100 for j in range(4)) for n in range(100) for place in range(4)]
+    data = pa.table([[str(x) for x in column] for column in zip(*rows, strict=True)], list("wxzy"))
     task = {"antecedent": {"literals": list("wxz")}, "succedent": {"literals": ["y"]}}
     assert '"cubes" would need' in problems(task | {"counting": "cubes"}, data)["counting"]
-    assert len(sqlguha.mine(task, source=data)) == 700
+    assert len(sqlguha.mine(task, source=data)) > 700
+
+
+@pytest.mark.parametrize("projected", [True, False])
+@pytest.mark.parametrize("seed", range(12))
+def test_batches_agree_with_brute_force_on_all_rows_and_on_those_of_a_lead(
+    seed, projected, monkeypatch
+):
+    monkeypatch.setattr(Batches, "_cost_projected", lambda *_: 0 if projected else inf)
+    monkeypatch.setattr(projections, "_MOST_BITS", 60)
+    rows, task, _, expected = random_case(1000 + seed)
+    found = stored_rules(sqlguha.mine(task | {"counting": "batches"}, source=frame(rows)))
+    assert found.keys() == expected.keys()
+    assert all(table in expected[rule] for rule, table in found.items())

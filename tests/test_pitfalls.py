@@ -13,18 +13,11 @@ from helpers import categories_of, cli, of_table, problems, simple_task, tables
 import sqlguha
 
 
-def one_hot(baskets, **quantifiers):
-    """Baskets such as "AB" as a table of flags, and a task over the items."""
-    items = sorted(set("".join(baskets)))
-    literals = [{"attribute": item, "categories": [True]} for item in items]
-    cedent = {"length": [1, 3], "literals": literals}
-    task = {
-        "attributes": {item: {"order": [False, True]} for item in items},
-        "antecedent": cedent,
-        "succedent": cedent,
-        "quantifiers": quantifiers,
-    }
-    return pa.table({item: [item in basket for basket in baskets] for item in items}), task
+def any_rule(baskets, **quantifiers):
+    """Baskets as strings of one-letter items, and a task for rules of any length."""
+    cedent = {"literals": ["*"], "length": [1, 30]}
+    task = {"antecedent": cedent, "succedent": cedent, "quantifiers": quantifiers}
+    return [list(basket) for basket in baskets], task
 
 
 def measures(table, names):
@@ -33,10 +26,10 @@ def measures(table, names):
 
 
 def test_support_exactly_on_its_threshold():
-    data, task = one_hot(["AB"] * 7 + ["C"] * 93, support=0.07)
+    data, task = any_rule(["AB"] * 7 + ["C"] * 93, support=0.07)
     assert tables(sqlguha.mine(task, source=data)) == {
-        "A(true) ⇒ B(true)": (7, 0, 0, 93),
-        "B(true) ⇒ A(true)": (7, 0, 0, 93),
+        "A ⇒ B": (7, 0, 0, 93),
+        "B ⇒ A": (7, 0, 0, 93),
     }
 
 
@@ -101,7 +94,7 @@ def test_an_explosion_stops_at_the_rule_limit():
 
 
 def test_a_limit_never_cuts_silently():
-    data, task = one_hot(["ABCD"])
+    data, task = any_rule(["ABCD"])
     runs = [sqlguha.mine(task | {"limits": {"rules": n}}, source=data) for n in (50, 10)]
     assert [(run.status, len(run)) for run in runs] == [("complete", 50), ("incomplete", 10)]
     assert "INCOMPLETE" in runs[1].summary()
@@ -117,8 +110,8 @@ def test_explain_counts_the_candidates():
 
 
 def test_counts_are_not_rebuilt_from_floats():
-    data, task = one_hot(["AB"] + ["A"] * 48)
-    assert tables(sqlguha.mine(task, source=data))["A(true) ⇒ B(true)"] == (1, 48, 0, 0)
+    data, task = any_rule(["AB"] + ["A"] * 48)
+    assert tables(sqlguha.mine(task, source=data))["A ⇒ B"] == (1, 48, 0, 0)
 
 
 def test_infinite_and_undefined_measures(tmp_path):
@@ -194,7 +187,7 @@ def test_a_declared_order_is_kept():
 
 
 def test_succedents_of_several_literals():
-    data, task = one_hot(["ABC", "ABC", "D"])
+    data, task = any_rule(["ABC", "ABC", "D"])
     found = tables(sqlguha.mine(task, source=data))
     assert len(found) == 12
-    assert found["A(true) ⇒ B(true) ∧ C(true)"] == (2, 0, 0, 1)
+    assert found["A ⇒ B ∧ C"] == (2, 0, 0, 1)

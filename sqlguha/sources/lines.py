@@ -1,5 +1,6 @@
 """Text files with one basket a line."""
 
+import csv
 import glob
 import re
 from collections.abc import Collection, Sequence
@@ -32,38 +33,45 @@ class LinesSource(LocalSource):
         lines = {mark: sum(mark in line for line in bare) for mark in reversed(DELIMITERS)}
         found = max(lines, key=lines.__getitem__) if any(lines.values()) else " "
         self.separator = "\t" if all(map(is_workbook, files)) else spec.delimiter or found
-        self._skips = [self._skip(file, head) for file, head in zip(files, heads, strict=True)]
+        self._starts = [self._start(file, head) for file, head in zip(files, heads, strict=True)]
 
-    def _skip(self, file: Path, head: list[str]) -> int:
-        """Padded exports begin with a line such as `Item 1,Item 2`."""
+    def _start(self, file: Path, head: list[str]) -> tuple[int, bool]:
+        """The lines to skip, and whether each line's first cell is no item.
+
+        Padded exports have a header such as `Item 1,Item 2`, or `Receipt,Item 1,Item 2`.
+        """
         if self.spec.skip is not None:
-            return self.spec.skip
-        rows = [[cell.strip('" \n') for cell in line.split(self.separator)] for line in head]
+            return self.spec.skip, False
+        cells = csv.reader((line[: 1 << 16] for line in head), delimiter=self.separator)
+        rows = [[cell.strip() for cell in row] for row in cells]
         first = next((number for number, row in enumerate(rows) if any(row)), len(rows))
         header, *others = rows[first:] or [[""]]
-        stem, number = re.findall(r"^(.*?)(\d*)$", header[-1])[0]
-        numbered = [f"{stem}{n}" for n in range(int(number[-9:] or 0), -1, -1)[: len(header)]]
+        stem, last = re.findall(r"(?s)^(.*?)(\d{0,9})$", header[-1])[0]
+        names = [f"{stem}{n}" for n in range(int(last or 0), -1, -1)[: len(header)]][::-1]
+        keyed = header != names and len(header) > 2 and header[1:] == names[1 - len(header) :]
+        items = (cell for row in others for cell in row[keyed:])
         if (
-            len(header) > 1
-            and (stem or {len(row) for row in others if any(row)} == {len(header)})
-            and header[::-1] == numbered
-            and 0 < max(map(len, others), default=0) <= len(header)
-            and not any(stem and cell.startswith(stem) for row in others for cell in row)
-            and not any(cell.isdigit() and not stem for row in others for cell in row)
+            (keyed or header == names)
+            and 1 < max(map(len, others), default=0) <= len(header)
+            and header[keyed] in (f"{stem}0", f"{stem}1")
+            and not any(re.fullmatch(rf"{re.escape(stem)}\d+", cell) for cell in items)
         ):
-            self.notes.append(f"{file}: skipped the header {listing(header, 2)}.")
-            return first + 1
-        return 0
+            column = ", and the first column" * keyed
+            self.notes.append(f"{file}: skipped the header {listing(header, 2)}{column}.")
+            return first + 1, keyed
+        return 0, False
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
+        mark = f"\\x{{{ord(self.separator):x}}}"
+        rest = f"""regexp_replace({ITEM}, '^("[^"]*"|[^{mark}]*)', '') as {ITEM}"""
         readers = (
-            f"from read_csv({constant(glob.escape(str(copy)))}, auto_detect = false,"
+            f"select {rest if keyed else ITEM} from read_csv({constant(glob.escape(str(copy)))}, auto_detect = false,"
             f" header = false, skip = {skip}, delim = '\\0', quote = '', escape = '', comment = '',"
             f" max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE},"
             f" hive_partitioning = false, columns = {{'{ITEM}': 'varchar'}})"
-            for copy, skip in zip(self._copies, self._skips, strict=True)
+            for copy, (skip, keyed) in zip(self._copies, self._starts, strict=True)
         )
-        filled = constant(f'[^\\x{{{ord(self.separator):x}}} \t"\u00a0]')
+        filled = constant(f'[^{mark} \t"\u00a0]')
         self.engine.run(
             f"create view source as from ({' union all '.join(readers)})"
             f" where regexp_matches({ITEM}, {filled})"

@@ -6,6 +6,7 @@ import os
 import tempfile
 import unicodedata
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -59,14 +60,15 @@ def _copy_sheet(spec: SourceSpec, file: Path, out: TextIO) -> None:
     try:
         with calamine.CalamineWorkbook.from_path(file) as book:
             names = {name.casefold(): name for name in book.sheet_names}
+            read = partial(book.get_sheet_by_name, load_merged_cells=False)
             if spec.sheet is None:
-                sheets = (book.get_sheet_by_name(name) for name in _visible(book))
+                sheets = (read(name) for name in _visible(book))
                 filled = [sheet for sheet in sheets if sheet.height]
                 if len(filled) > 1:
                     choices = listing(sheet.name for sheet in filled)
                     raise refusal("source.sheet", f"{file} has the sheets {choices}. Name one.")
             elif spec.sheet.casefold() in names:
-                filled = [book.get_sheet_by_name(names[spec.sheet.casefold()])]
+                filled = [read(names[spec.sheet.casefold()])]
             else:
                 remedy = suggest(spec.sheet, book.sheet_names)
                 raise refusal("source.sheet", f"{file} has no sheet {spec.sheet!r}. {remedy}")
