@@ -116,7 +116,9 @@ def with_mlxtend(name, file, workload):
 def compare(names, repeats):
     import run
 
-    run.header("Workload", "Base, confidence", "Rules", "sqlguha", "Peer", "Its figures", "Ratio", "Goal")
+    run.header(
+        "Workload", "Base, confidence", "Rules", "sqlguha", "Peer", "Its figures", "Ratio", "Goal"
+    )
     for name in names:
         workload = WORKLOADS[name]
         arguments = name, "--file", workload.path()

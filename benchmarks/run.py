@@ -66,7 +66,9 @@ def beside(lead, results, goals):
         ratio, finished = results[peer]["seconds"] / ours["seconds"], "rules" in results[peer]
         short = " **missed**" if finished else ", not shown"
         verdict = f"{goal}×" + short * (ratio < goal) if goal else ""
-        row(*lead, peer, figures(results[peer]), "over " * (not finished) + f"{ratio:.3g}×", verdict)
+        row(
+            *lead, peer, figures(results[peer]), "over " * (not finished) + f"{ratio:.3g}×", verdict
+        )
         lead = [""] * len(lead)
 
 

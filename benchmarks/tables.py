@@ -120,7 +120,7 @@ def measurements(rows, tied):
 
 
 def many_baskets(name, count):
-    """Draw a FIMI file's baskets with replacement; replace each item, with chance 0.15, likewise."""
+    """Draw a file's baskets with replacement; replace each item, with chance 0.15, likewise."""
     path = FOLDER / f"{name}-{count}.dat"
     if not path.exists():
         lines = [line.split() for line in (SHARED / f"fimi/{name}.dat").read_text().splitlines()]

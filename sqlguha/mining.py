@@ -131,7 +131,7 @@ class Job:
             stopped_at=stopped_at,
             notes=self.notes + significance.notes + procedure.advice(rules),
             attributes=self.data.attributes,
-            unit="row" if self.data.group is None else "basket",
+            unit=self.data.unit,
             rules=rules,
             deductions=deductions,
         )

@@ -121,10 +121,13 @@ FILES = {
     "padded.csv": (joined(",", 4, "\r\n") + ",,,\r\n\r\n", LINES),
     "header.csv": ("Item 1,Item 2,Item 3\n" + joined(",", 3), LINES),
     "pandas.csv": ("0,1,2\n" + joined(",", 3).replace("007", "007 "), LINES | {"skip": 1}),
-    "counted.csv": ("Item(s),Item 1,Item 2,Item 3\n" + "".join(f"9,{x}\n" for x in joined(",", 3).splitlines()), LINES),
+    "counted.csv": (
+        "Item(s),Item 1,Item 2,Item 3\n" + "".join(f"9,{x}\n" for x in joined(",", 3).splitlines()),
+        LINES,
+    ),
     "spaced.csv": ("\ufeff\n" + joined(", ").replace(', "', ',"'), LINES),
     "spaces.dat": (joined(" ", end=" \n").replace(" ", "  ", 1), LINES),
-    "semicolons.txt": (joined(";"), LINES),
+    "semicolons.txt": ("sep=;\n" + joined(";").replace("e b", "e\u00a0b", 1), LINES),
     "tabs.txt.gz": (joined("\t"), LINES),
     "long.csv": ("no;item\n" + "".join(f"1.{'1' + '0' * n};{x}\n" for n, x in LONG), BY_ID),
     "cells.csv": (
@@ -133,7 +136,10 @@ FILES = {
     ),
     "printed.csv": (pd.DataFrame({"x": BASKETS}).to_csv(), {"basket": {"item": "x"}}),
     "flags.csv": (ONE_HOT.to_csv(index=False), {"basket": "columns"}),
-    "ticks.csv": (ONE_HOT.replace({True: "x", False: ""}).to_csv(index=False), {"basket": "columns"}),
+    "ticks.csv": (
+        ONE_HOT.replace({True: "x", False: ""}).to_csv(index=False),
+        {"basket": "columns"},
+    ),
     "lists.jsonl": ("".join(json.dumps({"items": basket}) + "\n" for basket in BASKETS), {}),
 }
 FRAMES = {
@@ -209,7 +215,9 @@ def test_letter_case_is_pointed_out_and_can_be_merged():
     assert tables(merged) == {"tea ⇒ milk": (2, 0, 1, 0)}
 
 
-TILL = pa.table({"no": [1, 1, 2, 2], "item": list("abab"), "price": [3, 4, 3, 5], "at": list("xxyy")})
+TILL = pa.table(
+    {"no": [1, 1, 2, 2], "item": list("abab"), "price": [3, 4, 3, 5], "at": list("xxyy")}
+)
 
 
 @pytest.mark.parametrize(
@@ -220,8 +228,11 @@ TILL = pa.table({"no": [1, 1, 2, 2], "item": list("abab"), "price": [3, 4, 3, 5]
         ({"source": {"basket": {"id": "noo", "item": "item"}}}, "Did you mean 'no'?"),
         ({"source": {"basket": {"item": "item"}}}, 'Add id = "…"'),
         ({"source": BY_ID | {"count_in": "source"}}, "always counted locally"),
-        ({"succedent": {"literals": ["aa"]}}, "no item, attribute or column 'aa'. Did you mean 'a'"),
-        ({"succedent": {"literals": ["price"]}}, "several values in basket '1'"),
+        (
+            {"succedent": {"literals": ["aa"]}},
+            "no item, attribute or column 'aa'. Did you mean 'a'",
+        ),
+        ({"succedent": {"literals": ["price"]}}, "several values in basket"),
         ({"succedent": {"literals": [{"attribute": "item", "size": [1, 2]}]}}, "items by name"),
         ({"succedent": {"literals": [{"attribute": "*", "without": ["zz"]}]}}, "no item"),
     ],
@@ -255,14 +266,22 @@ def shopping(rows=400):
 
 
 def test_prime_rules_and_why():
-    run = sqlguha.mine(any_side(base=5, founded_implication=0.9) | {"keep": "prime"}, source=shopping())
+    run = sqlguha.mine(
+        any_side(base=5, founded_implication=0.9) | {"keep": "prime"}, source=shopping()
+    )
     assert run.why("i5 & x => y").prime in ("i5 ⇒ y", "x ⇒ y", "i5 ⇒ x", "x ⇒ i5")
-    assert 0 < len(run) < len(sqlguha.mine(any_side(base=5, founded_implication=0.9), source=shopping()))
+    assert (
+        0
+        < len(run)
+        < len(sqlguha.mine(any_side(base=5, founded_implication=0.9), source=shopping()))
+    )
 
 
 def test_a_holdout_does_not_depend_on_the_order_of_baskets():
     task = any_side(base=5, founded_implication=0.9) | {"holdout": {}}
-    query = "select rule, r.a, r.a + h.a, r.confirmed from rules r join rule_holdouts h using (rule_id)"
+    query = (
+        "select rule, r.a, r.a + h.a, r.confirmed from rules r join rule_holdouts h using (rule_id)"
+    )
     forth, back = (
         sorted(sqlguha.mine(task, source=baskets).sql(query).fetchall())
         for baskets in (shopping(), shopping()[::-1])
@@ -327,3 +346,12 @@ def test_no_baskets(tmp_path):
     (tmp_path / "b.txt").write_text("\n")
     run = sqlguha.mine(any_side(), source={"path": tmp_path / "b.txt"} | LINES)
     assert (len(run), run.row_count) == (0, 0)
+
+
+def test_a_title_or_a_broken_line_among_baskets_is_named(tmp_path):
+    file, lines = tmp_path / "b.txt", "".join(",".join(basket) + "\n" for basket in shopping())
+    file.write_text("Sales in May\n" + lines)
+    [note] = sqlguha.mine(any_side(base=50), source={"path": file} | LINES).notes
+    assert "'Sales in May' counts as a basket" in note
+    file.write_text(lines + 'i1,"two\nlines",i2\n')
+    assert "unclosed quote" in problems(any_side(), {"path": file} | LINES)["source.path"]

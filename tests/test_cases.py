@@ -143,7 +143,9 @@ FILES = {
     **{
         f"fimi/{name}.dat": (rows, {"basket": "lines"})
         for name, rows in zip(
-            ("T10I4D100K", "chess", "mushroom", "retail"), (100_000, 3196, 8124, 88_162), strict=True
+            ("T10I4D100K", "chess", "mushroom", "retail"),
+            (100_000, 3196, 8124, 88_162),
+            strict=True,
         )
     },
     "groceries/groceries.csv": (9835, {"basket": "lines"}),

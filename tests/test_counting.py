@@ -67,7 +67,9 @@ def test_all_plans_agree_with_numpy(shape):
 
 def test_forced_cubes_refuse_by_name_what_batches_serve():
     rows = [(n, n, n, n) for n in range(100)]
-    rows += [tuple((n + (j == place)) % 100 for j in range(4)) for n in range(100) for place in range(4)]
+    rows += [
+        tuple((n + (j == place)) % 100 for j in range(4)) for n in range(100) for place in range(4)
+    ]
     data = pa.table([[str(x) for x in column] for column in zip(*rows, strict=True)], list("wxzy"))
     task = {"antecedent": {"literals": list("wxz")}, "succedent": {"literals": ["y"]}}
     assert '"cubes" would need' in problems(task | {"counting": "cubes"}, data)["counting"]

@@ -37,7 +37,9 @@ class BasketCounter(SqlCounter):
         rank_of[items.attributes] = np.arange(len(items.attributes))
         self._ranks = rank_of[atoms.attribute]
         self._rare = (self._ranks >= 0) & (self._ranks < items.rare) & ~atoms.inverted
-        self._projections = Projections(engine, ItemFlags(engine, table, atoms, self._ranks, self._rare))
+        self._projections = Projections(
+            engine, ItemFlags(engine, table, atoms, self._ranks, self._rare)
+        )
         self.narrow(self._live)
 
     def narrow(self, live: Array) -> None:

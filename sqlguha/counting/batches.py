@@ -71,7 +71,9 @@ class Batches:
             return inf
         rows, live = table.stored * work.share, len(self._live)
         pairs = min(work.conjunctions * work.length, live * live / 3)
-        packing = pairs * (2e-6 + rows * (0.15 + 0.1 * work.length) * 1e-9) + live * table.stored * 2e-9
+        packing = (
+            pairs * (2e-6 + rows * (0.15 + 0.1 * work.length) * 1e-9) + live * table.stored * 2e-9
+        )
         each = 3e-7 + (rows / 64 + 8) * (0.5 + 0.5 * work.length) * 1e-9
         return 0.004 + 0.002 * work.length + packing + work.conjunctions * each
 

@@ -28,7 +28,9 @@ class Flags(ABC):
     def _fetch(self, atoms: Array) -> None:
         attributes = np.unique(self._atoms.attribute[atoms]).tolist()
         new = [a for a in attributes if a not in self._columns]
-        self._columns.update(zip(new, list(self._engine.each(self._table.column, new)), strict=True))
+        self._columns.update(
+            zip(new, list(self._engine.each(self._table.column, new)), strict=True)
+        )
 
     @abstractmethod
     def prepare(self, leads: Array, atoms: Array, flags: Array) -> Iterator[slice]:
@@ -73,7 +75,9 @@ class ColumnFlags(Flags):
             pairs = np.flatnonzero(lead == place)
             owners = attribute_of[atoms[pairs]].tolist()
             slots = {attribute: self._columns[attribute].take(rows) for attribute in set(owners)}
-            for atom, owner, start in zip(atoms[pairs].tolist(), owners, starts[pairs].tolist(), strict=True):
+            for atom, owner, start in zip(
+                atoms[pairs].tolist(), owners, starts[pairs].tolist(), strict=True
+            ):
                 flags[start : start + len(rows)] = self._holds(atom, slots[owner])
         return flags
 

@@ -33,9 +33,13 @@ class Projections:
         lengths, counts = np.count_nonzero(others, axis=1), self._flags.rows[leads]
         if not len(asked := np.flatnonzero(lengths)):
             return np.asarray(counts)
-        asked = asked[np.argsort(leads[asked].astype(np.min_scalar_type(leads.max())), kind="stable")]
+        asked = asked[
+            np.argsort(leads[asked].astype(np.min_scalar_type(leads.max())), kind="stable")
+        ]
         atoms = pick(others[:, -lengths.max() :], asked)
-        keys = (np.where(atoms, atoms, atoms[:, -1:]) + leads[asked, None] * np.int64(self._atoms)).T
+        keys = (
+            np.where(atoms, atoms, atoms[:, -1:]) + leads[asked, None] * np.int64(self._atoms)
+        ).T
         numbers, size = renumber(keys.ravel().copy(), int(keys.max()) + 1)
         wanted = np.empty(size, np.int64)
         wanted[numbers] = keys.ravel()
@@ -47,7 +51,9 @@ class Projections:
             if not np.isin(some, self._pairs).all():
                 self._pack(some)
             pair_of = np.searchsorted(self._pairs, wanted)
-            start, stop = np.searchsorted(leads[asked], [some[0] // self._atoms, some[-1] // self._atoms + 1])
+            start, stop = np.searchsorted(
+                leads[asked], [some[0] // self._atoms, some[-1] // self._atoms + 1]
+            )
             own = asked[start:stop]
             for places, width in _by_length(lengths[own]):
                 pairs = pair_of[numbers[-width:, start + places]]

@@ -28,4 +28,6 @@ class Workload:
         sample = conjunctions[:: len(conjunctions) // 500 + 1]
         length = np.count_nonzero(sample) / len(sample)
         share = float(atoms.rows[sample].min(axis=1).mean() / atoms.rows[0])
-        return cls(len(conjunctions), length, 0, np.unique(atoms.attribute[live]).tolist(), [], share)
+        return cls(
+            len(conjunctions), length, 0, np.unique(atoms.attribute[live]).tolist(), [], share
+        )

@@ -42,7 +42,9 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
                 needed &= has_unknown | (reading != _POSSIBLE)
             asked[readings] = rules = np.flatnonzero(needed)
             columns = [
-                tally.formulas(pick(matrix if reading != _ANY else matrix[:, :0], rules), View(reading % _ANY))
+                tally.formulas(
+                    pick(matrix if reading != _ANY else matrix[:, :0], rules), View(reading % _ANY)
+                )
                 for reading, matrix in zip(readings, terms, strict=True)
             ]
             conjunctions.append(side_by_side(columns[1], columns[0], columns[2]))

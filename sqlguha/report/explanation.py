@@ -22,7 +22,7 @@ class Explanation:
     """How many rules the task describes."""
     plan: str
     seconds: float | None
-    """The plan's estimated time if the search could prune nothing but rare literals; None for baskets."""
+    """The plan's estimated time if only rare literals were pruned; None for baskets."""
     sql: str
     text: str
 
@@ -38,7 +38,7 @@ def explanation(job: Job) -> Explanation:
     plan = "cubes" if isinstance(data.table, RemoteCodes) else plan
     seconds, sql = outlooks[plan].seconds, data.table.sent or outlooks[plan].sql
     lines = [
-        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, 'basket' if data.group else 'row')} of "
+        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, data.unit)} of "
         f"{data.source.description}.",
         "Quantifiers: " + ", ".join(job.procedure.thresholds),
         *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),

@@ -49,7 +49,8 @@ def _deduced(deductions: Deductions) -> str:
 def summary(record: Record, run_id: int, store: str | None) -> str:
     lines = [
         f"{plural(len(record.rules), 'rule')} among {plural(record.candidate_count, 'candidate')}, "
-        f"from {plural(record.row_count, record.unit)} of {record.source}, in {record.seconds:.2f} s."
+        f"from {plural(record.row_count, record.unit)} of {record.source}, "
+        f"in {record.seconds:.2f} s."
     ]
     if store:
         lines.append(f"Stored as run {run_id} in {store}.")

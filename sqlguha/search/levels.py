@@ -119,7 +119,7 @@ class Growth:
         """Join each node with its later siblings, as Apriori does, until none is left.
 
         A node is `minimal` if each of its terms takes away some row. Any other node, and all that
-        extend it, have the rows of their rarest subset, and need no counting (Bastide et al., 2000).
+        extend it, have the rows of their rarest subset, and need no count (Bastide et al., 2000).
         """
         terms, longest, subsets = self._terms, self._menu.cedent.longest, level.subsets
         assert subsets is not None

@@ -5,7 +5,16 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, distinct_sets, mix, pick, side_by_side, translate, values_in
+from sqlguha.arrays import (
+    Array,
+    any_in_row,
+    distinct_sets,
+    mix,
+    pick,
+    side_by_side,
+    translate,
+    values_in,
+)
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.logic.tables import Points

@@ -29,7 +29,7 @@ class Menu:
 
 @dataclass(frozen=True)
 class _Blocks:
-    """A part's terms. Those of a block, one attribute or one disjunctive part, exclude each other."""
+    """A part's terms. Those of a block (an attribute, or a disjunction) exclude each other."""
 
     literals: Array
     keys: Array
@@ -112,8 +112,9 @@ class Terms:
         if described > MOST_DISJUNCTIONS:
             raise refusal(
                 f"{role}.length",
-                f"describes {large(described)} disjunctions, above the limit of {MOST_DISJUNCTIONS:,}. "
-                "No threshold can prune them: shorten them, or use fewer literals.",
+                f"describes {large(described)} disjunctions, above the limit of "
+                f"{MOST_DISJUNCTIONS:,}. No threshold can prune them: shorten them, or use fewer "
+                "literals.",
             )
         ordered = sorted(part.choices, key=lambda choice: not choice.required)
         singles = self._conjuncts(ordered, longest, sift=False)

@@ -99,6 +99,15 @@ class Lists(_Spelt):
         if not self._engine.rows(f"from baskets where contains({text}, '\"') limit 1"):
             return plain
         mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
+        unclosed = constant(f'(^|{mark}) *"([^"]|"")*$')
+        quoted = constant(f'(^|{mark}) *"([^"]|"")*"')
+        closed = f"regexp_replace({text}, {quoted}, '\\1x', 'g')"
+        query = f"select {text} from baskets where regexp_matches({closed}, {unclosed}) limit 1"
+        for (line,) in self._engine.rows(query):
+            raise refusal(
+                "source.path",
+                f"the basket {line[:80]!r} has an unclosed quote. Keep each basket on one line.",
+            )
         cells = f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)'
         bare = f"regexp_replace(cell, {constant(f'{mark}$')}, '')"
         inner = f"replace(trim({bare})[2:-2], '\"\"', '\"')"
@@ -138,12 +147,10 @@ class LongTable(_Spelt):
         self._item = f"unnest({item.sql})" if item.is_list else item.sql
         engine.run("alter view vals rename to long")
         lacking = " or ".join(f"{one.sql} is null" for one in ids)
-        query = f"select count(*), min({item.sql})::varchar from long where {lacking}"
-        if (
-            orphans := engine.row(
-                f"{query} and {item.sql} is not null".replace(lacking, f"({lacking})")
-            )
-        )[0]:
+        orphans = engine.row(
+            f"select count({item.sql}), min({item.sql})::varchar from long where {lacking}"
+        )
+        if orphans[0]:
             raise refusal(
                 "source.basket",
                 f"{listing(one.name for one in ids)} is empty in {plural(orphans[0], 'row')}, such "

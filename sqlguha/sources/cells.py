@@ -66,7 +66,7 @@ def publish_typed(
 ) -> dict[str, str]:
     """Turn the table `cells` into `source`. Returns the doubts about its text columns.
 
-    The `kept` columns keep their type. In `1,234` and the like, the `unclear` marks have no default.
+    The `kept` columns keep their type. The `unclear` marks may set off decimals or thousands.
     """
     typed_ones = [number for number, column in enumerate(columns) if column not in kept]
     found = engine.each(lambda session, number: _census(session, spec, number), typed_ones)
@@ -82,7 +82,7 @@ def publish_typed(
         and census.with_point != census.with_comma
     }
     mark = spec.decimal or (marks.pop() if len(marks) == 1 else None)
-    selected, bare, doubts, types = [], [], {}, engine.types("from cells")
+    selected, bare, doubts, types = [], [], dict[str, str](), engine.types("from cells")
     for number, column in enumerate(columns):
         sql = cell = f"t{number}"
         if number in censuses:
@@ -206,10 +206,12 @@ class _Column:
                 )
                 return None
         mark = fits[0] if len(fits) == 1 else file_mark or "."
-        digits = self._known
+        number = "({})::double"
         if mark == "," or self._examples(_matches(f".*[{_GROUPING[mark]}].*")):
-            digits = f"translate({digits}, {constant(mark + _GROUPING[mark])}, '.')"
-        return self._without_listed(f"({digits})::double")
+            number = f"translate({{}}, {constant(mark + _GROUPING[mark])}, '.')::double"
+        each = number.format("v")
+        [whole] = self._row(f"bool_and({each} = round({each}) and abs({each}) < 1e15)")
+        return self._without_listed(number.format(self._known) + "::bigint" * whole)
 
     def _without_listed(self, sql: str) -> str:
         """`missing_values = [-200]` also covers a cell spelt -200.0."""

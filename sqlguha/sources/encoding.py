@@ -48,6 +48,10 @@ class Data:
     """The ranked columns of the table, each with the attributes that merely restate it."""
 
     @property
+    def unit(self) -> str:
+        return "basket" if self.group else "row"
+
+    @property
     def wildcards(self) -> dict[str, list[Attribute]]:
         return {EVERY: self.every} | ({self.group.casefold(): self.items} if self.group else {})
 

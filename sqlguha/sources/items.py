@@ -101,7 +101,7 @@ def make_items(
     asked: dict[str, str],
     others: Sequence[Attribute],
 ) -> Items:
-    """`asked` has each name that may be an item, with its key. Items are numbered after `others`."""
+    """`asked` has each name that may be an item, with its key. Items come after `others`."""
     values, counts = baskets.spellings()
     spec, rows = request.task.source, baskets.rows
     texts = [value.strip() if isinstance(value, str) else label(value) for value in values]

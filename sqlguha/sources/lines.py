@@ -3,6 +3,7 @@
 import csv
 import glob
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
@@ -59,19 +60,29 @@ class LinesSource(LocalSource):
             column = ", and the first column" * keyed
             self.notes.append(f"{file}: skipped the header {listing(header, 2)}{column}.")
             return first + 1, keyed
+        if re.fullmatch('"?sep=."?', "".join(head[:1]).strip()):  # as Excel writes
+            return 1, False
+        seen = Counter(cell for row in rows for cell in set(row) if cell)
+        alone = [all(seen[cell] < 2 for cell in row) for row in rows if any(row)]
+        if alone[:1] == [True] and len(alone) > 10 * sum(alone):
+            self.notes.append(
+                f"{file}: {listing(filter(None, header), 2)} counts as a basket. If it is a title "
+                f"or a header, set source.skip = {first + 1}."
+            )
         return 0, False
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         mark = f"\\x{{{ord(self.separator):x}}}"
         rest = f"""regexp_replace({ITEM}, '^("[^"]*"|[^{mark}]*)', '') as {ITEM}"""
         readers = (
-            f"select {rest if keyed else ITEM} from read_csv({constant(glob.escape(str(copy)))}, auto_detect = false,"
+            f"select {rest if keyed else ITEM}"
+            f" from read_csv({constant(glob.escape(str(copy)))}, auto_detect = false,"
             f" header = false, skip = {skip}, delim = '\\0', quote = '', escape = '', comment = '',"
             f" max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE},"
             f" hive_partitioning = false, columns = {{'{ITEM}': 'varchar'}})"
             for copy, (skip, keyed) in zip(self._copies, self._starts, strict=True)
         )
-        filled = constant(f'[^{mark} \t"\u00a0]')
+        filled = constant(f'[^{mark} \t"]')
         self.engine.run(
             f"create view source as from ({' union all '.join(readers)})"
             f" where regexp_matches({ITEM}, {filled})"

@@ -35,14 +35,17 @@ class JsonSource(LocalSource):
         self.columns, self.lists = list(self._types), list_columns(self._types)
 
     def _reader(self, options: str) -> str:
-        return f"from read_json([{self._copies}], records = true, hive_partitioning = false, {options})"
+        fixed = "records = true, hive_partitioning = false"
+        return f"from read_json([{self._copies}], {fixed}, {options})"
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         nested = [c for c in columns if self._types[c].id in ("list", "struct", "map")]
         types = {c: str(self._types[c]) if c in nested else "varchar" for c in columns}
         types |= {column: "varchar[]" for column in columns if column in self.lists}
         declared = ", ".join(f"{name(column)}: {constant(kind)}" for column, kind in types.items())
-        cells = ", ".join(f"{name(column)} as t{n}" for n, column in enumerate(columns))
+        # Escapes hide accents from the copy's normalisation.
+        plain = (name(c) if c in nested else f"nfc_normalize({name(c)})" for c in columns)
+        cells = ", ".join(f"{sql} as t{number}" for number, sql in enumerate(plain))
         self.engine.run(
             f"create table cells as select {cells} {self._reader(f'columns = {{{declared}}}')}"
         )

@@ -1,4 +1,4 @@
-"""Files as plain text: in UTF-8, with one kind of line end and one spelling of each accent."""
+"""Files as plain text: in UTF-8, with one kind of line end and space, and one form of each accent."""
 
 import csv
 import gzip
@@ -51,7 +51,11 @@ def _copy_text(spec: SourceSpec, file: Path, out: TextIO) -> None:
                     f'{file} holds NUL characters. If it is UTF-16, give "utf-16-le" or '
                     '"utf-16-be"; if they pad its cells, remove them.',
                 )
-            out.write(unicodedata.normalize("NFC", lines.removeprefix("\ufeff")))
+            out.write(_plain(lines.removeprefix("\ufeff")))
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _copy_sheet(spec: SourceSpec, file: Path, out: TextIO) -> None:
@@ -92,4 +96,4 @@ def _cell(value: Any) -> str:
         return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
     if isinstance(value, timedelta):
         return label(value.total_seconds())
-    return unicodedata.normalize("NFC", label(value).replace("\r\n", "\n").replace("\r", "\n"))
+    return _plain(label(value).replace("\r\n", "\n").replace("\r", "\n"))

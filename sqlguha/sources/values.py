@@ -109,8 +109,8 @@ def find_wanted(
         # An attribute made from one column stands in for it; beside it, the column is a near-copy.
         taken = {w.columns[0] for w in wanted if len(w.columns) == 1} | by_name.keys()
         wanted += [plain(c, EVERY, c) for c in usable if c not in taken]
-        place = {column: number for number, column in enumerate(columns)}
-        wanted.sort(key=lambda w: place[w.columns[0]] if w.columns else len(place))
+        order = {column: number for number, column in enumerate(columns)}
+        wanted.sort(key=lambda w: order[w.columns[0]] if w.columns else len(order))
     return wanted, by_name, {text: key for text, key in asked.items() if text not in group}
 
 

@@ -129,20 +129,23 @@ def _distinct_cedents(sets: list[Hypotheses]) -> tuple[list[dict[str, Array]], A
 
 
 def _cedent_literals(cedents: Array, terms: Array) -> dict[str, Array]:
-    cedent, column = np.nonzero(cedents)
-    term = cedents[cedent, column]
-    clauses = np.count_nonzero(cedents, axis=1)[cedent]
-    clause = column - (cedents.shape[1] - clauses)  # sorting put the filling first
-    owner, within = np.nonzero(terms[term])
-    term, clause = term[owner], clause[owner]
-    length = np.count_nonzero(terms, axis=1)[term]
-    bracketed = (length > 1) & (clauses[owner] > 1)
-    joint = np.where(within, _OR, _AND * (clause > 0))
-    joint += bracketed * (_OPENS * (within == 0) + _CLOSES * (within == length - 1))
+    filled, width = cedents != 0, cedents.shape[1]
+    clauses = filled.sum(axis=1, dtype=np.int16)
+    cedent = np.repeat(np.arange(len(cedents), dtype=np.int32), clauses)
+    # Sorting put the filling first.
+    clause = (np.arange(-width, 0, dtype=np.int16) + clauses[:, None])[filled]
+    term, within, joint = cedents[filled], 0 * clause, (clause > 0) * np.int8(_AND)
+    if terms.shape[1] > 1:
+        owner, within = np.nonzero(terms[term])
+        cedent, term, clause = cedent[owner], term[owner], clause[owner]
+        length = np.count_nonzero(terms, axis=1)[term]
+        bracketed = (length > 1) & (clauses[cedent] > 1)
+        joint = np.where(within, _OR, joint[owner])
+        joint += bracketed * (_OPENS * (within == 0) + _CLOSES * (within == length - 1))
     return {
-        "cedent_no": cedent[owner].astype(np.int32),
+        "cedent_no": cedent,
         "place": (clause * terms.shape[1] + within).astype(np.int16),
-        "clause": (clause + 1).astype(np.int16),
-        "literal_no": terms[term, within],
+        "clause": clause + 1,
+        "literal_no": terms.ravel().take(term * terms.shape[1] + within),
         "joint": joint.astype(np.int8),
     }
