@@ -71,18 +71,19 @@ def spark_with(workload, table):
     return session
 
 
+def clever_cedent(literals, longest, sizes):
+    kinds = {"interval": "seq", "subset": "subset"}
+    attributes = [
+        {"name": name, "type": kinds[kind], "minlen": 1, "maxlen": min(size, sizes[name] - 1)}
+        for name, (kind, size) in literals.items()
+    ]
+    return {"attributes": attributes, "minlen": 1, "maxlen": longest, "type": "con"}
+
+
 def with_cleverminer(workload, file, sizes, base):
     import pandas as pd
     import pyarrow.dataset  # noqa: F401  pandas would import it on the clock
     from cleverminer import cleverminer
-
-    def cedent(literals, longest):
-        kinds = {"interval": "seq", "subset": "subset"}
-        attributes = [
-            {"name": name, "type": kinds[kind], "minlen": 1, "maxlen": min(size, sizes[name] - 1)}
-            for name, (kind, size) in literals.items()
-        ]
-        return {"attributes": attributes, "minlen": 1, "maxlen": longest, "type": "con"}
 
     def mine():
         literals = literals_of(workload, sizes)
@@ -90,8 +91,8 @@ def with_cleverminer(workload, file, sizes, base):
             df=pd.read_parquet(file, columns=[*literals, workload.target]).astype("category"),
             proc="4ftMiner",
             quantifiers={"Base": base, "aad": workload.lift - 1},
-            ante=cedent(literals, workload.longest),
-            succ=cedent({workload.target: ("subset", 1)}, 1),
+            ante=clever_cedent(literals, workload.longest, sizes),
+            succ=clever_cedent({workload.target: ("subset", 1)}, 1, sizes),
             opts={"no_automatic_data_conversions": True},
         )
         return len(miner.result["rules"])

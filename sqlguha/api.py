@@ -3,13 +3,14 @@
 import os
 from typing import Any
 
-from sqlguha.errors import InputError
+from sqlguha.errors import InputError, suggest
 from sqlguha.mining import prepared
 from sqlguha.progress import Progress
 from sqlguha.report.draft import draft
 from sqlguha.report.explanation import Explanation, explanation
 from sqlguha.run import Run
 from sqlguha.store import targets
+from sqlguha.task.kinds import KINDS
 from sqlguha.task.loading import TaskLike
 
 _NO_TASK = 'Give a task, or a source and a target: mine(source=frame, target="y").'
@@ -56,7 +57,15 @@ def explain(task: TaskLike, *, source: Any = None, progress: Progress | None = N
         return explanation(job)
 
 
-def init(source: Any, *, target: str | None = None, progress: Progress | None = None) -> str:
+def init(
+    source: Any,
+    *,
+    target: str | None = None,
+    procedure: str = "4ft",
+    progress: Progress | None = None,
+) -> str:
     """The text of a commented task file, drafted from the data."""
+    if procedure not in KINDS:
+        raise InputError(f"There is no procedure {procedure!r}. {suggest(procedure, KINDS)}")
     with prepared(None, source, target, progress=progress) as job:
-        return draft(job, target)
+        return draft(job, target, procedure)

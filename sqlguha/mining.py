@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,18 +14,20 @@ from sqlguha.counting.baskets import BasketCounter
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.pushed import PushedCounter
 from sqlguha.counting.workload import Workload
+from sqlguha.db import conditions
 from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
 from sqlguha.forecast import forecast
 from sqlguha.logic.atoms import Atoms
-from sqlguha.logic.cedents import count_rules
-from sqlguha.procedures.base import Procedure, Sample, rule_limit
-from sqlguha.procedures.correl import Correl, Pair
+from sqlguha.procedures.base import Sample, rule_limit
+from sqlguha.procedures.choosing import Pattern
+from sqlguha.procedures.correl import Pair
 from sqlguha.procedures.fourft import FourFt
 from sqlguha.procedures.significance import Significance
 from sqlguha.progress import Progress, Watch
+from sqlguha.quantifiers import custom
 from sqlguha.remote.codes import RemoteCodes
 from sqlguha.sources.encoding import Data, encode
 from sqlguha.sources.opening import open_source, split_source
@@ -46,31 +49,29 @@ class Job:
         self.engine, self.request, self.data, self._watch = engine, request, data, watch
         task = request.task
         binder = Binder(request, data.named, data.wildcards)
-        self.cedents = binder.cedents()
+        self.cedents, subjects = binder.cedents(), binder.subjects()
         request.check()
         self.notes = data.notes + binder.notes
         searched, self._held_out = self._samples()
-        pairs = list(_pairs(task, data))
-        if task.procedure == "correl":
-            self.candidates = sum(pair.candidates(self.cedents["condition"]) for pair in pairs)
-        else:
-            self.candidates = count_rules(list(self.cedents.values()))
+        settings = custom.with_evaluator(task.quantifiers, partial(conditions.evaluate, engine))
+        bound = task.model_copy(update={"quantifiers": settings})
+        pattern = Pattern(bound, self.cedents, subjects, list(_pairs(task, data)))
+        self.candidates = pattern.candidates()
         self._significance = Significance(task, fitting.levels(task), self.candidates)
-        level = self._significance.level
-        self.procedure: Procedure[Any] = (
-            Correl(task, self.cedents, pairs, searched, level, watch)
-            if task.procedure == "correl"
-            else FourFt(task, self.cedents, searched, level, watch)
-        )
-
-    @property
-    def counter(self) -> SqlCounter:
+        self.procedure = pattern.procedure(searched, self._significance.level, watch)
         counter = self.procedure.tally.counter
         assert isinstance(counter, SqlCounter)
-        return counter
+        self.counter = counter
 
     def forecast(self) -> tuple[Workload, list[int]]:
-        return forecast(list(self.cedents.values()), self.procedure.viable)
+        return forecast(
+            [
+                c
+                for role, c in self.cedents.items()
+                if role != "second_set" and "_after" not in role
+            ],
+            self.procedure.viable,
+        )
 
     def _samples(self) -> tuple[Sample, Sample | None]:
         table, holdout = self.data.table, self.request.task.holdout

@@ -167,7 +167,7 @@ def attributes_of(clauses):
 
 
 def cedents(task, role, categories):
-    spec, default = task.get(role, {}), DEFAULT_LENGTHS[role]
+    spec, default = task.get(role, {}), DEFAULT_LENGTHS.get(role, (1, 1))
     parts = [list(partial_cedents(part, default, categories)) for part in spec.get("parts", [spec])]
     low, high = spec.get("length", (default[0], inf))
     for chosen in product(*parts):

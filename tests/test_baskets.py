@@ -351,7 +351,7 @@ def test_no_baskets(tmp_path):
 def test_a_title_or_a_broken_line_among_baskets_is_named(tmp_path):
     file, lines = tmp_path / "b.txt", "".join(",".join(basket) + "\n" for basket in shopping())
     file.write_text("Sales in May\n" + lines)
-    [note] = sqlguha.mine(any_side(base=50), source={"path": file} | LINES).notes
+    [note] = sqlguha.mine(any_side(base=5), source={"path": file} | LINES).notes
     assert "'Sales in May' counts as a basket" in note
     file.write_text(lines + 'i1,"two\nlines",i2\n')
     assert "unclosed quote" in problems(any_side(), {"path": file} | LINES)["source.path"]

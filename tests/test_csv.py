@@ -148,7 +148,8 @@ def test_an_ambiguous_column_is_not_guessed(tmp_path, cells, cause):
 
 
 @pytest.mark.parametrize(
-    ("cells", "remark"), [(["a", "NA"], "counts as a category"), (["Brno", "brno"], "letter case")]
+    ("cells", "remark"),
+    [(["a", "NA"], "counts among the categories"), (["Brno", "brno"], "letter case")],
 )
 def test_doubtful_categories_are_pointed_out(tmp_path, cells, remark):
     assert remark in sqlguha.mine(simple_task(), source=column(tmp_path, cells)).summary()

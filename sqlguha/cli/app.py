@@ -15,6 +15,7 @@ from sqlguha.cli import console
 from sqlguha.cli.console import Format
 from sqlguha.errors import InputError, SqlguhaError, TaskError, plural
 from sqlguha.resources import bundled
+from sqlguha.store.listings import LISTINGS
 
 app = typer.Typer(
     add_completion=False,
@@ -27,7 +28,7 @@ DEFAULT_STORE = "rules.duckdb"
 _TABLE_ROWS = 20
 _SOURCE_KEY = re.compile(r"source\.(?!url|path|table|query)")
 _TESTED = ("p_value", "adjusted_p_value", "confirmed")
-_BRIEF = ("rule_id", *"abcd", "confidence", "lift", "n", "coefficient", *_TESTED)
+_BRIEF = re.compile(r"rule_id|[abcdn][12]?")
 
 StoreOption = Annotated[
     str, typer.Option(metavar="FILE|URL", help="The DuckDB file or database that holds runs.")
@@ -150,6 +151,7 @@ def mine(
 def init(
     data: Annotated[list[str], typer.Argument(metavar="DATA")],
     target: TargetOption = None,
+    procedure: Annotated[str, typer.Option(metavar="NAME", help=", ".join(LISTINGS))] = "4ft",
     table: TableOption = None,
     query: QueryOption = None,
     basket: BasketOption = None,
@@ -157,9 +159,8 @@ def init(
 ) -> None:
     """Print a commented task, drafted from the data."""
     with console.progress_bar() as progress:
-        text = sqlguha.init(
-            _source(data, table, query, basket, settings), target=target, progress=progress
-        )
+        keys = _source(data, table, query, basket, settings)
+        text = sqlguha.init(keys, target=target, procedure=procedure, progress=progress)
     typer.echo(text, nl=False)
 
 
@@ -210,10 +211,12 @@ def rules(
             return
         most = _TABLE_ROWS if limit is None else limit
         found = opened.rules(run, where=where, by=by, limit=most)
-        columns = [column for column in found.columns if column in _BRIEF]
+        shown = LISTINGS[opened.procedure(run)].shown.split(", ")
+        columns = [*filter(_BRIEF.fullmatch, found.columns), *shown]
+        columns += [column for column in _TESTED if column in found.columns]
         columns += [by] if by and by not in (*columns, "rule") else []
-        shown = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
-        if shown == most and limit is None:
+        count = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
+        if count == most and limit is None:
             console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
 
 
@@ -252,8 +255,8 @@ def sql(
 
 @app.command()
 def example(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path()) -> None:
-    """Copy out the example: synthetic loans and a task for them."""
-    names = ["loans.toml", "loans.csv"]
+    """Copy out the example: synthetic loans, and a task for each procedure."""
+    names = ["loans.toml", "loans.csv", *(f.name for f in bundled("examples").glob("loans-*.toml"))]
     if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} exists already. Name another folder.")
     try:

@@ -69,6 +69,10 @@ class BasketCounter(SqlCounter):
     def _is_selective(self, atom: int, conjunctions: int) -> bool:
         return False
 
+    def _by_cubes(self, conjunctions: Array, cells: Array) -> Array | None:
+        has_items = (self._ranks[conjunctions] >= 0).any() or (self._ranks[cells] >= 0).any()
+        return None if has_items else super()._by_cubes(conjunctions, cells)
+
     def count(self, conjunctions: Array) -> Array:
         if conjunctions.shape[1] < 2 or not len(conjunctions):
             return super().count(conjunctions)
@@ -77,7 +81,5 @@ class BasketCounter(SqlCounter):
             self.used.add(self.batches.name)
             counts[led] = self._projections.count(pick(conjunctions, led), self._watch.advance)
         if len(rest := np.flatnonzero(~is_led)):
-            common = pick(conjunctions, rest)
-            has_items = (self._ranks[common] >= 0).any()
-            counts[rest] = self._otherwise(common) if has_items else super().count(common)
+            counts[rest] = super().count(pick(conjunctions, rest))
         return counts

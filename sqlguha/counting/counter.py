@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, group_rows, side_by_side, translate
+from sqlguha.arrays import Array, group_rows, pick, side_by_side, translate
 from sqlguha.counting.batches import Batches
 from sqlguha.counting.cubes import MOST_CELLS, Cubes
 from sqlguha.counting.fingerprints import fingerprints
@@ -83,19 +83,33 @@ class SqlCounter:
             if self._is_selective(int(column[0]), len(column)) and (column == column[0]).all():
                 others = side_by_side(conjunctions[:, :place], conjunctions[:, place + 1 :])
                 return self._counter_within(int(column[0])).count(others)
-        if self._counting != "batches":
-            set_of, members = group_rows(translate(self._owners, conjunctions))
-            if len(members) * len(self._attributes) <= _MOST_SET_CELLS:
-                sets = np.zeros((len(members), len(self._attributes) + 1), bool)
-                np.put_along_axis(sets, members, True, axis=1)
-                if self._takes_cubes(conjunctions, set_of, sets[:, 1:]):
-                    self.used.add(self.cubes.name)
-                    return self.cubes.count(conjunctions, set_of, sets[:, 1:], self._watch.advance)
-            elif self._counting == "cubes":
-                return np.concatenate(
-                    [self.count(half) for half in np.array_split(conjunctions, 2)]
-                )
-        return self._otherwise(conjunctions)
+        counts = self._by_cubes(conjunctions, np.zeros((1, 0), np.int32))
+        return self._otherwise(conjunctions) if counts is None else counts[:, 0]
+
+    def tabulate(self, conjunctions: Array, cells: Array) -> Array:
+        if len(conjunctions) and (counts := self._by_cubes(conjunctions, cells)) is not None:
+            return counts
+        rows, own = np.divmod(np.arange(len(conjunctions) * len(cells)), len(cells))
+        return self.count(pick(conjunctions, rows, *cells[own].T)).reshape(-1, len(cells))
+
+    def _by_cubes(self, conjunctions: Array, cells: Array) -> Array | None:
+        """Nothing, if the job is better done another way."""
+        if self._counting == "batches":
+            return None
+        first = side_by_side(conjunctions, np.tile(cells[0], (len(conjunctions), 1)))
+        set_of, members = group_rows(translate(self._owners, first))
+        if len(members) * len(self._attributes) > _MOST_SET_CELLS:
+            if self._counting != "cubes":
+                return None
+            halves = np.array_split(conjunctions, 2)
+            return np.concatenate([self.tabulate(half, cells) for half in halves])
+        sets = np.zeros((len(members), len(self._attributes) + 1), bool)
+        np.put_along_axis(sets, members, True, axis=1)
+        job = Workload.of(first, self._atoms, self._live, len(cells))
+        if not self._takes_cubes(job, set_of, sets[:, 1:]):
+            return None
+        self.used.add(self.cubes.name)
+        return self.cubes.count(conjunctions, cells, set_of, sets[:, 1:], self._watch.advance)
 
     def _otherwise(self, conjunctions: Array) -> Array:
         self.used.add(self.batches.name)
@@ -135,7 +149,7 @@ class SqlCounter:
             "cubes": Outlook(self.cubes.cost(work) if fits else inf, self.cubes.sql(largest)),
         }
 
-    def _takes_cubes(self, conjunctions: Array, set_of: Array, sets: Array) -> bool:
+    def _takes_cubes(self, job: Workload, set_of: Array, sets: Array) -> bool:
         """Decide, and make the cube plan ready if it is chosen."""
         if oversized := self.cubes.oversized(sets):
             if self._counting == "cubes":
@@ -155,8 +169,7 @@ class SqlCounter:
         lengths = sets.sum(axis=1)
         commonest = np.bincount(lengths[waiting]).argmax()
         work = _workload(sets[waiting & (lengths >= commonest)], len(set_of))
-        whole = Workload.of(conjunctions, self._atoms, self._live)
-        if self._counting == "auto" and self.batches.cost(whole) < self.cubes.cost(work):
+        if self._counting == "auto" and self.batches.cost(job) < self.cubes.cost(work):
             return False
         self.cubes.prepare(work, sets)
         return True

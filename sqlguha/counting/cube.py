@@ -18,26 +18,33 @@ class Cube:
     """One axis for each attribute, one entry for each slot. Floats, so that BLAS can add them."""
 
     def answer(
-        self, conjunctions: Array, attribute_of: Array, truth: Callable[[Array], Array]
+        self,
+        conjunctions: Array,
+        extra: Array,
+        attribute_of: Array,
+        truth: Callable[[Array], Array],
     ) -> Array:
-        """Count conjunctions of atoms of these attributes.
+        """Count conjunctions of atoms of these attributes, each with every row of `extra`.
 
         Each axis is multiplied by a 0/1 matrix of atoms × slots, after which a conjunction is one
         cell. Where that would make far more cells than answers, the conjunctions are split first.
         """
-        used = values_in(conjunctions, len(attribute_of))
+        used = np.union1d(values_in(conjunctions, len(attribute_of)), extra)
         owners = attribute_of[used]
         atoms = [used[owners == attribute] for attribute in self.attributes]
         if idle := tuple(axis for axis, own in enumerate(atoms) if not len(own)):
-            return self._without(idle).answer(conjunctions, attribute_of, truth)
+            return self._without(idle).answer(conjunctions, extra, attribute_of, truth)
         cells = prod(len(own) + 1 for own in atoms)
-        affordable = min(_NEVER_DENSE, max(_ALWAYS_DENSE, _CELLS_PER_ANSWER * len(conjunctions)))
+        affordable = min(
+            _NEVER_DENSE, max(_ALWAYS_DENSE, _CELLS_PER_ANSWER * len(conjunctions) * len(extra))
+        )
         if cells <= affordable or len(conjunctions) == 1:
-            return self._multiplied(conjunctions, atoms, len(attribute_of), truth)
-        counts = np.empty(len(conjunctions), np.int64)
+            return self._multiplied(conjunctions, extra, atoms, len(attribute_of), truth)
+        counts = np.empty((len(conjunctions), len(extra)), np.int64)
+        atoms = [own for own in atoms if own[0] not in extra]
         inside = self._split(conjunctions, max(atoms, key=len), len(attribute_of), atoms)
         for places in np.flatnonzero(inside), np.flatnonzero(~inside):
-            counts[places] = self.answer(pick(conjunctions, places), attribute_of, truth)
+            counts[places] = self.answer(pick(conjunctions, places), extra, attribute_of, truth)
         return counts
 
     @staticmethod
@@ -60,7 +67,12 @@ class Cube:
         return Cube(tuple(a for axis, a in enumerate(self.attributes) if axis not in axes), counts)
 
     def _multiplied(
-        self, conjunctions: Array, atoms: list[Array], size: int, truth: Callable[[Array], Array]
+        self,
+        conjunctions: Array,
+        extra: Array,
+        atoms: list[Array],
+        size: int,
+        truth: Callable[[Array], Array],
     ) -> Array:
         # Axes that shrink go first, so no step is larger than the first or the last.
         order = np.argsort(
@@ -78,4 +90,4 @@ class Cube:
         cells = np.zeros(len(conjunctions), np.intp)
         for column in conjunctions.T:
             cells += offsets[column]
-        return np.asarray(counts.ravel()[cells], np.int64)
+        return np.asarray(counts.ravel()[cells[:, None] + offsets[extra].sum(axis=1)], np.int64)

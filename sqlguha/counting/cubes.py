@@ -121,9 +121,17 @@ class Cubes:
         return found
 
     def count(
-        self, conjunctions: Array, set_of: Array, sets: Array, advance: Callable[[float], None]
+        self,
+        conjunctions: Array,
+        cells: Array,
+        set_of: Array,
+        sets: Array,
+        advance: Callable[[float], None],
     ) -> Array:
-        """`sets` holds the sets of attributes, and `set_of` says which each conjunction has."""
+        """The count of each conjunction with each row of `cells`.
+
+        `sets` holds the sets of attributes, and `set_of` says which each conjunction has.
+        """
         jobs: list[tuple[Cube | tuple[int, ...], Array]] = [*self.kept_for(sets)]
         job_of = np.full(len(sets), -1, np.int32)
         for job, (_, answered) in enumerate(jobs):
@@ -135,7 +143,7 @@ class Cubes:
         job_of = job_of.astype(np.min_scalar_type(len(jobs)))[set_of]  # narrow, for radix sort
         ends = np.cumsum(np.bincount(job_of, minlength=len(jobs)))
         shares = np.split(np.argsort(job_of, kind="stable"), ends[:-1])
-        counts = np.empty(len(conjunctions), np.int64)
+        counts = np.empty((len(conjunctions), len(cells)), np.int64)
         room = _KEPT_BYTES
 
         def work(session: Session, job: int) -> Cube | None:
@@ -145,7 +153,7 @@ class Cubes:
             else:
                 cube = Cube(held, self._table.cube(session, held, self._float))
             asked = pick(conjunctions, shares[job])
-            counts[shares[job]] = cube.answer(asked, self._atoms.attribute, self._truth_of)
+            counts[shares[job]] = cube.answer(asked, cells, self._atoms.attribute, self._truth_of)
             return None if cube is held else cube
 
         for done, cube in enumerate(self._table.each(self._engine, work, range(len(jobs))), 1):

@@ -57,7 +57,7 @@ class PushedCounter(SqlCounter):
     def _is_selective(self, atom: int, conjunctions: int) -> bool:
         return False
 
-    def _takes_cubes(self, conjunctions: Array, set_of: Array, sets: Array) -> bool:
+    def _takes_cubes(self, job: Workload, set_of: Array, sets: Array) -> bool:
         sizes = np.array(self._remote.sizes)
         too_large = (sets @ np.log(sizes)).max() > np.log(MOST_CELLS)
         if self._fetched or too_large or self.cubes.oversized(sets):

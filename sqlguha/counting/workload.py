@@ -23,11 +23,16 @@ class Workload:
     """The share of the rows on which a conjunction's rarest atom is true, on average."""
 
     @classmethod
-    def of(cls, conjunctions: Array, atoms: Atoms, live: Array) -> "Workload":
+    def of(cls, conjunctions: Array, atoms: Atoms, live: Array, times: int = 1) -> "Workload":
         """What batches need to know, judged by a sample."""
         sample = conjunctions[:: len(conjunctions) // 500 + 1]
         length = np.count_nonzero(sample) / len(sample)
         share = float(atoms.rows[sample].min(axis=1).mean() / atoms.rows[0])
         return cls(
-            len(conjunctions), length, 0, np.unique(atoms.attribute[live]).tolist(), [], share
+            len(conjunctions) * times,
+            length,
+            0,
+            np.unique(atoms.attribute[live]).tolist(),
+            [],
+            share,
         )

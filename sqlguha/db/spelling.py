@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
+from sqlguha.arrays import Array
 from sqlguha.logic.scales import Value
 
 
@@ -49,3 +50,12 @@ def balanced(operator: str, operands: Sequence[str]) -> str:
 def unsigned(size: int) -> str:
     """The narrowest type for the numbers below `size`."""
     return "utinyint" if size <= 256 else "usmallint" if size <= 65536 else "uinteger"
+
+
+def lists(prefix: str, array: Array, cast: str = "") -> tuple[dict[str, Array], str]:
+    """An array's cells as columns, and SQL that puts each row's together as nested lists."""
+    if array.ndim == 1:
+        return {prefix: array.copy()}, prefix + cast
+    inner = [lists(f"{prefix}_{n}", array[:, n], cast) for n in range(array.shape[1])]
+    columns = {name: column for own, _ in inner for name, column in own.items()}
+    return columns, f"[{', '.join(sql for _, sql in inner)}]"

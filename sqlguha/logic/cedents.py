@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, product
 from math import comb
 from typing import NamedTuple
 
@@ -51,35 +52,94 @@ class Cedent:
 _State = tuple[tuple[tuple[int, bool], ...], frozenset[int]]
 
 
-class _Move(NamedTuple):
-    """Placing an attribute in a part, as a basic literal or a remaining one."""
+class _Option(NamedTuple):
+    """An attribute's literals in one part."""
 
     place: int
+    basic: int
+    remaining: int
+    required: bool
     classes: frozenset[int]
-    basic: bool
+
+
+class _Move(NamedTuple):
+    """Placing an attribute in a part, or in two, each time as a basic literal or not."""
+
+    places: tuple[tuple[int, bool], ...]
+    classes: frozenset[int]
     ways: int
 
 
+def _moves(
+    options: Sequence[_Option], twins: Sequence[range], equal: Sequence[_Move] | None
+) -> list[_Move]:
+    singles = [
+        _Move(((option.place, basic),), option.classes, ways)
+        for option in options
+        for basic, ways in ((True, option.basic), (False, option.remaining))
+        if ways
+    ]
+    own = [[move for move in singles if move.places[0][0] in places] for places in twins]
+    if equal is not None:
+        singles = [*(move for move in singles if move not in own[0] + own[1]), *equal]
+    elif twins:
+        singles += [
+            _Move(x.places + y.places, x.classes | y.classes, x.ways * y.ways)
+            for x, y in product(*own)
+        ]
+    required = {option.place for option in options if option.required}
+    return [move for move in singles if required <= {place for place, _ in move.places}]
+
+
+def _equal_moves(
+    first: Cedent, second: Cedent, places: Sequence[range]
+) -> dict[Attribute, list[_Move]]:
+    """Putting the same literal in the same part of both."""
+    moves: dict[Attribute, list[_Move]] = defaultdict(list)
+    for one, other, i, j in zip(first.parts, second.parts, *places, strict=False):
+        theirs = {choice.attribute: choice for choice in other.choices}
+        for choice in one.choices:
+            if twin := theirs.get(choice.attribute):
+                both = (x for x in choice.literals if x in twin.literals)
+                for (x, y), ways in Counter(
+                    (choice.literals[x], twin.literals[x]) for x in both
+                ).items():
+                    moves[choice.attribute].append(
+                        _Move(((i, x), (j, y)), choice.classes | twin.classes, ways)
+                    )
+    return moves
+
+
 def count_rules(
-    cedents: Sequence[Cedent], weight: Callable[[Choice, bool], int] = Choice.ways
+    cedents: Sequence[Cedent],
+    weight: Callable[[Choice, bool], int] = Choice.ways,
+    twins: Sequence[int] = (),
+    same: bool = False,
 ) -> int:
     """How many rules the cedents describe, found without listing them.
 
     Goes through the attributes, each of which is left out or placed in one part, and keeps the
     number of ways to reach each state. Attributes with the same moves, such as items, are taken
-    together. `weight` counts a choice's basic or remaining literals.
+    together. `weight` counts a choice's basic or remaining literals. Two cedents, the `twins`, may
+    share attributes; with `same`, they must be the same formula.
     """
     parts = [(role, part) for role, cedent in enumerate(cedents) for part in cedent.parts]
-    places: dict[Attribute, list[tuple[int, int, int, bool, frozenset[int]]]] = defaultdict(list)
+    starts = [0, *accumulate(len(cedent.parts) for cedent in cedents)]
+    spans = [range(starts[role], starts[role + 1]) for role in twins]
+    equal = _equal_moves(cedents[twins[0]], cedents[twins[1]], spans) if same else {}
+    # Parts with different connectives are the same only while they have one literal.
+    pairs = zip(*spans, strict=False) if same else ()
+    short = [i for i, j in pairs if parts[i][1].disjunctive != parts[j][1].disjunctive]
+    places: dict[Attribute, list[_Option]] = defaultdict(list)
     for place, (_, part) in enumerate(parts):
         for c in part.choices:
             places[c.attribute].append(
-                (place, weight(c, True), weight(c, False), c.required, c.classes)
+                _Option(place, weight(c, True), weight(c, False), c.required, c.classes)
             )
-    alike: dict[tuple[tuple[int, int, int, bool, frozenset[int]], ...], int] = defaultdict(int)
+    alike: dict[tuple[tuple[_Option, ...], tuple[_Move, ...]], int] = defaultdict(int)
     for attribute, own in places.items():
-        alike[tuple(own)] += attribute.copies
-    members = Counter(c for options in alike for *_, classes in options for c in classes)
+        alike[tuple(own), tuple(equal.get(attribute, ()))] += attribute.copies
+    members = Counter(c for options, _ in alike for option in options for c in option.classes)
 
     def length(lengths: tuple[tuple[int, bool], ...], role: int) -> int:
         return sum(n for (n, _), (r, _) in zip(lengths, parts, strict=True) if r == role)
@@ -87,28 +147,25 @@ def count_rules(
     def moved(states: dict[_State, int], moves: list[_Move]) -> dict[_State, int]:
         reached: dict[_State, int] = defaultdict(int)
         for (lengths, used), count in states.items():
-            for place, classes, basic, ways in moves:
-                role, part = parts[place]
-                size, had_basic = lengths[place]
-                full = size == part.longest or length(lengths, role) == cedents[role].longest
-                if not full and not used & classes:
-                    grown = *lengths[:place], (size + 1, had_basic or basic), *lengths[place + 1 :]
-                    reached[grown, used | classes] += count * ways
+            for targets, classes, ways in moves:
+                grown = list(lengths)
+                for place, basic in targets:
+                    (role, part), (size, had_basic) = parts[place], lengths[place]
+                    longest = min(part.longest, 1) if place in short else part.longest
+                    if size == longest or length(lengths, role) == cedents[role].longest:
+                        break
+                    grown[place] = size + 1, had_basic or basic
+                else:
+                    if not used & classes:
+                        reached[tuple(grown), used | classes] += count * ways
         return reached
 
     states: dict[_State, int] = {(((0, False),) * len(parts), frozenset()): 1}
-    for options, copies in alike.items():
-        required = [option for option in options if option[3]]
-        if len(required) > 1:
-            return 0
-        members.subtract(c for *_, classes in options for c in classes)
+    for (options, equal_moves), copies in alike.items():
+        required = any(option.required for option in options)
+        members.subtract(c for option in options for c in option.classes)
         open_classes = frozenset(+members)
-        moves = [
-            _Move(place, classes, basic, ways)
-            for place, basics, remaining, _, classes in required or options
-            for basic, ways in ((True, basics), (False, remaining))
-            if ways
-        ]
+        moves = _moves(options, spans, equal_moves if same else None)
         reached: dict[_State, int] = defaultdict(int)
         for placed in range(copies + 1):
             ways = comb(copies, placed) if placed == copies or not required else 0

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from sqlguha.arrays import Array, distinct_sets, mix, pick, stack_padded, values_in
-from sqlguha.logic.literals import Literal
+from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.tables import Table
 
 ROLES = ("antecedent", "succedent", "condition")
@@ -123,6 +123,21 @@ class Correlations(Hypotheses):
     def _subjects(self) -> Array:
         hashes = np.array([digest(sorted(pair)) for pair in self.pairs], np.uint64)
         return np.asarray(hashes[self.figures["pair"]])
+
+
+@dataclass(frozen=True)
+class Findings(Hypotheses):
+    """Rules of the other procedures. The figure `cells`, or `cells1` and `cells2`, has a table in
+    each row; the measures are named likewise."""
+
+    kind: str
+    subjects: Sequence[Attribute]
+    """The attributes of the histogram or the table."""
+    label: str
+    """What a rule's text calls those."""
+
+    def _subjects(self) -> Array:
+        return np.full(len(self), digest([self.kind, self.label]), np.uint64)
 
 
 def digest(content: object) -> int:

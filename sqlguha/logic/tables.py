@@ -52,6 +52,10 @@ class Table(NamedTuple):
     def determinant(self) -> Array:
         return np.asarray(self.a * self.d - self.b * self.c)
 
+    def named(self) -> dict[str, Array]:
+        """The cells and the margins."""
+        return {name: getattr(self, name) for name in "abcdrsklm"}
+
     def take(self, rules: Array) -> "Table":
         return Table(*(cell[rules] for cell in self))
 

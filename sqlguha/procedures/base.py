@@ -3,16 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from sqlguha.arrays import Array
+from sqlguha.arrays import Array, pick, side_by_side
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View
 from sqlguha.logic.rules import Hypotheses
 from sqlguha.progress import LimitReached, Watch
+from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.search.levels import Growth, Nodes, Search, gathered
 from sqlguha.search.tally import Counter, Tally
 from sqlguha.search.terms import Terms
@@ -36,14 +38,14 @@ class Sample:
     def has_unknowns(self) -> bool:
         return any(attribute.unknown for attribute in self.attributes)
 
-    def tally(self, terms: Terms, views: Sequence[View], probes: Sequence[Literal] = ()) -> Tally:
-        return Tally(terms, self.attributes, views, self.counter, probes)
+    def tally(self, terms: Terms, view: View, probes: Sequence[Literal] = ()) -> Tally:
+        views = dict.fromkeys([view, *[View.SURE, View.POSSIBLE] * self.has_unknowns])
+        return Tally(terms, self.attributes, list(views), self.counter, probes)
 
 
 class Procedure(ABC, Generic[Found]):
     """Grows cedents whose count, in one view, reaches a floor."""
 
-    tally: Tally
     thresholds: list[str]
     """The task's quantifiers, as it spells them."""
 
@@ -60,13 +62,34 @@ class Procedure(ABC, Generic[Found]):
         """`menus` are the cedents to grow, where they are not the task's own."""
         self.task, self.cedents, self.sample, self.watch = task, cedents, sample, watch
         self.view, self.floor = view, floor
-        self.terms = Terms(menus or cedents, self.viable)
-        memory = task.limits.memory // 2 if task.limits.memory else _CANDIDATE_BYTES
-        self.search = Search(
-            self.terms, self.count, lambda n: self.tally.partners(n), watch, memory
-        )
+        self._menus = menus or cedents
+        self._host: Procedure[Any] | None = None
+        self._added: Mapping[str, str] = {}
         self.stopped_at: str | None = None
         """The limit that ended the search early."""
+
+    def serve(self, host: "Procedure[Any]", added: Mapping[str, str]) -> None:
+        """Share another's terms and counter, and extend some roles by further cedents of its."""
+        self._host, self._added = host, added
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self._host.terms if self._host else Terms(self._menus, self.viable)
+
+    @cached_property
+    def tally(self) -> Tally:
+        if self._host:
+            return self._host.tally
+        return self.sample.tally(self.terms, self.view, self.probes())
+
+    @cached_property
+    def search(self) -> Search:
+        memory = self.task.limits.memory // 2 if self.task.limits.memory else _CANDIDATE_BYTES
+        return Search(self.terms, self.count, self.tally.partners, self.watch, memory)
+
+    def probes(self) -> list[Literal]:
+        """Further literals to count."""
+        return []
 
     @property
     @abstractmethod
@@ -77,9 +100,9 @@ class Procedure(ABC, Generic[Found]):
     def pieces(self) -> Iterator[Found]:
         """The true rules; first of all an empty piece."""
 
-    @abstractmethod
     def retried(self, found: Found, sample: Sample) -> tuple[Array, dict[str, Array]]:
         """Whether each rule holds on other rows too, and its figures there."""
+        raise NotImplementedError(f"{self.task.procedure} takes no holdout")
 
     def advice(self, found: Found) -> list[str]:
         """Notes on how far the rules can be trusted."""
@@ -109,19 +132,36 @@ class Procedure(ABC, Generic[Found]):
             self.stopped_at = str(limit)
         return self._joined(pieces)
 
-    def conditions(self) -> Iterator[tuple[Nodes, bool]]:
+    def conditions(self, size: int = _CONTEXTS) -> Iterator[tuple[Nodes, bool]]:
         if self.sample.rows:
-            nothing, rows = np.zeros((1, 0), np.int32), np.array([self.sample.rows])
-            yield from self.grown("condition", nothing, rows, np.array([self.floor]))
+            nothing = np.zeros((1, 0), np.int32)
+            whole = Nodes(np.zeros(1, np.int32), nothing, np.array([self.sample.rows]))
+            yield from self.grown("condition", whole, np.array([self.floor]), size)
 
     def grown(
-        self, role: str, roots: Array, counts: Array, needs: Array
+        self, role: str, roots: Nodes, needs: Array, size: int = _CONTEXTS
     ) -> Iterator[tuple[Nodes, bool]]:
         """Cedents in portions, each with whether it is the only one."""
-        levels = Growth(self.search, role, roots, counts, needs).levels()
-        for number, nodes in enumerate(gathered(levels, _CONTEXTS)):
-            for places in np.array_split(np.arange(len(nodes)), max(1, len(nodes) // _CONTEXTS)):
-                yield nodes.take(places), not number and len(nodes) < _CONTEXTS
+        levels = self.levels(role, roots.terms, roots.count, needs)
+        for number, nodes in enumerate(gathered(levels, size)):
+            for places in np.array_split(np.arange(len(nodes)), max(1, len(nodes) // size)):
+                yield nodes.take(places), not number and len(nodes) < size
+
+    def levels(
+        self, role: str, roots: Array, counts: Array, needs: Array, last: bool = False
+    ) -> Iterator[Nodes]:
+        """The cedents under each root. If `last`, nothing else will be grown."""
+        narrow = self.tally.narrow if last and not self._host else None
+        levels = Growth(self.search, role, roots, counts, needs).levels(narrow)
+        if role not in self._added:
+            yield from levels
+            return
+        for nodes in gathered(levels, _CONTEXTS):
+            both = side_by_side(pick(roots, nodes.root), nodes.terms)
+            growth = Growth(self.search, self._added[role], both, nodes.count, needs[nodes.root])
+            for more in growth.levels():
+                terms = side_by_side(pick(nodes.terms, more.root), more.terms)
+                yield Nodes(nodes.root[more.root], terms, more.count)
 
     def _may_repeat(self) -> bool:
         """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
@@ -134,6 +174,34 @@ class Procedure(ABC, Generic[Found]):
         if self._may_repeat():
             return found.take(np.sort(np.unique(found.keys, return_index=True)[1]))
         return found
+
+
+class Tabulating(Procedure[Found]):
+    """A procedure whose rules each have one table of counts, so that two can be compared."""
+
+    gauges: Gauges
+    subjects: Sequence[Attribute] = ()
+    label = ""
+
+    @abstractmethod
+    def cells_of(self, found: Found) -> Array:
+        """One row for each rule."""
+
+    @abstractmethod
+    def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
+        """The cells of any rules, on the rows where further formulas are true."""
+
+    @abstractmethod
+    def passes(self, tables: Array) -> Array:
+        """The positions of the tables on which every quantifier holds."""
+
+    @abstractmethod
+    def named_cells(self, tables: Array) -> dict[str, Array]:
+        """What a custom quantifier sees."""
+
+    @abstractmethod
+    def gap(self, first: Array, second: Array) -> Array:
+        """How far two tables are apart, from 0 to 1."""
 
 
 def rule_limit(most: int) -> str:

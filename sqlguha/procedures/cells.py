@@ -15,11 +15,14 @@ _SURE, _POSSIBLE, _ANY = range(3)
 _FEW = 4
 
 
-def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) -> Array:
+def raw_cells(
+    tally: Tally, cedents: Mapping[str, Array], sure: Table | None, within: Array | None = None
+) -> Array:
     """Cells of shape (3, 3, 2, rules). `sure` is the table of the sure view, if it is known.
 
     The rows on which a cedent is sure, possible or anything are nested, so the cells are
     differences of conjunctions' counts. A cedent with no unknown value needs no second count.
+    Only the rows count on which the formulas `within` are true.
     """
     terms = [cedents[role] for role in ROLES]
     blurred = [any_in_row(tally.blurred[matrix]) for matrix in terms]
@@ -47,7 +50,8 @@ def raw_cells(tally: Tally, cedents: Mapping[str, Array], sure: Table | None) ->
                 )
                 for reading, matrix in zip(readings, terms, strict=True)
             ]
-            conjunctions.append(side_by_side(columns[1], columns[0], columns[2]))
+            columns += [] if within is None else [pick(within, rules)]
+            conjunctions.append(side_by_side(columns[1], columns[0], *columns[2:]))
         ends = np.cumsum([len(rules) for rules in asked.values()])
         counts = np.split(tally.count(stack_padded(conjunctions), varied), ends[:-1])
         for (readings, rules), found in zip(asked.items(), counts, strict=True):

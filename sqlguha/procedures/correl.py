@@ -50,7 +50,6 @@ class Correl(Procedure[Correlations]):
         self._judge = RankJudge(task.quantifiers, task.correlation.direction, level)
         self.thresholds = self._judge.thresholds
         super().__init__(task, cedents, sample, search_view(task.missing), self._judge.base, watch)
-        self.tally = sample.tally(self.terms, [self.view])
 
     @property
     def blocker(self) -> str:
@@ -105,7 +104,7 @@ class Correl(Procedure[Correlations]):
     def retried(self, found: Correlations, sample: Sample) -> tuple[Array, dict[str, Array]]:
         settings = rescaled(self.task.quantifiers, Fraction(sample.rows, self.sample.rows))
         judge = RankJudge(settings, self.task.correlation.direction)
-        tally = sample.tally(self.terms, [self.view])
+        tally = sample.tally(self.terms, self.view)
         numbers, conditions = group_rows(found.cedents["condition"])
         sampler = tally.sampler(conditions, self.view)
         rows = tally.count(tally.formulas(conditions, self.view))

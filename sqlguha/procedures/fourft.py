@@ -13,18 +13,20 @@ from sqlguha.deduction.meanings import Meanings
 from sqlguha.deduction.primes import primes
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.deductions import Deductions, Law
-from sqlguha.logic.literals import View
+from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import ROLES, Rules
 from sqlguha.logic.tables import Table
-from sqlguha.procedures.base import Procedure, Sample
+from sqlguha.procedures.base import Sample, Tabulating
+from sqlguha.procedures.cells import raw_cells
 from sqlguha.procedures.idle import IdleCategories
 from sqlguha.procedures.significance import rescaled
 from sqlguha.procedures.sweep import Sweep, can_sweep
 from sqlguha.procedures.trial import Trial, is_settled, search_view
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import catalogue
+from sqlguha.quantifiers.distributions import of_fourfolds
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.search.levels import CHUNK, Growth, Nodes, gathered
+from sqlguha.search.levels import CHUNK, Nodes, gathered
 from sqlguha.search.splits import Splitter, pooled
 from sqlguha.task.model import Task
 
@@ -42,7 +44,7 @@ class _Contexts:
     m: Array
 
 
-class FourFt(Procedure[Rules]):
+class FourFt(Tabulating[Rules]):
     """Grows conditions, then succedents under each, then antecedents under each pair.
 
     Where both sides draw on the same literals, it grows their conjunctions and splits those.
@@ -65,21 +67,47 @@ class FourFt(Procedure[Rules]):
         longest = sum(cedent.longest for cedent in cedents.values())
         self._losable = 0 if self._settled else sum(unknowns[:longest])
         """By how much a rule's m can fall short of its condition's count."""
-        [floor] = self._floors(np.array([0 if cedents["condition"].longest else sample.rows]))
-        pool = pooled(cedents["antecedent"], cedents["succedent"])
+        parted = cedents["condition"].longest or "first_set" in cedents
+        [floor] = self._floors(np.array([0 if parted else sample.rows]))
+        pool = pooled(cedents["antecedent"], cedents["succedent"]) if task.kind.classical else None
         menus = {_POOL: pool, "condition": cedents["condition"]} if pool else None
         super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch, menus)
-        self._idle = IdleCategories(self.terms) if task.drop_idle_categories else None
-        self._trial = Trial(
-            self.terms, sample, self._judge, self._idle.probes if self._idle else ()
-        )
-        self.tally = self._trial.tally
+        self.gauges = of_fourfolds()
         self._laws = sound_laws(self._judge, sample.has_unknowns)
         self._sweep: Sweep | None = None
 
     @property
     def blocker(self) -> str:
         return self._judge.blocker
+
+    @cached_property
+    def _idle(self) -> IdleCategories | None:
+        return IdleCategories(self.terms) if self.task.drop_idle_categories else None
+
+    def probes(self) -> list[Literal]:
+        return self._idle.probes if self._idle else []
+
+    @cached_property
+    def _trial(self) -> Trial:
+        return Trial(self.terms, self.tally, self.sample, self._judge)
+
+    def cells_of(self, found: Rules) -> Array:
+        return np.array(found.tables).T
+
+    def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
+        if self._settled:
+            return np.array(self._trial.tables(cedents, within)).T
+        return np.array(self._judge.filled(raw_cells(self.tally, cedents, None, within))).T
+
+    def passes(self, tables: Array) -> Array:
+        return self._judge.passing(Table(*tables.T))
+
+    def named_cells(self, tables: Array) -> dict[str, Array]:
+        return Table(*tables.T).named()
+
+    def gap(self, first: Array, second: Array) -> Array:
+        confidence = self.gauges["confidence"].of
+        return np.asarray(np.abs(confidence(first) - confidence(second)))
 
     @cached_property
     def _meanings(self) -> Meanings:
@@ -109,9 +137,7 @@ class FourFt(Procedure[Rules]):
             if _POOL in self.terms.menus:
                 yield from self._split(conditions, needs, alone)
                 continue
-            for succedents, only in self.grown(
-                "succedent", conditions.terms, conditions.count, needs
-            ):
+            for succedents, only in self.grown("succedent", conditions, needs):
                 under = conditions.take(succedents.root)
                 contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
                 yield from self._under(contexts, alone and only)
@@ -123,8 +149,7 @@ class FourFt(Procedure[Rules]):
             return self._trial.hopeful(tables), fertile
 
         antecedent, succedent = self.cedents["antecedent"], self.cedents["succedent"]
-        growth = Growth(self.search, _POOL, conditions.terms, conditions.count, needs)
-        levels = growth.levels(self.tally.narrow if last else None)
+        levels = self.levels(_POOL, conditions.terms, conditions.count, needs, last)
         splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
         # Raw cells of one level are also those of the next, so judging them together saves counts.
         together = self.sample.has_unknowns and not self.task.limits.seconds
@@ -142,11 +167,11 @@ class FourFt(Procedure[Rules]):
         else:
             needs = self._floors(contexts.m)
         roots = side_by_side(contexts.succedent, contexts.condition)
-        growth = Growth(self.search, "antecedent", roots, contexts.k, needs)
+        levels = self.levels("antecedent", roots, contexts.k, needs, last)
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
         held = 0 if self.task.limits.seconds else CHUNK
-        for nodes in gathered(growth.levels(self.tally.narrow if last else None), held):
+        for nodes in gathered(levels, held):
             yield from self._true(contexts, nodes)
 
     def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
@@ -177,7 +202,7 @@ class FourFt(Procedure[Rules]):
             if not self._sweep:
                 self._sweep = Sweep(self.terms, self._meanings, self._trial, self.view, self.watch)
             floors = self._floors(conditions.count)
-            for found, _ in self.grown("antecedent", conditions.terms, conditions.count, floors):
+            for found, _ in self.grown("antecedent", conditions, floors):
                 nodes = found.take(self._busy(found.terms, np.arange(len(found))))
                 under = conditions.take(nodes.root)
                 needs = floors[nodes.root]
@@ -217,8 +242,9 @@ class FourFt(Procedure[Rules]):
     def retried(self, found: Rules, sample: Sample) -> tuple[Array, dict[str, Array]]:
         settings = rescaled(self.task.quantifiers, Fraction(sample.rows, self.sample.rows))
         judge = Judge(catalogue.build(settings)[0], self.task.missing)
-        trial, hopeful = Trial(self.terms, sample, judge), np.zeros(len(found), bool)
-        tables = trial.tables(found.cedents)
+        trial = Trial(self.terms, sample.tally(self.terms, self.view), sample, judge)
+        tables = trial.tables(found.cedents, np.zeros((len(found), 0), np.int32))
+        hopeful = np.zeros(len(found), bool)
         hopeful[trial.hopeful(tables)] = True
         rules, true = trial.verdicts(found.cedents, tables)
         if judge.missing != "false":

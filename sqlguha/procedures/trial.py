@@ -1,16 +1,17 @@
 """The verdict on 4ft rules, under the task's treatment of unknown values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, group_rows, pick, side_by_side
-from sqlguha.logic.literals import Literal, View
+from sqlguha.arrays import Array, any_in_row, pick, side_by_side
+from sqlguha.logic.literals import View
 from sqlguha.logic.rules import ROLES, Rules
 from sqlguha.logic.tables import Table
 from sqlguha.procedures.base import Sample
 from sqlguha.procedures.cells import raw_cells
 from sqlguha.quantifiers.judge import Judge, Missing
+from sqlguha.search.tally import Tally
 from sqlguha.search.terms import Terms
 
 
@@ -28,23 +29,20 @@ def is_settled(missing: Missing, sample: Sample) -> bool:
 
 
 class Trial:
-    def __init__(
-        self, terms: Terms, sample: Sample, judge: Judge, probes: Sequence[Literal] = ()
-    ) -> None:
+    def __init__(self, terms: Terms, tally: Tally, sample: Sample, judge: Judge) -> None:
         self._terms, self._judge, self._view = terms, judge, search_view(judge.missing)
-        self._settled = is_settled(judge.missing, sample)
-        views = [self._view, *([View.SURE, View.POSSIBLE] if sample.has_unknowns else [])]
-        self.tally = sample.tally(terms, list(dict.fromkeys(views)), probes)
+        self._settled, self.tally = is_settled(judge.missing, sample), tally
 
     def count(self, *cedents: Array) -> Array:
         """The rows on which all are true in the search's view. Repeats are counted once."""
-        numbers, distinct = group_rows(side_by_side(*cedents))
-        return np.asarray(self.tally.count(self.tally.formulas(distinct, self._view))[numbers])
+        return self.tally.count(self.tally.formulas(side_by_side(*cedents), self._view), True)
 
-    def tables(self, cedents: dict[str, Array]) -> Table:
-        antecedent, succedent, condition = (cedents[role] for role in ROLES)
-        sides = [[antecedent, succedent], [antecedent], [succedent], []]
-        return Table.of_margins(*(self.count(*side, condition) for side in sides))
+    def tables(self, cedents: Mapping[str, Array], within: Array) -> Table:
+        """In the search's view, on the rows where further formulas are true."""
+        ante, succ, condition = (self.tally.formulas(cedents[role], self._view) for role in ROLES)
+        sides = [[ante, succ], [ante], [succ], []]
+        counts = (self.tally.count(side_by_side(*side, condition, within), True) for side in sides)
+        return Table.of_margins(*counts)
 
     def hopeful(self, tables: Table) -> Array:
         """The positions of the tables, counted in the search's view, that may be of true rules."""

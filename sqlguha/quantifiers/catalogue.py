@@ -6,15 +6,17 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlguha.errors import Problem, suggest
 from sqlguha.logic.scales import label
+from sqlguha.quantifiers import custom
 from sqlguha.quantifiers import definitions as define
+from sqlguha.quantifiers.custom import Formula
 from sqlguha.quantifiers.definitions import Quantifier
 from sqlguha.quantifiers.measures import MEASURES
 
-Setting = bool | Decimal | Mapping[str, Decimal]
+Setting = bool | Decimal | Formula | Mapping[str, Any]
 
 
 class _Parameter(NamedTuple):
@@ -65,7 +67,7 @@ _SIZING: dict[str, _Entry] = {
     "base": (define.base, (BASE,)),
 }
 QUANTIFIERS = _SHAPING | _SIZING
-NAMES = [*_SHAPING, *(name for name in MEASURES if name not in QUANTIFIERS), *_SIZING]
+NAMES = [*_SHAPING, *(name for name in MEASURES if name not in QUANTIFIERS), custom.KEY, *_SIZING]
 """Everything that `[quantifiers]` accepts. The first that a task uses picks the stored table."""
 
 
@@ -87,7 +89,11 @@ def build(
         setting = settings[name]
         bounded = isinstance(setting, Mapping) and setting.keys() & {"min", "max"}
         try:
-            if name in MEASURES and (bounded or name not in QUANTIFIERS):
+            if isinstance(setting, Formula):
+                quantifiers.append(
+                    replace(define.custom(setting), name=f"{name} = {spelt(setting)}")
+                )
+            elif name in MEASURES and (bounded or name not in QUANTIFIERS):
                 quantifiers += _bounds(name, setting)
             else:
                 quantifiers.append(_named(name, setting, level))
@@ -106,9 +112,10 @@ def _named(name: str, setting: Setting, level: Fraction | None) -> Quantifier:
 
 
 def _keyed(setting: Setting, key: str) -> Mapping[str, Decimal]:
-    if isinstance(setting, bool):
+    given: Mapping[str, Any] = setting if isinstance(setting, Mapping) else {key: setting}
+    if not all(isinstance(value, Decimal) for value in given.values()):
         raise ValueError(f"got {spelt(setting)}. Give a number.")
-    return setting if isinstance(setting, Mapping) else {key: setting}
+    return given
 
 
 def arguments(name: str, setting: Setting, parameters: tuple[_Parameter, ...]) -> list[Decimal]:
@@ -123,18 +130,24 @@ def arguments(name: str, setting: Setting, parameters: tuple[_Parameter, ...]) -
     return [given[parameter.name] for parameter in parameters]
 
 
-def _bounds(name: str, setting: Setting) -> list[Quantifier]:
+def ends(name: str, setting: Setting, limits: tuple[float, float]) -> Mapping[str, Decimal]:
+    """The `min` and `max` of a bound on a measure. Raises a ValueError that gives the remedy."""
     given = _keyed(setting, "min")
     if not given or given.keys() - {"min", "max"}:
         raise ValueError(f"got {spelt(setting)}. Write it as {name} = {{ min = …, max = … }}.")
-    measure = MEASURES[name]
-    low, high = measure.limits
+    low, high = limits
     if not all(low <= value <= high for value in given.values()):
         reach = f"is never below {low}" if high == math.inf else f"lies from {low} to {high}"
         other = " For a number of rows use `base`." if name == "support" else ""
         raise ValueError(f"got {spelt(setting)}, but {name} {reach}. Give bounds there.{other}")
     if len(given) == 2 and given["min"] > given["max"]:
         raise ValueError(f"got {spelt(setting)}, which nothing meets. Swap min and max.")
+    return given
+
+
+def _bounds(name: str, setting: Setting) -> list[Quantifier]:
+    measure = MEASURES[name]
+    given = ends(name, setting, measure.limits)
     at_least: dict[str, Callable[[Decimal], Quantifier]] = {
         "confidence": partial(define.founded, measure),
         "jaccard": partial(define.founded, measure),
@@ -155,5 +168,5 @@ def _bounds(name: str, setting: Setting) -> list[Quantifier]:
 
 def spelt(setting: Setting) -> str:
     if isinstance(setting, Mapping):
-        return "{ " + ", ".join(f"{key} = {label(value)}" for key, value in setting.items()) + " }"
-    return label(setting)
+        return "{ " + ", ".join(f"{key} = {spelt(value)}" for key, value in setting.items()) + " }"
+    return repr(str(setting)) if isinstance(setting, Formula) else label(setting)

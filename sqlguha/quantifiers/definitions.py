@@ -11,6 +11,7 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import fillings, tails
+from sqlguha.quantifiers.custom import Formula
 from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners
 from sqlguha.quantifiers.measures import ACCURACY, MEASURES, MUTUAL, Doubt, Kind, Measure
 
@@ -233,6 +234,17 @@ def outside_average(p: Decimal) -> Quantifier:
         doubt=fillings.either_sign if p else None,
         strength=lambda t: np.abs(MEASURES["lift"].values(t) - 1),
         kind=Kind.SYMMETRICAL,
+    )
+
+
+def custom(formula: Formula) -> Quantifier:
+    """Nothing is known of it, so it prunes nothing, and every filling must be tried."""
+    return Quantifier(
+        lambda t: formula.holds(t.named()),
+        corners(WORST),
+        rising=False,
+        doubt=lambda cells: np.ones(cells.shape[-1], bool),
+        costly=True,
     )
 
 

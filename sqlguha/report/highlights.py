@@ -4,7 +4,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, group_rows, pick
 from sqlguha.logic.literals import Literal
-from sqlguha.logic.rules import Correlations, Hypotheses, Rules
+from sqlguha.logic.rules import Correlations, Findings, Hypotheses, Rules
 from sqlguha.quantifiers.measures import MEASURES
 
 _POOL = 20_000
@@ -14,18 +14,27 @@ _WORTH_ANOTHER_LINE = 0.1
 """The gain in confidence for which a rule is shown beside a more general one."""
 
 
-def highlights(rules: Rules | Correlations, count: int) -> Array:
+def highlights(rules: Rules | Correlations | Findings, count: int, measure: str) -> Array:
     """The positions of up to `count` rules, best first, of those that a holdout has confirmed.
 
-    Strength is |φ|, or the coefficient times √n, which rewards both reach and precision. Each pick
+    Strength is |φ|, or else the `measure` times √n, which rewards both reach and precision. Each pick
     weakens the rules that resemble it in literals or succedent, and rules out those that merely
     restate it.
     """
+    if not len(rules):
+        return np.zeros(0, np.intp)
     if isinstance(rules, Rules):
         tables, effect = rules.tables, group_rows(rules.cedents["succedent"])[0]
         strength = np.nan_to_num(np.abs(MEASURES["phi"].values(tables)))
         strength += 1e-6 * tables.a / np.maximum(tables.m, 1) + 1e-12
         hits, reach, confidence = tables.a, tables.r, MEASURES["confidence"].values(tables)
+    elif isinstance(rules, Findings):
+        counts = [cells for name, cells in rules.figures.items() if name.startswith("cells")]
+        totals = [(cells if rules.subjects else cells[:, :2]).sum(axis=1) for cells in counts]
+        hits = reach = rules.figures.get("n", np.min(totals, axis=0))
+        confidence = np.nan_to_num(rules.figures[measure])
+        effect = rules.distinct.get("succedent", [0 * hits])[0]
+        strength = (confidence + 1e-9) * np.sqrt(reach + 1e-9)
     else:
         hits = reach = rules.figures["n"]
         confidence, effect = np.abs(rules.figures["coefficient"]), rules.figures["pair"]
@@ -56,7 +65,9 @@ def highlights(rules: Rules | Correlations, count: int) -> Array:
         same_effect = effect == effect[best]
         restated = same_effect & (same_rows | nested & (gain < _WORTH_ANOTHER_LINE))
         mirrored = (
-            (_overlap(rules, everything, best)[1] == 1) & ~same_effect & isinstance(rules, Rules)
+            (_overlap(rules, everything, best)[1] == 1)
+            & ~same_effect
+            & ("succedent" in rules.cedents)
         )
         strength *= np.where(same_effect, 0.85 * (1 - 0.7 * overlap), 1 - 0.3 * overlap)
         strength[restated | mirrored] = strength[best] = 0

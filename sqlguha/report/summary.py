@@ -10,7 +10,8 @@ from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import Rules
 from sqlguha.report.formats import printable, table_lines
 from sqlguha.report.highlights import highlights
-from sqlguha.store.reader import Store, listing_of
+from sqlguha.store.listings import LISTINGS
+from sqlguha.store.reader import Store
 from sqlguha.store.record import Record
 
 _MODES = {
@@ -24,10 +25,10 @@ _SHOWN = 8
 
 def best_rules(record: Record, run_id: int, count: int) -> Relation:
     """The highlights, as rows of the `rules` view."""
-    rules = record.rules.take(highlights(record.rules, count))
+    rules = record.rules.take(highlights(record.rules, count, LISTINGS[record.procedure].strength))
     store = Store.in_memory(replace(record, rules=rules, deductions=None), run_id)
     ids = [f"r{key:016x}" for key in rules.keys.tolist()]
-    view = listing_of(record.procedure).view
+    view = LISTINGS[record.procedure].view
     return store.sql(f"from {view} order by list_position({ids}::varchar[], rule_id)")
 
 
@@ -63,12 +64,12 @@ def summary(record: Record, run_id: int, store: str | None) -> str:
     if isinstance(record.rules, Rules) and len(record.rules.blurred):
         notes[-1] += f" They touch {len(record.rules.blurred):,} of the rules."
     lines = [printable(line) for line in (*lines, *(f"- {note}" for note in notes))]
-    shown = {"rows": "a", "confidence": "confidence", "lift": "lift", "rule": "rule"}
-    if record.procedure == "correl":
-        shown = {"rows": "n", "coefficient": "coefficient", "rule": "rule"}
-    if len(record.rules) and (
-        best := best_rules(record, run_id, _SHOWN).project(", ".join(shown.values())).fetchall()
-    ):
+    if len(record.rules):
+        listing = LISTINGS[record.procedure]
+        columns = f"{listing.size} as rows, {listing.shown}, rule"
+        best = best_rules(record, run_id, _SHOWN).project(columns)
         which = "confirmed rules" if record.holdout_rows else "rules"
-        lines += ["", f"The strongest {which}, without near-copies:", *table_lines([*shown], best)]
+        if rows := best.fetchall():
+            heading = f"The strongest {which}, without near-copies:"
+            lines += ["", heading, *table_lines(best.columns, rows)]
     return "\n".join(lines)

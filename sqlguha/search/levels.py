@@ -59,8 +59,11 @@ class Search:
     def check_memory(self, pieces: list[Nodes]) -> None:
         # Joining the pieces doubles them, and the next level adds its own indexes.
         if sum(map(len, pieces)) * (80 + 24 * pieces[-1].terms.shape[1]) > self.memory:
-            limit = f"{self.memory / 1e9:.2g} GB"
-            raise LimitReached(f"the {limit} that candidates may take (half of limits.memory)")
+            raise LimitReached(self.memory_limit)
+
+    @property
+    def memory_limit(self) -> str:
+        return f"the {self.memory / 1e9:.2g} GB that candidates may take (half of limits.memory)"
 
 
 class Growth:
@@ -177,7 +180,7 @@ class Growth:
     def _portions(self, sizes: Array, level: int) -> Iterator[slice]:
         total, done = int(sizes.sum()), 0
         if total:
-            self._search.watch.stage(f"{self._role}s, level {level}")
+            self._search.watch.stage(f"{self._role.replace('_', ' ')}s, level {level}")
             for span in chunks(sizes, CHUNK):
                 start, done = done, done + int(sizes[span].sum())
                 self._search.watch.portion(start / total, done / total)

@@ -35,6 +35,9 @@ class Counter(Protocol):
     def count(self, conjunctions: Array) -> Array:
         """For each row of atoms of different attributes, the source rows on which all are true."""
 
+    def tabulate(self, conjunctions: Array, cells: Array) -> Array:
+        """The count of each conjunction with each row of `cells`, which have the same attributes."""
+
     def narrow(self, live: Array) -> None:
         """Promise that only these atoms will be asked for from now on."""
 
@@ -84,6 +87,10 @@ class Tally:
         of_term = np.where(disjunctive, 0, direct[:, terms.literals[:, 0]])
         self._atom = np.concatenate([of_term.ravel(), self._probes])
         self._disjunctive = np.concatenate([np.tile(disjunctive, len(View)), self._probes < 0])
+        _, firsts, same = np.unique(self._atom, return_index=True, return_inverse=True)
+        every = np.arange(len(self._atom), dtype=np.int32)
+        self._canonical = np.where(self._disjunctive, every, every[firsts][same])
+        """For each formula, the first with the same atom."""
         self._any_disjunction = bool(disjunctive.any())
         unknown = np.array([False, *(literal.attribute.unknown > 0 for literal in literals)])
         self.blurred = any_in_row(unknown[terms.literals])
@@ -143,14 +150,22 @@ class Tally:
 
         If many are likely to be `repeats` of each other, those are merged first.
         """
+        return self._counted(formulas, repeats, self.counter.count)
+
+    def tabulate(self, formulas: Array, cells: Array) -> Array:
+        """For each row of formulas, its count with each row of `cells`, which are probes."""
+        atoms = self._probes[cells]
+        return self._counted(formulas, True, lambda rows: self.counter.tabulate(rows, atoms))
+
+    def _counted(self, formulas: Array, repeats: bool, count: Callable[[Array], Array]) -> Array:
+        if repeats:
+            numbers, distinct = distinct_sets(translate(self._canonical, formulas))
+            return np.asarray(self._counted(distinct, False, count)[numbers])
         atoms = translate(self._atom, formulas)
-        if repeats and not self._any_disjunction:
-            numbers, distinct = distinct_sets(atoms)
-            return np.asarray(self.counter.count(distinct)[numbers])
         if not self._any_disjunction:
-            return self.counter.count(atoms)
+            return count(atoms)
         # N(φ ∧ (A ∨ B)) = N(φ) − N(φ ∧ ¬A ∧ ¬B), once for each disjunction.
-        owners, signs = np.arange(len(formulas)), np.ones(len(formulas))
+        owners, signs = np.arange(len(formulas)), np.ones(len(formulas), np.int8)
         for column in formulas.T:
             again = np.flatnonzero(self._disjunctive[column[owners]])
             if len(again):
@@ -162,5 +177,7 @@ class Tally:
                 )
                 owners = np.concatenate([owners, owners[again]])
                 signs = np.concatenate([signs, -signs[again]])
-        counts = self.counter.count(atoms)
-        return np.bincount(owners, signs * counts, len(formulas)).astype(np.int64)
+        counts = count(atoms)
+        totals = counts[: len(formulas)]
+        np.add.at(totals, owners[len(totals) :], (counts.T * signs).T[len(totals) :])
+        return totals

@@ -48,7 +48,8 @@ class Terms:
         self.menus = {role: Menu(cedent) for role, cedent in cedents.items()}
         empty = np.zeros((1, 1), np.int32)
         made, parts = [_Blocks(empty, empty, np.zeros(1, bool), [1], [False])], [-1]
-        for role, menu in self.menus.items():
+        roles = [-1]
+        for number, (role, menu) in enumerate(self.menus.items()):
             for place, part in enumerate(menu.cedent.parts):
                 longest = min(part.longest, menu.cedent.longest)
                 if part.disjunctive and part.choices:
@@ -62,12 +63,15 @@ class Terms:
                 menu.free = np.append(menu.free, numbers[~np.array(own.required, bool)[block]])
                 made.append(own)
                 parts.append(place)
+                roles.append(number)
         self.literals = stack_padded([blocks.literals for blocks in made])
         self.keys = stack_padded([blocks.keys for blocks in made])
         """Each term's attributes and classes. Terms that share one cannot meet in a rule."""
         self.basic = np.concatenate([blocks.basic for blocks in made])
         self.length = np.count_nonzero(self.literals, axis=1).astype(np.int16)
         self.part = np.repeat(parts, [len(blocks.basic) for blocks in made])
+        self.role = np.repeat(roles, [len(blocks.basic) for blocks in made])
+        """The place of each term's menu."""
         sizes = [size for blocks in made for size in blocks.sizes]
         self.block = np.repeat(np.arange(len(sizes)), sizes)
         self.literal_list = list(self._numbers)

@@ -1,4 +1,4 @@
-"""Files as plain text: in UTF-8, with one kind of line end and space, and one form of each accent."""
+"""Files as plain text: UTF-8, with one kind of line end and space, and one form of each accent."""
 
 import csv
 import gzip

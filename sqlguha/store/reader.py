@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 
@@ -11,25 +11,12 @@ from sqlguha.db.spelling import name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.store import schema, targets, writer
 from sqlguha.store.files import attach
+from sqlguha.store.listings import LISTINGS
 from sqlguha.store.record import Record
 from sqlguha.store.why import RULE_ID, Why, why
 
 if TYPE_CHECKING:
     from sqlguha.store.server import Mirror
-
-
-class Listing(NamedTuple):
-    """Where a procedure's rules are, and what to sort them by."""
-
-    view: str
-    strength: str
-    size: str
-
-
-def listing_of(procedure: str) -> Listing:
-    if procedure == "correl":
-        return Listing("correl_rules", "abs(coefficient)", "n")
-    return Listing("rules", "lift", "a")
 
 
 def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
@@ -121,7 +108,7 @@ class Store:
     ) -> Relation:
         """The rules of a run, by default the latest, from the highest `by` down."""
         run, procedure = self._run(run)
-        view, strength, size = listing_of(procedure)
+        view, strength, size, _ = LISTINGS[procedure]
         if by and by not in (columns := self._relation(f"from {view}").columns):
             raise InputError(f"Rules have no column {by!r} to sort by. {suggest(by, columns)}")
         self._need(view, run)
@@ -131,6 +118,10 @@ class Store:
             f" order by {name(by) if by else strength} desc, {size} desc, rule_id"
             + ("" if limit is None else f" limit {int(limit)}")
         )
+
+    def procedure(self, run: int | None = None) -> str:
+        """That of a run, by default the latest."""
+        return self._run(run)[1]
 
     def why(self, rule: str, run: int | None = None) -> Why:
         """How a rule, given by its text or its id, follows from the prime rules of a run."""

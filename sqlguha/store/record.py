@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
-from sqlguha.logic.rules import Correlations, Rules
+from sqlguha.logic.rules import Correlations, Findings, Rules
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Record:
     attributes: Sequence[Attribute]
     unit: str
     """What a row is."""
-    rules: Rules | Correlations
+    rules: Rules | Correlations | Findings
     deductions: Deductions | None
     """Set if the rules are only the prime ones."""
 

@@ -189,7 +189,7 @@ class Server:
         which = "" if runs is None else f" where run_id in ({', '.join(map(str, runs))})"
         query = f"select * from {self._qualified(self._table(own))}{which}"
         with self._connection() as connection:
-            if runs is None and self._table(own) not in self._existing(connection):
+            if self._table(own) not in self._existing(connection):
                 return
             result = connection.execution_options(stream_results=True).exec_driver_sql(query)
             for rows in result.partitions(_PORTION):

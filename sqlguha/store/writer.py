@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -10,8 +10,8 @@ import numpy as np
 
 from sqlguha.arrays import Array, stack_padded
 from sqlguha.db.engine import Session
-from sqlguha.db.spelling import constant
-from sqlguha.logic.rules import Hypotheses, Rules
+from sqlguha.db.spelling import constant, lists
+from sqlguha.logic.rules import Findings, Hypotheses, Rules
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.store import schema
 from sqlguha.store.record import Record
@@ -29,17 +29,25 @@ def write(session: Session, record: Record, label: str, run_id: int | None = Non
         if run_id is None:
             run_id = session.row("select coalesce(max(run_id), 0) + 1 from guha_runs")[0]
         _insert_run(session, run_id, record)
-        for table, columns in _tables(record).items():
+        for table, columns in _tables(record):
             if len(next(iter(columns.values()), ())):
-                with session.lend("lent", columns):
-                    session.run(
-                        f"insert into {table} by name select {run_id} as run_id, * from lent"
-                    )
+                _insert(session, run_id, table, columns)
     except BaseException:
         session.run("rollback")
         raise
     session.run("commit")
     return run_id
+
+
+def _insert(session: Session, run_id: int, table: str, columns: Mapping[str, Array]) -> None:
+    """A matrix becomes a column of lists."""
+    lent, selected = dict[str, Array](), [f"{run_id} as run_id"]
+    for name, column in columns.items():
+        own, sql = lists(name, column) if column.ndim > 1 else ({name: column}, name)
+        lent |= own
+        selected.append(f"{sql} as {name}")
+    with session.lend("lent", lent):
+        session.run(f"insert into {table} by name select {', '.join(selected)} from lent")
 
 
 def _insert_run(session: Session, run_id: int, record: Record) -> None:
@@ -66,7 +74,7 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
     session.run(f"insert into guha_runs ({', '.join(values)}) values ({spelt})")
 
 
-def _tables(record: Record) -> dict[str, Mapping[str, Array]]:
+def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
     rules, deductions = record.rules, record.deductions
     # Any literal of the task can be in a rule that follows from the prime ones.
     needed = dict(enumerate(rules.literals, 1)) if deductions else rules.used_literals
@@ -91,6 +99,8 @@ def _tables(record: Record) -> dict[str, Mapping[str, Array]]:
         "guha_cedents": _cedent_literals(cedents, rules.terms),
     }
     figures, keys = dict(rules.figures), {"rule_key": rules.keys}
+    if isinstance(rules, Findings):
+        return [*tables.items(), *_findings(rules, numbers)]
     if isinstance(rules, Rules):
         cells = dict(zip(CELL_NAMES, rules.cells.reshape(18, -1), strict=True))
         tables["guha_rules"] = keys | numbers | rules.tables._asdict()
@@ -106,7 +116,30 @@ def _tables(record: Record) -> dict[str, Mapping[str, Array]]:
         left_out = deductions.left_out
         tables["guha_deductions"] = {"rule_key": left_out.keys} | others[0] | left_out.figures
         tables["guha_improving"] = deductions.improving
-    return tables
+    return list(tables.items())
+
+
+def _findings(
+    rules: Findings, numbers: dict[str, Array]
+) -> Iterator[tuple[str, Mapping[str, Array]]]:
+    subjects = [
+        (n, a.number, a.name, len(a.categories), rules.label)
+        for n, a in enumerate(rules.subjects, 1)
+    ]
+    yield "guha_subjects", _columns(subjects, "axis attribute_no attribute size label")
+    figures, keys = dict(rules.figures), {"rule_key": rules.keys}
+    if rules.kind.endswith("rest"):
+        del numbers["second_set_no"]
+    yield (
+        "guha_findings",
+        keys | numbers | ({"gap": figures.pop("gap")} if "gap" in figures else {}),
+    )
+    for side, suffix in enumerate([""] if "cells" in figures else "12", 1):
+        own = {n.removesuffix(suffix): x for n, x in figures.items() if n.endswith(suffix)}
+        if not subjects:
+            del own["cells"]
+        table = "guha_distributions" if subjects else "guha_fourfolds"
+        yield table, keys | {"side": np.full(len(rules), side, np.int8)} | own
 
 
 def _columns(rows: Sequence[tuple[Any, ...]], names: str) -> dict[str, Array]:

@@ -1,9 +1,10 @@
 """A task drawn up from the data, for a user who has named no more than a target."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
 from sqlguha.task.model import EVERY
 
@@ -74,3 +75,77 @@ def drawn_up(
     for alpha in (0.001, 0.05):
         if alpha > strict:
             yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": alpha}}
+
+
+def recast(
+    task: dict[str, Any],
+    procedure: str,
+    target: Attribute | None,
+    numbers: Sequence[str],
+    named: Mapping[str, Attribute],
+) -> dict[str, Any]:
+    """A drawn-up 4ft task, as one of another procedure. `numbers` are columns that can be ranked."""
+    base, test = task["quantifiers"]["base"], task["quantifiers"]["fisher"]
+    if procedure in ("4ft", "assoc", "impl"):
+        own = {"assoc": {"fisher": test}, "impl": {"founded_implication": 0.9}}.get(procedure)
+        return task | ({"quantifiers": {"base": base, **own}} if own else {})
+    entries = task["antecedent"]["literals"]
+    plain = [named[e["attribute"]] for e in entries if e["attribute"] in named]
+    if not target or not plain or (procedure == "correl" and len(numbers) < 2):
+        needed = "two numeric columns" if procedure == "correl" else "a target and other columns"
+        raise InputError(f"A draft for {procedure} needs {needed}. Write this task by hand.")
+    group, *more = sorted(plain, key=lambda a: (bool(a.scale), len(a.categories)))
+    crossed = (more or [group])[0]
+
+    def others(shortest: int, longest: int, *taken: Attribute) -> dict[str, Any]:
+        names = [attribute.name for attribute in taken]
+        own = [entry for entry in entries if entry["attribute"] not in names]
+        return {"length": [shortest * bool(own), longest], "literals": own}
+
+    sets = {"first_set": {"literals": [{"attribute": group.name}]}, "second_set": {"rest": True}}
+    histogram, table = {"attribute": target.name}, {"rows": crossed.name, "columns": target.name}
+    rarest = target.categories[target.rows.index(min(target.rows[:-1]))]
+    tasks: dict[str, dict[str, Any]] = {
+        "correl": {
+            "correlation": {"x": numbers[:-1], "y": numbers[1:], "direction": "either"},
+            "condition": others(0, 1),
+            "quantifiers": {"spearman": test},
+        },
+        "sd4ft": {
+            "antecedent": others(1, 2, group),
+            "succedent": task["succedent"],
+            **sets,
+            "quantifiers": {"difference": {"confidence": 0.1}},
+        },
+        "ac4ft": {
+            "antecedent": others(0, 1, group),
+            "flexible_antecedent": sets["first_set"],
+            "succedent": task["succedent"],
+            "quantifiers": {"difference": {"confidence": 0.1}},
+        },
+        "cf": {"histogram": histogram, "condition": others(1, 2), "quantifiers": {"distance": 0.2}},
+        "uic": {
+            "histogram": histogram | {"weights": {rarest: 1}},
+            "antecedent": others(1, 2),
+            "quantifiers": {"score": 0.5},
+        },
+        "kl": {
+            "table": table,
+            "condition": others(0, 2, crossed),
+            "quantifiers": {"cramers_v": 0.2},
+        },
+        "sdcf": {
+            "histogram": histogram,
+            "condition": others(0, 1, group),
+            **sets,
+            "quantifiers": {"difference": {"distance": 0.1}},
+        },
+        "sdkl": {
+            "table": table,
+            "condition": others(0, 1, group, crossed),
+            **sets,
+            "quantifiers": {"difference": {"cramers_v": 0.1}},
+        },
+    }
+    chosen = tasks[procedure]
+    return chosen | {"quantifiers": {"base": base, **chosen["quantifiers"]}}

@@ -2,17 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import count
+from typing import TypeVar
 
 from sqlguha.errors import Problem, listing, plural, suggest
 from sqlguha.logic.cedents import Cedent, Choice, Part
 from sqlguha.logic.coefficients import coefficient_count, coefficients, sizes
 from sqlguha.logic.literals import Attribute, Literal
+from sqlguha.task.kinds import FLEXIBLE
 from sqlguha.task.loading import Request
-from sqlguha.task.model import EVERY, LiteralSpec, PartSpec
+from sqlguha.task.model import EVERY, CedentSpec, LiteralSpec, PartSpec
 
 MOST_LITERALS = 200_000
-DEFAULT_LENGTHS = {"antecedent": (1, 3), "succedent": (1, 1), "condition": (0, 1)}
+_LENGTHS = {"antecedent": (1, 3), "condition": (0, 1)}
 _SIGNS = {"positive": [False], "negative": [True], "both": [False, True]}
+
+
+_Part = TypeVar("_Part", bound=PartSpec)
+
+
+def _changed(spec: _Part) -> _Part:
+    """What flexible literals may become: their `to`, or else any that they could generate."""
+    literals = [own.model_copy(update={"categories": own.to}) for own in spec.literals]
+    parts = [_changed(part) for part in spec.parts] if isinstance(spec, CedentSpec) else []
+    return spec.model_copy(update={"literals": literals, **({"parts": parts} if parts else {})})
 
 
 class Binder:
@@ -31,8 +43,30 @@ class Binder:
         self._literals = 0
         self.notes: list[str] = []
 
+    def subjects(self) -> list[Attribute]:
+        """The attributes of the histogram or table, which are in no cedent."""
+        names = self._request.task.subjects()
+        for key, name in names.items():
+            if name and name not in self._named and not self._request.failed(key):
+                self._problem(key, f"{name!r} is no attribute. Name one attribute or column.")
+        return [self._named[name] for name in names.values() if name and name in self._named]
+
     def cedents(self) -> dict[str, Cedent]:
-        return {role: self._cedent(role) for role in self._request.task.roles}
+        task, cedents = self._request.task, {}
+        for role in task.roles:
+            spec, default = task.cedent(role), _LENGTHS.get(role, (1, 1))
+            if task.procedure == "ac4ft":
+                optional = role == "antecedent" or not task.given(role)
+                if role == "succedent":
+                    optional = bool(task.given("flexible_succedent"))
+                default = (0, min(2, default[1])) if optional else default
+            if role in FLEXIBLE:
+                side = role.removeprefix("flexible_")
+                cedents[f"{side}_before"] = self._cedent(role, spec, default)
+                cedents[f"{side}_after"] = self._cedent(role, _changed(spec), default)
+            else:
+                cedents[role] = self._cedent(role, spec, default)
+        return cedents
 
     def _wildcard(self, spec: LiteralSpec) -> Sequence[Attribute] | None:
         name = spec.attribute
@@ -41,10 +75,8 @@ class Binder:
     def _problem(self, key: str, message: str) -> None:
         self._request.problems.append(Problem(key, message))
 
-    def _cedent(self, role: str) -> Cedent:
-        spec = self._request.task.cedent(role)
+    def _cedent(self, role: str, spec: CedentSpec, default: tuple[int, int]) -> Cedent:
         keyed = spec.keyed_parts(role)
-        default = DEFAULT_LENGTHS[role]
         listed = [literal for _, part in keyed for literal in part.literals]
         named = {self._named.get(literal.attribute) for literal in listed}
         shared = self._classes(role, spec, listed) if spec.parts else []
@@ -74,7 +106,14 @@ class Binder:
         self._check_length(key, spec, shortest, longest)
         classes = shared_classes + self._classes(key, spec, spec.literals)
         # Both sides of a basket task are often alike, and have thousands of choices.
-        alike = repr((spec.literals, sorted(map(id, named)), [number for number, _ in classes]))
+        alike = repr(
+            (
+                spec.literals,
+                sorted(map(id, named)),
+                [n for n, _ in classes],
+                key.startswith(FLEXIBLE) and key[:10],
+            )
+        )
         if alike not in self._made:
             self._made[alike] = self._choices(key, spec, named, classes)
         choices = self._made[alike]
@@ -91,12 +130,13 @@ class Binder:
         required = {self._named.get(s.attribute) for s in spec.literals if s.required}
         any_basic = any(literal.role == "basic" for literal in spec.literals)
         found: dict[Attribute, dict[Literal, bool]] = {}
+        taken = {self._named.get(name or "") for name in self._request.task.subjects().values()}
         for place, own in enumerate(spec.literals):
             where, signs = f"{key}.literals[{place}]", _SIGNS[own.sign]
             basic = own.role == "basic" or not any_basic
             for attribute in self._attributes(where, own, named):
                 # An attribute occurs once, so beside its required literals no other has a chance.
-                if own.required or attribute not in required:
+                if attribute not in taken and (own.required or attribute not in required):
                     literals = found.setdefault(attribute, {})
                     for codes in self._coefficients(where, own, attribute):
                         for negated in signs:

@@ -1,15 +1,20 @@
 """Whether a task fits its procedure, and the defaults that each procedure brings."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from sqlguha.errors import Problem, listing
-from sqlguha.quantifiers import catalogue, correlational
+from sqlguha.errors import Problem, listing, suggest
+from sqlguha.quantifiers import bounds, catalogue, correlational, custom, distributions
+from sqlguha.quantifiers.bounds import COMPARISONS
+from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import Kind
-from sqlguha.task.model import PartSpec, Task
+from sqlguha.task.kinds import FLEXIBLE, KINDS
+from sqlguha.task.model import EVERY, PartSpec, Task
 
 _CLASSES = {
     "assoc": (Kind.ASSOCIATIONAL, "associational", "fisher, chi_square or simple_deviation"),
@@ -19,7 +24,7 @@ _OR_4FT = 'or set procedure = "4ft".'
 
 
 def with_defaults(task: Task) -> Task:
-    if task.procedure == "correl" and not task.given("missing"):
+    if not task.kind.classical and not task.given("missing"):
         return task.model_copy(update={"missing": "delete"})
     if task.procedure != "impl":
         return task
@@ -38,7 +43,15 @@ def levels(task: Task) -> dict[str, Fraction]:
     """The α of each of a valid task's statistical tests."""
     if task.procedure == "correl":
         return correlational.levels(task.quantifiers)
-    return {q.name: q.test.alpha for q in catalogue.build(task.quantifiers)[0] if q.test}
+    tests = catalogue.build(task.quantifiers)[0] if task.kind.classical else []
+    return {q.name: q.test.alpha for q in tests if q.test}
+
+
+def side_settings(task: Task, side: str) -> dict[str, Any]:
+    """The quantifiers of one of two tables: its own, and those that name no table."""
+    shared = (*task.kind.sides, *COMPARISONS, custom.KEY)
+    own = task.quantifiers.get(side, {})
+    return {name: x for name, x in task.quantifiers.items() if name not in shared} | dict(own)
 
 
 def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
@@ -48,8 +61,11 @@ def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
             signs = {x.sign for x in part.literals if x.attribute.casefold() in wildcards}
             if signs - {"positive"} or (signs and part.connective == "or"):
                 return 0
-    if task.procedure == "correl":
-        return 1
+    if not task.kind.classical:
+        sides = [task.quantifiers.get(side) for side in task.kind.sides] or [None]
+        shared = task.quantifiers.get("base", 1)
+        bases = [own.get("base", shared) if isinstance(own, dict) else shared for own in sides]
+        return min(int(base) if isinstance(base, Decimal | int) else 1 for base in bases)
     quantifiers = catalogue.build(task.quantifiers)[0]
     shrinks = task.holdout or task.given("condition") or task.missing in ("delete", "optimistic")
     return (
@@ -60,15 +76,16 @@ def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
 
 
 def problems(task: Task) -> list[Problem]:
+    others = list(_layout(task))
     if task.procedure == "correl":
-        faults, others = correlational.problems(task.quantifiers), list(_correl(task))
+        faults = correlational.problems(task.quantifiers)
     else:
-        faults, others = catalogue.build(task.quantifiers)[1], list(_fourft(task))
+        faults = list(_two_tables(task) if task.kind.sides else _one_table(task, task.quantifiers))
     if task.procedure in _CLASSES:
         others += _cedents(task)
     if faults:
         for place, (key, _) in enumerate(faults):
-            if task.procedure != "correl" and key.partition(".")[2] in correlational.METHODS:
+            if task.kind.classical and key.partition(".")[2] in correlational.METHODS:
                 faults[place] = Problem(key, 'belongs to CORREL. Set procedure = "correl".')
         return faults + others
     if task.procedure in _CLASSES:
@@ -76,22 +93,81 @@ def problems(task: Task) -> list[Problem]:
     return [*others, *_testing(task)]
 
 
-def _fourft(task: Task) -> Iterator[Problem]:
-    if task.given("correlation"):
-        yield Problem("correlation", 'goes with procedure = "correl". Set that, or remove it.')
+def _gauges(task: Task) -> Gauges:
+    if task.procedure == "uic":
+        return distributions.of_raised()
+    if task.kind.table == "fourfold":
+        return distributions.of_fourfolds()
+    is_table = task.kind.table == "table"
+    return distributions.of_tables() if is_table else distributions.of_histograms()
 
 
-def _correl(task: Task) -> Iterator[Problem]:
-    for key in task.given("antecedent", "succedent", "drop_idle_categories"):
-        yield Problem(key, "has no place in correl, whose only cedent is [condition]. Remove it.")
-    for key in "xy":
-        if not getattr(task.correlation, key):
-            yield Problem(f"correlation.{key}", "is missing. Name a numeric column, or list some.")
+def _one_table(task: Task, settings: Mapping[str, Any]) -> Iterable[Problem]:
+    if task.kind.table == "fourfold":
+        return catalogue.build(settings)[1]
+    return bounds.problems(settings, _gauges(task))
+
+
+def _two_tables(task: Task) -> Iterator[Problem]:
+    nested = (*task.kind.sides, *COMPARISONS)
+    for name, setting in task.quantifiers.items():
+        if name not in nested:
+            for key, message in _one_table(task, {name: setting}):
+                near = suggest(name, nested)
+                yield Problem(key, f"no such key. {near}" if near.startswith("Did") else message)
+        elif not isinstance(setting, Mapping):
+            example = "base = 50" if name in task.kind.sides else f"{next(iter(_gauges(task)))} = 2"
+            yield Problem(f"quantifiers.{name}", f"needs a table, as in {name} = {{ {example} }}.")
+        else:
+            own = (
+                bounds.problems(setting, _gauges(task), name)
+                if name in COMPARISONS
+                else _one_table(task, setting)
+            )
+            for key, message in own:
+                yield Problem(key.replace(".", f".{name}.", 1), message)
+
+
+def _layout(task: Task) -> Iterator[Problem]:
+    """Keys that the procedure lacks, or has no use for."""
+    kind, name = task.kind, task.procedure
+    for key in task.given(
+        *dict.fromkeys(k for x in KINDS.values() for k in (*x.cedents, x.table) if k != "fourfold")
+    ):
+        if key not in (*kind.cedents, kind.table):
+            homes = listing(n for n, x in KINDS.items() if key in (*x.cedents, x.table))
+            yield Problem(key, f"has no place in {name}. Remove it, or set procedure to {homes}.")
+    for key, subject in task.subjects().items():
+        if not subject or subject == EVERY:
+            yield Problem(key, "is missing. Name one attribute or column.")
+    if kind.table == "table" and task.table.rows == task.table.columns is not None:
+        yield Problem("table.columns", "is the same as table.rows. Name another attribute.")
+    if kind.table == "histogram":
+        for key in task.histogram.given("step" if name == "uic" else "weights"):
+            yield Problem(f"histogram.{key}", f"has no place in {name}. Remove it.")
+    if name == "uic" and not task.histogram.weights:
+        yield Problem("histogram.weights", "is missing. Weigh the categories: { rare = 1 }.")
+    for key, literal in task.keyed_literals():
+        if literal.to and not key.startswith(FLEXIBLE):
+            yield Problem(f"{key}.to", "belongs to a flexible literal of ac4ft. Remove it.")
+    if name == "ac4ft":
+        if not task.given(*FLEXIBLE):
+            yield Problem(FLEXIBLE[0], "is missing. List the attributes that can be changed.")
+        for role in FLEXIBLE:
+            yield from _conjunctive(task, role, 'Use "and".')
+    if name == "correl":
+        for key in "xy":
+            if not getattr(task.correlation, key):
+                yield Problem(f"correlation.{key}", "is missing. Name a numeric column, or some.")
+        yield from _conjunctive(task, "condition", 'Use "and".')
+    if kind.classical:
+        return
     if task.missing in ("secured", "optimistic"):
-        yield Problem("missing", f'correl has no "{task.missing}" form. Use "delete" or "false".')
+        yield Problem("missing", f'{name} has no "{task.missing}" form. Use "delete" or "false".')
     if task.keep == "prime":
-        yield Problem("keep", 'correl has no deduction rules. Use "all".')
-    yield from _conjunctive(task, "condition", 'Use "and".')
+        yield Problem("keep", f'{name} has no deduction rules. Use "all".')
+    for key in task.given("drop_idle_categories", *["holdout"] * (name != "correl")):
+        yield Problem(key, f"has no place in {name}. Remove it.")
 
 
 def _conjunctive(task: Task, role: str, remedy: str) -> Iterator[Problem]:
@@ -128,7 +204,9 @@ def _quantifiers(task: Task) -> Iterator[Problem]:
 
 def _testing(task: Task) -> Iterator[Problem]:
     tests = levels(task)
-    if task.is_corrected and not tests:
+    if task.is_corrected and not (task.kind.classical or task.procedure == "correl"):
+        yield Problem("correction", f"has no place in {task.procedure}. Remove it.")
+    elif task.is_corrected and not tests:
         examples = "spearman" if task.procedure == "correl" else "fisher or a lower critical one"
         yield Problem("correction", f"needs a statistical quantifier. Add {examples}.")
     if not tests or not (task.is_corrected or task.holdout):

@@ -168,7 +168,7 @@ def _key_remedy(location: Location) -> str:
         if step in spec.model_fields:
             spec = _spec_in(spec.model_fields[str(step)].annotation) or spec
     key = str(location[-1])
-    if spec is not Task and key in Task.model_fields:
+    if spec is not Task and key in Task.model_fields and key != "table":
         return "It belongs at the top of the task, above the first [table]."
     if key in catalogue.NAMES:
         return "It belongs under [quantifiers]."

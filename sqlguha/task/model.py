@@ -10,12 +10,23 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from sqlguha.errors import listing
 from sqlguha.logic.coefficients import CoefficientType
-from sqlguha.logic.rules import ROLES
 from sqlguha.logic.scales import label
 from sqlguha.quantifiers.corrections import Correction
 from sqlguha.quantifiers.correlational import Direction
 from sqlguha.quantifiers.judge import Missing
-from sqlguha.task.values import Basket, Bytes, Cell, Groups, Labels, OneOrMore, Range, Setting
+from sqlguha.task.kinds import KINDS, Kind, ProcedureName
+from sqlguha.task.values import (
+    Basket,
+    Bytes,
+    Cell,
+    Groups,
+    Labels,
+    OneOrMore,
+    Range,
+    Setting,
+    Weights,
+    formulas,
+)
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
 Counting = Literal["auto", "batches", "cubes"]
@@ -127,6 +138,7 @@ class LiteralSpec(Spec):
     role: Literal["basic", "remaining"] = "basic"
     required: bool = False
     without: Labels = []
+    to: Annotated[Labels, Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -135,8 +147,8 @@ class LiteralSpec(Spec):
         _no_repeats("categories", self.categories or ())
         if self.size[0] < 1:
             raise ValueError("size starts at 0, but a coefficient is never empty. Start it at 1.")
-        if self.attribute == EVERY and self.given("categories", "required"):
-            raise ValueError('"*" takes neither categories nor required. Name the attribute.')
+        if self.attribute == EVERY and self.given("categories", "required", "to"):
+            raise ValueError('"*" takes no categories, to or required. Name the attribute.')
         return self
 
 
@@ -173,6 +185,43 @@ class CedentSpec(PartSpec):
         return parts or [(role, self)]
 
 
+class SecondSetSpec(CedentSpec):
+    """A cedent, or with `rest` all the rows outside the first set."""
+
+    rest: bool = False
+
+    @model_validator(mode="after")
+    def _alone(self) -> Self:
+        for key in "literals", "parts", "length":
+            self._at_most_one("rest", key)
+        return self
+
+
+class HistogramSpec(Spec):
+    """The attribute whose categories CF, UIC and SDCF count."""
+
+    attribute: str | None = None
+    step: Annotated[int, Field(ge=1)] = 1
+    weights: Weights | None = None
+
+    @field_validator("weights")
+    @classmethod
+    def _some_weight(cls, weights: dict[str, Decimal] | None) -> dict[str, Decimal] | None:
+        if (
+            weights is not None
+            and not 0 <= min(weights.values(), default=0) <= max(weights.values(), default=0) > 0
+        ):
+            raise ValueError("needs a weight above 0, and none below it.")
+        return weights
+
+
+class TableSpec(Spec):
+    """The two attributes that KL and SDKL cross."""
+
+    rows: str | None = None
+    columns: str | None = None
+
+
 class CorrelationSpec(Spec):
     """The columns that CORREL compares: each of `x` with each of `y`."""
 
@@ -199,7 +248,7 @@ class Limits(Spec):
 class Task(Spec):
     """A mining task. `Task(**tomllib.load(file))` reads a task file."""
 
-    procedure: Literal["4ft", "assoc", "impl", "correl"] = "4ft"
+    procedure: ProcedureName = "4ft"
     missing: Missing = "secured"
     keep: Literal["all", "prime"] = "all"
     correction: Correction = "none"
@@ -210,8 +259,14 @@ class Task(Spec):
     antecedent: CedentSpec = CedentSpec()
     succedent: CedentSpec = CedentSpec()
     condition: CedentSpec = CedentSpec()
+    first_set: CedentSpec = CedentSpec()
+    second_set: SecondSetSpec = SecondSetSpec()
+    flexible_antecedent: CedentSpec = CedentSpec()
+    flexible_succedent: CedentSpec = CedentSpec()
+    histogram: HistogramSpec = HistogramSpec()
+    table: TableSpec = TableSpec()
     correlation: CorrelationSpec = CorrelationSpec()
-    quantifiers: dict[str, Setting] = {}
+    quantifiers: Annotated[dict[str, Setting], BeforeValidator(formulas)] = {}
     holdout: HoldoutSpec | None = None
     limits: Limits = Limits()
 
@@ -221,7 +276,19 @@ class Task(Spec):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return ("condition",) if self.procedure == "correl" else ROLES
+        """The keys of its cedents."""
+        return tuple(r for r in self.kind.cedents if r != "second_set" or not self.second_set.rest)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.procedure]
+
+    def subjects(self) -> dict[str, str | None]:
+        """The keys that name the attributes of its histogram or table, with those names."""
+        if self.kind.table == "histogram":
+            return {"histogram.attribute": self.histogram.attribute}
+        names = {"table.rows": self.table.rows, "table.columns": self.table.columns}
+        return names if self.kind.table == "table" else {}
 
     def cedent(self, role: str) -> CedentSpec:
         cedent: CedentSpec = getattr(self, role)
@@ -232,6 +299,8 @@ class Task(Spec):
             for key, part in self.cedent(role).keyed_parts(role):
                 for place, literal in enumerate(part.literals):
                     yield f"{key}.literals[{place}]", literal
+        for key, name in self.subjects().items():
+            yield key, LiteralSpec(attribute=name or "")
 
     def to_json(self) -> str:
         """The keys that were set, in the task file's shape."""

@@ -13,6 +13,8 @@ from pydantic import BeforeValidator, PlainValidator
 
 from sqlguha.errors import suggest
 from sqlguha.logic.scales import Value, label
+from sqlguha.quantifiers import custom
+from sqlguha.quantifiers.custom import Formula
 
 
 def spelt(value: object) -> str:
@@ -48,12 +50,24 @@ def _value(value: Any) -> Value:
     raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, true or false.")
 
 
-def _setting(value: Any) -> bool | Decimal | dict[str, Decimal]:
-    if isinstance(value, bool):
+def _setting(value: Any) -> Any:
+    if isinstance(value, bool | Formula):
         return value
     if isinstance(value, Mapping):
-        return {str(key): _number(item) for key, item in value.items()}
+        return {str(key): _setting(item) for key, item in value.items()}
     return _number(value)
+
+
+def formulas(settings: Any) -> Any:
+    """The same quantifiers, with each custom one marked as such."""
+    if not isinstance(settings, Mapping):
+        return settings
+    found = {key: formulas(setting) for key, setting in settings.items()}
+    if custom.KEY in found and not isinstance(given := found[custom.KEY], Formula):
+        if not (isinstance(given, str) or callable(given)):
+            raise ValueError(f'custom got {spelt(given)}. Give SQL, such as "a > 2 * b".')
+        found[custom.KEY] = Formula(given)
+    return found
 
 
 def _range(value: Any) -> tuple[int, int]:
@@ -117,4 +131,5 @@ Range = Annotated[tuple[int, int], BeforeValidator(_range)]
 OneOrMore = Annotated[list[str], BeforeValidator(_listed)]
 Labels = Annotated[list[str], BeforeValidator(_texts)]
 Groups = Annotated[dict[str, list[Cell]], BeforeValidator(_text_keys)]
+Weights = Annotated[dict[str, Annotated[Any, PlainValidator(_number)]], BeforeValidator(_text_keys)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]

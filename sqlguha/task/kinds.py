@@ -1,0 +1,34 @@
+"""What the task of each procedure consists of."""
+
+from typing import Literal, NamedTuple
+
+from sqlguha.logic.rules import ROLES
+
+ProcedureName = Literal[
+    "4ft", "assoc", "impl", "correl", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl"
+]
+
+
+class Kind(NamedTuple):
+    table: Literal["fourfold", "correlation", "histogram", "table"]
+    """What is judged. All but the first are keys of the task, too."""
+    cedents: tuple[str, ...]
+    sides: tuple[str, ...] = ()
+    """The keys of `[quantifiers]` for each of two tables."""
+    classical: bool = False
+    """It has all four treatments of unknown values, and deduction."""
+
+
+_SETS, _SIDES = ("first_set", "second_set"), ("first", "second")
+FLEXIBLE = ("flexible_antecedent", "flexible_succedent")
+KINDS = {
+    **dict.fromkeys(("4ft", "assoc", "impl"), Kind("fourfold", ROLES, classical=True)),
+    "correl": Kind("correlation", ("condition",)),
+    "sd4ft": Kind("fourfold", (*ROLES, *_SETS), _SIDES),
+    "ac4ft": Kind("fourfold", (*ROLES, *FLEXIBLE), ("before", "after")),
+    "cf": Kind("histogram", ("condition",)),
+    "uic": Kind("histogram", ("antecedent", "condition")),
+    "kl": Kind("table", ("condition",)),
+    "sdcf": Kind("histogram", ("condition", *_SETS), _SIDES),
+    "sdkl": Kind("table", ("condition", *_SETS), _SIDES),
+}
