@@ -161,7 +161,7 @@ def test_long_work_shows_a_bar_and_ctrl_c_leaves_nothing_behind(tmp_path):
         while b"antecedents, level" not in seen:
             seen += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        assert process.wait(60) == 130, os.read(ours, 1 << 16)
     assert b"Traceback" not in os.read(ours, 1 << 16)
     os.close(ours)
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["d.csv", "scratch", "t.toml"]

@@ -69,7 +69,7 @@ class Distribution(Tabulating[Findings]):
             + [0, self._shape[0]][: len(self._shape)]
         )
         formulas = self.tally.formulas(side_by_side(*cedents.values()), self.view)
-        return self.tally.tabulate(side_by_side(formulas, within), cells)
+        return self.tally.tabulate(side_by_side(formulas, within), cells, self.task.second_set.rest)
 
     def cells_of(self, found: Findings) -> Array:
         return found.figures["cells"]

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Context, Decimal, localcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array
+from sqlguha.arrays import Array, pick
 from sqlguha.errors import Problem, suggest
 from sqlguha.quantifiers import catalogue, custom
 from sqlguha.quantifiers.catalogue import Setting
@@ -15,6 +16,7 @@ from sqlguha.quantifiers.distributions import Gauge, Gauges
 
 COMPARISONS = ("difference", "ratio")
 _PRECISE, _EQUAL = Context(prec=70, traps=[]), Decimal("1e-45")
+_IN_CACHE = 1 << 17
 _decimals = np.frompyfunc(Decimal, 1, 1)
 
 
@@ -41,7 +43,7 @@ def within(
 
 
 def measured(gauge: Gauge, tables: Array) -> Array:
-    return np.asarray(gauge.of(tables.astype(float, order="F")), float)
+    return np.asarray(gauge.of(tables.astype(float, order="F", copy=False)), float)
 
 
 def _precisely(gauge: Gauge, tables: Array) -> Array:
@@ -144,7 +146,11 @@ class TableGate(Gate):
         formula, gauges = bounds.pop(custom.KEY, None), {**gauges, "base": gauges["n"]}
         tests = [bound(name, setting, gauges[name]) for name, setting in bounds.items()]
         if formula:
-            tests.append(Test(f"custom = {str(formula)!r}", lambda t: formula.holds(cells(t))))
+            tests.append(
+                Test(
+                    f"custom = {str(formula)!r}", lambda t: formula.holds(cells(t.astype(np.int64)))
+                )
+            )
         super().__init__(tests)
         least = (
             float(catalogue.ends(name, x, gauges[name].limits).get("min", 0)) * gauges[name].rows
@@ -154,6 +160,12 @@ class TableGate(Gate):
         """A number of rows that every table reaches if it passes."""
 
     def passes(self, tables: Array) -> Array:
-        return self.passing(
-            len(tables), lambda places: [tables if len(places) == len(tables) else tables[places]]
-        )
+        found, step = [np.zeros(0, np.intp)], max(1, _IN_CACHE // max(1, tables.shape[1]))
+        for start in range(0, len(tables), step):
+            floats = tables[start : start + step].astype(float, order="F")
+            found.append(start + self.passing(len(floats), partial(_rows, floats)))
+        return np.concatenate(found)
+
+
+def _rows(tables: Array, places: Array) -> list[Array]:
+    return [tables if len(places) == len(tables) else pick(tables, places)]

@@ -152,10 +152,10 @@ class Tally:
         """
         return self._counted(formulas, repeats, self.counter.count)
 
-    def tabulate(self, formulas: Array, cells: Array) -> Array:
+    def tabulate(self, formulas: Array, cells: Array, repeats: bool) -> Array:
         """For each row of formulas, its count with each row of `cells`, which are probes."""
         atoms = self._probes[cells]
-        return self._counted(formulas, True, lambda rows: self.counter.tabulate(rows, atoms))
+        return self._counted(formulas, repeats, lambda rows: self.counter.tabulate(rows, atoms))
 
     def _counted(self, formulas: Array, repeats: bool, count: Callable[[Array], Array]) -> Array:
         if repeats:
