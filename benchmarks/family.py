@@ -33,14 +33,14 @@ def cedents_of(procedure):
             "succedent": ({"income": ("subset", 1)}, 1),
         },
         "kl": {"condition": (without(PLAIN, "hours"), 4)},
-        **dict.fromkeys(
-            ("sdcf", "sdkl"),
-            {
+        **{
+            key: {
                 "condition": (without(PLAIN, "hours", "marital"), 4),
                 "first_set": sets,
                 "second_set": sets,
-            },
-        ),
+            }
+            for key in ("sdcf", "sdkl")
+        },
     }[procedure]
 
 
@@ -49,11 +49,12 @@ def with_sqlguha(procedure, file, sizes, base):
         "sd4ft": {"quantifiers": {"ratio": {"confidence": 3.0001}}},
         "cf": {
             "histogram": {"attribute": "relationship"},
-            "quantifiers": {"largest_share": 0.95001},
+            "quantifiers": {"largest_share": 0.85001},
         },
         "uic": {
             "histogram": {"attribute": "race", "weights": {0: 1, 1: 1}},
-            "quantifiers": {"lift": 2.5},
+            # CleverMiner 1.2.8 works out a lift only for an odd number of rows.
+            "quantifiers": {"lift": 2.5, "custom": lambda n: n % 2 == 1},
         },
         "ac4ft": {"quantifiers": {"difference": {"confidence": 0.30001}}},
         "kl": {
@@ -89,7 +90,7 @@ def with_cleverminer(procedure, file, sizes, base):
     keys = {short[role]: clever_cedent(*own, sizes) for role, own in cedents_of(procedure).items()}
     keys |= {
         "sd4ft": {"quantifiers": {"Base1": base, "Base2": base, "Ratioconf": 3.0001}},
-        "cf": {"target": "relationship", "quantifiers": {"Base": base, "RelMax": 0.95001}},
+        "cf": {"target": "relationship", "quantifiers": {"Base": base, "RelMax": 0.85001}},
         "uic": {
             "target": "race",
             "quantifiers": {

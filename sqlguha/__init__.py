@@ -7,10 +7,12 @@ from sqlguha.errors import DatabaseError, InputError, SqlguhaError, StoreError, 
 from sqlguha.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from sqlguha.api import explain, init, mine
+    from sqlguha.api import delete, explain, init, mine
     from sqlguha.report.explanation import Explanation
+    from sqlguha.review.checking import Check
+    from sqlguha.review.showing import Shown
+    from sqlguha.review.store import Store
     from sqlguha.run import Run
-    from sqlguha.store.reader import Store
     from sqlguha.store.why import Why
     from sqlguha.task.model import (
         AttributeSpec,
@@ -25,11 +27,13 @@ if TYPE_CHECKING:
         SourceSpec,
         TableSpec,
         Task,
+        TopSpec,
     )
 
 __all__ = [
     "AttributeSpec",
     "CedentSpec",
+    "Check",
     "CorrelationSpec",
     "DatabaseError",
     "Explanation",
@@ -41,6 +45,7 @@ __all__ = [
     "PartSpec",
     "Run",
     "SecondSetSpec",
+    "Shown",
     "SourceSpec",
     "SqlguhaError",
     "Store",
@@ -48,18 +53,22 @@ __all__ = [
     "TableSpec",
     "Task",
     "TaskError",
+    "TopSpec",
     "Why",
     "__version__",
+    "delete",
     "explain",
     "init",
     "mine",
 ]
 
 _HOMES = {
-    **dict.fromkeys(("explain", "init", "mine"), "api"),
+    **dict.fromkeys(("delete", "explain", "init", "mine"), "api"),
     "Explanation": "report.explanation",
     "Run": "run",
-    "Store": "store.reader",
+    "Store": "review.store",
+    "Check": "review.checking",
+    "Shown": "review.showing",
     "Why": "store.why",
 }
 

@@ -1,6 +1,7 @@
 """The functions that users call. Each command of the command line is one of them."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from sqlguha.errors import InputError, suggest
@@ -9,7 +10,9 @@ from sqlguha.progress import Progress
 from sqlguha.report.draft import draft
 from sqlguha.report.explanation import Explanation, explanation
 from sqlguha.run import Run
-from sqlguha.store import targets
+from sqlguha.sources.opening import split_source
+from sqlguha.store import files, targets
+from sqlguha.store.reader import Reader
 from sqlguha.task.kinds import KINDS
 from sqlguha.task.loading import TaskLike
 
@@ -43,12 +46,13 @@ def mine(
         if task is None and target is None and job.data.group is None:
             raise InputError(_NO_TASK)
         record = job.mine_for(target) if task is None else job.mine()
+        data = split_source(source)[1]
         if place is None:
-            return Run(record, 1, None)
+            return Run(record, 1, None, data)
         job.data.source.close()  # the store may be in the same database
         if progress:
             progress("storing", None)
-        return Run(record, targets.save(job.engine, place, record), targets.label(place))
+        return Run(record, targets.save(job.engine, place, record), targets.label(place), data)
 
 
 def explain(task: TaskLike, *, source: Any = None, progress: Progress | None = None) -> Explanation:
@@ -69,3 +73,12 @@ def init(
         raise InputError(f"There is no procedure {procedure!r}. {suggest(procedure, KINDS)}")
     with prepared(None, source, target, progress=progress) as job:
         return draft(job, target, procedure)
+
+
+def delete(*runs: int, store: str | os.PathLike[str] = "rules.duckdb") -> None:
+    """Remove runs from a store: all of them, or, if one is not there, none."""
+    with Reader(store) as opened:
+        found = [opened.resolve(run)[0] for run in runs]
+    if found:
+        place = targets.locate(store)
+        files.delete(place, found) if isinstance(place, Path) else place.delete(found)

@@ -1,45 +1,51 @@
 """A task and a source, taken through every step up to a record of true rules."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from fractions import Fraction
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sqlguha.counting.baskets import BasketCounter
 from sqlguha.counting.counter import SqlCounter
-from sqlguha.counting.pushed import PushedCounter
+from sqlguha.counting.coverage import Coverage
 from sqlguha.counting.workload import Workload
 from sqlguha.db import conditions
-from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, Problem, TaskError, plural
 from sqlguha.forecast import forecast
-from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.literals import View
 from sqlguha.procedures.base import Sample, rule_limit
 from sqlguha.procedures.choosing import Pattern
 from sqlguha.procedures.correl import Pair
 from sqlguha.procedures.fourft import FourFt
 from sqlguha.procedures.significance import Significance
+from sqlguha.procedures.top import DIVERSE_POOL, Best, diverse
 from sqlguha.progress import Progress, Watch
 from sqlguha.quantifiers import custom
+from sqlguha.reading import reading
 from sqlguha.remote.codes import RemoteCodes
+from sqlguha.samples import sample_of
 from sqlguha.sources.encoding import Data, encode
-from sqlguha.sources.opening import open_source, split_source
+from sqlguha.sources.opening import split_source
 from sqlguha.store import targets
 from sqlguha.store.record import Record
 from sqlguha.task import automatic, fitting
 from sqlguha.task.binding import Binder
 from sqlguha.task.loading import Request, TaskLike, load
-from sqlguha.task.model import Task
+from sqlguha.task.model import Task, TopSpec
 
 if TYPE_CHECKING:
     from sqlguha.store.server import Server
+
+
+_OF_SECOND_TABLE = {"second_set", "antecedent_after", "succedent_after"}
 
 
 class Job:
@@ -52,11 +58,13 @@ class Job:
         self.cedents, subjects = binder.cedents(), binder.subjects()
         request.check()
         self.notes = data.notes + binder.notes
-        searched, self._held_out = self._samples()
-        settings = custom.with_evaluator(task.quantifiers, partial(conditions.evaluate, engine))
-        bound = task.model_copy(update={"quantifiers": settings})
-        pattern = Pattern(bound, self.cedents, subjects, list(_pairs(task, data)))
-        self.candidates = pattern.candidates()
+        self._searched, self._held_out = data.table, None
+        if task.holdout and (data.attributes or data.table.ranked):
+            tables = data.table.split(engine, task.holdout.share, task.holdout.seed)
+            self._searched, self._held_out = tables
+        pairs = list(pairs_of(task, data))
+        self._pattern = pattern = Pattern(with_sql(task, engine), self.cedents, subjects, pairs)
+        self.candidates, searched = pattern.candidates(), self._sample(self._searched)
         self._significance = Significance(task, fitting.levels(task), self.candidates)
         self.procedure = pattern.procedure(searched, self._significance.level, watch)
         counter = self.procedure.tally.counter
@@ -64,40 +72,19 @@ class Job:
         self.counter = counter
 
     def forecast(self) -> tuple[Workload, list[int]]:
-        return forecast(
-            [
-                c
-                for role, c in self.cedents.items()
-                if role != "second_set" and "_after" not in role
-            ],
-            self.procedure.viable,
-        )
-
-    def _samples(self) -> tuple[Sample, Sample | None]:
-        table, holdout = self.data.table, self.request.task.holdout
-        if not holdout or not (self.data.attributes or table.ranked):
-            return self._sample(table), None
-        searched, held_out = table.split(self.engine, holdout.share, holdout.seed)
-        return self._sample(searched), self._sample(held_out)
+        first = [c for role, c in self.cedents.items() if role not in _OF_SECOND_TABLE]
+        return forecast(first, self.procedure.viable)
 
     def _sample(self, table: CodeTable) -> Sample:
-        attributes, counting = self.data.attributes, self.request.task.counting
-
-        def counter(atoms: Atoms) -> SqlCounter:
-            if table is not self.data.table or not attributes:
-                atoms = atoms.recounted(table.code_rows(self.engine, len(attributes)), table.rows)
-            rest = attributes, atoms, counting, self._watch
-            if isinstance(table, RemoteCodes):
-                return PushedCounter(self.engine, table, *rest, lambda: self.forecast()[0])
-            if isinstance(table, BasketTable):
-                return BasketCounter(self.engine, table, *rest)
-            return SqlCounter(self.engine, table, *rest)
-
-        return Sample(attributes, table.rows, counter)
+        own = self.request.task.counting, self._watch, lambda: self.forecast()[0]
+        return sample_of(self.engine, self.data, table, *own)
 
     def mine(self) -> Record:
         task, procedure, significance = self.request.task, self.procedure, self._significance
-        found = procedure.mine(significance.most)
+        if task.top and not (task.is_corrected or task.keep == "prime"):
+            found = procedure.mine_best(*self._wanted(task.top))
+        else:
+            found = procedure.mine(significance.most)
         self._watch.lift_limit()
         if isinstance(self.data.table, RemoteCodes):
             self.data.table.check_unchanged()
@@ -106,36 +93,45 @@ class Job:
             self.notes.append(self._why_no_rules(len(found)))
         if task.keep == "prime" and isinstance(procedure, FourFt):
             rules, deductions = procedure.primes(rules)
-        if len(rules) > task.limits.rules:
-            rules, stopped_at = (
-                rules.take(np.arange(task.limits.rules)),
-                rule_limit(task.limits.rules),
+        if task.top or len(rules) > task.limits.rules:
+            rules = (
+                self._top(rules, task.top) if task.top else rules.take(np.arange(task.limits.rules))
             )
+            stopped_at = stopped_at if task.top else rule_limit(task.limits.rules)
             deductions = deductions and deductions.of_primes(rules.keys)
         if self._held_out and len(rules):
             self._watch.stage("confirming")
-            retried = procedure.retried(rules, self._held_out)
+            ratio = Fraction(self._held_out.rows, self._searched.rows)
+            retried = self._pattern.retried(rules, self._sample(self._held_out), ratio, self._watch)
             rules = significance.confirmed(rules, self._held_out.rows, *retried)
-        return Record(
-            name=self.request.name,
-            task=task.to_json(),
-            source=self.data.source.description,
-            procedure=task.procedure,
-            missing=task.missing,
-            count_in=placement.count_in if (placement := self.data.source.placement) else "local",
+        return replace(
+            record_of(self.request, self.data, self._watch, rules),
             counting=", ".join(sorted(self.counter.used)) or "none",
-            started_at=datetime.fromtimestamp(int(self._watch.started), UTC).replace(tzinfo=None),
-            seconds=self._watch.elapsed,
-            row_count=self.data.table.rows,
             holdout_rows=self._held_out.rows if self._held_out else 0,
             candidate_count=self.candidates,
             stopped_at=stopped_at,
             notes=self.notes + significance.notes + procedure.advice(rules),
-            attributes=self.data.attributes,
-            unit=self.data.unit,
-            rules=rules,
             deductions=deductions,
         )
+
+    def _wanted(self, top: TopSpec) -> tuple[int, str]:
+        return max(top.k, DIVERSE_POOL * top.diverse), top.by or self.request.task.kind.strength
+
+    def _top(self, rules: Any, top: TopSpec) -> Any:
+        k, by = self._wanted(top)
+        best = Best[Any](k, lambda found: self.procedure.ranking(found, by))
+        best.add(rules)
+        assert best.rules is not None
+        note, rules = f"Only the best {plural(top.k, 'rule')} by {by} are kept", best.rules
+        if top.diverse and len(rules):
+            roles = rules.cedents.keys() - _OF_SECOND_TABLE
+            view = View.ABSENT if self.procedure.view is View.ABSENT else View.SURE
+            coverage = Coverage(self.engine, self._searched, rules, roles, view)
+            among = f", among the best {k:,}" * (len(rules) == k)
+            note += f", of those with half their rows covered by no better one{among}"
+            rules = diverse(rules, coverage.rows_of, self._searched.weights(self.engine), top.k)
+        self.notes += [f"{note}."] * bool(len(rules))
+        return rules
 
     def _why_no_rules(self, uncorrected: int) -> str:
         task, blocker = self.request.task, self.procedure.blocker
@@ -176,7 +172,33 @@ class Job:
         return record
 
 
-def _pairs(task: Task, data: Data) -> Iterator[Pair]:
+def with_sql(task: Task, engine: Engine) -> Task:
+    """The task, with the means to work out its custom quantifiers."""
+    settings = custom.with_evaluator(task.quantifiers, partial(conditions.evaluate, engine))
+    return task.model_copy(update={"quantifiers": settings})
+
+
+def record_of(request: Request, data: Data, watch: Watch, rules: Any) -> Record:
+    task, placement = request.task, data.source.placement
+    return Record(
+        name=request.name,
+        task=task.to_json(),
+        folder=str(request.folder.absolute()),
+        source=data.source.description,
+        procedure=task.procedure,
+        missing=task.missing,
+        count_in=placement.count_in if placement else "local",
+        started_at=datetime.fromtimestamp(int(watch.started), UTC).replace(tzinfo=None),
+        seconds=watch.elapsed,
+        row_count=data.table.rows,
+        attributes=data.attributes,
+        unit=data.unit,
+        rules=rules,
+        ranked_by=(task.top.by or task.kind.strength) if task.top else None,
+    )
+
+
+def pairs_of(task: Task, data: Data) -> Iterator[Pair]:
     """Each pair of different columns once, whichever comes first."""
     names, seen = list(data.measured), set()
     for x, y in product(task.correlation.x, task.correlation.y):
@@ -202,24 +224,16 @@ def prepared(
     request = load(automatic.opening_task(target) if task is None else task, keys)
     if task is None:
         request.name = "the source" if target is None else f"the task for target {target}"
-    limits = request.task.limits
-    watch = Watch(progress, limits.seconds)
+    watch = Watch(progress, request.task.limits.seconds)
+    watch.stage("reading")
+    replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
     try:
-        with Engine(limits.memory) as engine:
-            watch.stage("reading")
-            lost = not request.task.source.given("path", "url", "query") and given is None
-            if request.failed("source" if lost else "source.basket"):
-                request.check()
-            replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
-            with closing(open_source(engine, request, given, replaced)) as opened:
-                if store:
-                    targets.check(engine, store, opened.files)
-                yield Job(engine, request, encode(engine, opened, request), watch)
+        with reading(request, given, replaced) as (engine, opened):
+            if store:
+                targets.check(engine, store, opened.files)
+            yield Job(engine, request, encode(engine, opened, request), watch)
     except TaskError as error:
-        problems = [*request.problems, *error.problems]
-        if task is None:
-            problems = [
-                Problem("target" if key.startswith("succedent") else key, message)
-                for key, message in problems
-            ]
-        raise TaskError(problems, request.name) from None
+        if task is not None:
+            raise
+        keyed = (("target" if k.startswith("succedent") else k, m) for k, m in error.problems)
+        raise TaskError(starmap(Problem, keyed), request.name) from None

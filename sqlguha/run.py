@@ -1,11 +1,15 @@
 """The result of mining one task."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlguha.db.engine import Relation
+from sqlguha.report.formats import shown, table_lines
+from sqlguha.report.pages import render
 from sqlguha.report.summary import best_rules, summary
-from sqlguha.store.reader import Store
+from sqlguha.review.checking import Check
+from sqlguha.review.showing import Shown
+from sqlguha.review.store import File, Store
 from sqlguha.store.record import Record
 from sqlguha.store.why import Why
 
@@ -16,8 +20,9 @@ if TYPE_CHECKING:
 class Run:
     """Its queries see the store's views with this run alone, and never hold the store's file."""
 
-    def __init__(self, record: Record, run_id: int, store: str | None) -> None:
-        self._record = record
+    def __init__(self, record: Record, run_id: int, store: str | None, data: Any = None) -> None:
+        """`data` is the source, if that was a Python object."""
+        self._record, self._data = record, data
         self.run_id = run_id
         self.store = store
         self.status = record.status
@@ -41,7 +46,36 @@ class Run:
 
     def summary(self) -> str:
         """What the command line prints."""
-        return summary(self._record, self.run_id, self.store)
+        lines, columns, rows = summary(self._record, self.run_id, self.store)
+        return "\n".join([*lines, *(table_lines(columns, rows) if rows else ())])
+
+    def _repr_html_(self) -> str:
+        lines, columns, rows = summary(self._record, self.run_id, self.store)
+        return render("run.html", lines=lines, columns=columns, rows=[map(shown, r) for r in rows])
+
+    def show(self, rule_id: str, *, source: Any = None, rows: int = 5) -> Shown:
+        """One rule in words, with its table and some of its rows."""
+        return self._views.show(rule_id, source=self._data if source is None else source, rows=rows)
+
+    def query(self, rule_id: str, *, source: Any = None) -> str:
+        """SQL, in the source's own dialect, that returns a rule's counts."""
+        return self._views.query(rule_id, source=self._data if source is None else source)
+
+    def check(self, source: Any) -> Check:
+        """Judge the rules on other rows, with the same categories."""
+        return self._views.check(source)
+
+    def apply(self, source: Any, **options: Any) -> Relation:
+        """Which rules fire for each row; the options are those of `Store.apply`."""
+        return self._views.apply(source, **options)
+
+    def export(self, file: File, **options: Any) -> None:
+        """The options are those of `Store.export`."""
+        self._views.export(file, **options)
+
+    def report(self, file: File, **options: Any) -> None:
+        """The options are those of `Store.report`."""
+        self._views.report(file, **options)
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""

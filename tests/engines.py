@@ -35,6 +35,10 @@ class DuckDb:
         with duckdb.connect(self._file) as connection:
             connection.from_arrow(table).create(name)
 
+    def query(self, sql):
+        with duckdb.connect(self._file, read_only=True) as connection:
+            return connection.execute(sql).fetchall()
+
     def keys(self, **keys):
         """The task's [source], and what to pass as `source=`."""
         return self.source | keys, None
@@ -50,6 +54,9 @@ class Alchemy(DuckDb):
         with self.admin.connect().execution_options(no_parameters=True) as connection:
             results = [connection.exec_driver_sql(sql) for sql in statements]
             return results[-1].all() if results[-1].returns_rows else None
+
+    def query(self, sql):
+        return self.run(sql)
 
     def _type(self, name, kind, values):
         if pa.types.is_dictionary(kind):
@@ -168,6 +175,9 @@ class Spark:
         self.session.sql(
             f"create table {name} using parquet location '{self._folder}/{name}.parquet'"
         )
+
+    def query(self, sql):
+        return self.session.sql(sql).collect()
 
     def keys(self, **keys):
         return keys, self.session

@@ -15,7 +15,7 @@ from sqlguha.report import formats
 if TYPE_CHECKING:
     from sqlguha.db.engine import Relation
 
-DONE, FAILED, BAD_INPUT, STOPPED = 0, 1, 2, 3
+DONE, FAILED, BAD_INPUT, STOPPED, BROKEN = 0, 1, 2, 3, 4
 _QUIET_SECONDS = 0.7
 
 

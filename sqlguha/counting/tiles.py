@@ -51,17 +51,17 @@ def write_tiles(
     stride = len(ranked) + 1
     owners, first_item = atoms.attribute[ranked], len(table.codes)
     attributes = values_in(owners[(owners >= 0) & (owners < first_item)], first_item).tolist()
-    offsets, place = np.cumsum([1, *table.sizes]), "rowid"
+    offsets = np.cumsum([1, *table.sizes])
     lent = {"members": _members(table, atoms, ranked, offsets)}
     if isinstance(table, BasketTable):
-        lent["occurrences"], arranged, place = table.items.of(owners), table.name, "basket"
+        lent["occurrences"], arranged = table.items.of(owners), table.name
     else:
         arranged = _arrange(engine, table, attributes, leading)
     # The gap after each weight keeps two of them from sharing a tile.
     numbered = f"select *, {_WORD_AND_BIT} from" + (
         f" (select *, rowid + power * {64 * words} as place from {arranged})"
         if table.weighted
-        else f" (select *, 0 as power, {place} as place from {arranged})"
+        else f" (select *, 0 as power, {table.key} as place from {arranged})"
     )
     slots = ["0 as slot", *(f"c{a}::integer + {offsets[a]}" for a in attributes)]
     packed = " union all ".join(

@@ -18,7 +18,7 @@ class BasketTable(CodeTable):
 
     def column(self, session: Session, attribute: int) -> Array:
         if attribute < len(self.codes):
-            return self._in_order(session, "basket", attribute)
+            return super().column(session, attribute)
         [rank] = np.flatnonzero(self.items.attributes == attribute)
         absent, places = np.ones(self.rows, np.uint8), np.flatnonzero(self.items.ranks == int(rank))
         absent[np.searchsorted(self.items.ends, places, side="right")] = 0

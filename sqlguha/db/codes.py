@@ -34,6 +34,8 @@ class CodeTable:
     """Further columns hold the ranks of values, or 0 if unknown. This has the highest of each."""
     sent: str | None = None
     """The query with which another database counted these rows."""
+    key: str = "rowid"
+    """The column that numbers the stored rows from 0."""
 
     @property
     def weighted(self) -> bool:
@@ -111,10 +113,13 @@ class CodeTable:
 
     def column(self, session: Session, attribute: int) -> Array:
         """Each stored row's slot."""
-        return self._in_order(session, "rowid", attribute)
+        return self._in_order(session, f"c{attribute}")
 
-    def _in_order(self, session: Session, key: str, attribute: int) -> Array:
-        places, slots = session.arrays(f"select {key}::integer, c{attribute} from {self.name}")
+    def weights(self, session: Session) -> Array | None:
+        return self._in_order(session, "w") if self.weighted else None
+
+    def _in_order(self, session: Session, column: str) -> Array:
+        places, slots = session.arrays(f"select {self.key}::integer, {column} from {self.name}")
         ordered = np.empty_like(slots)
         ordered[places] = slots
         return ordered
@@ -181,7 +186,7 @@ def write_codes(
                 f" from (select {packing.keys}, {weight} from {relation} group by all)"
             )
     [stored] = engine.row(f"create or replace table {name} as {query}")
-    return CodeTable(name, rows, stored, [np.arange(size) for size in sizes])
+    return CodeTable(name, rows, stored, [np.arange(size) for size in sizes], key=key or "rowid")
 
 
 class Packing:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlguha.logic.scales import Scale
 
@@ -35,6 +35,8 @@ class Attribute:
     """An item of baskets: its categories are `PRESENCE`, and only the first makes a literal."""
     copies: int = 1
     """One attribute stands for all the items that are too rare to be in a true rule."""
+    definition: dict[str, Any] | None = None
+    """What it takes to find the same categories in other rows."""
     total: int = field(init=False)
 
     @property
@@ -90,6 +92,17 @@ class Literal(NamedTuple):
     def categories(self) -> list[str]:
         return [self.attribute.categories[code] for code in self.coefficient]
 
+    @property
+    def labels(self) -> list[str]:
+        """Its categories, with neighbouring ranges written as one."""
+        labels = self.categories
+        if scale := self.attribute.scale:
+            ranges = [code for code in self.coefficient if code <= len(scale.cuts)]
+            neighbours = groupby(enumerate(ranges), lambda pair: pair[1] - pair[0])
+            runs = ([code for _, code in run] for _, run in neighbours)
+            labels = [scale.span(run[0], run[-1]) for run in runs] + labels[len(ranges) :]
+        return labels
+
     def __str__(self) -> str:
         """
         >>> print(Literal(Attribute("Town", 0, ("a,b", "c", "d"), (1, 1, 1, 0)), (0, 1), True))
@@ -98,13 +111,7 @@ class Literal(NamedTuple):
         sign, name = "¬" if self.negated else "", self.attribute.name
         if self.attribute.is_item:
             return sign + _quoted(name, bool(_NOT_AN_ITEM.search(name)))
-        labels = self.categories
-        if scale := self.attribute.scale:
-            ranges = [code for code in self.coefficient if code <= len(scale.cuts)]
-            neighbours = groupby(enumerate(ranges), lambda pair: pair[1] - pair[0])
-            runs = ([code for _, code in run] for _, run in neighbours)
-            labels = [scale.span(run[0], run[-1]) for run in runs] + labels[len(ranges) :]
-        return f"{sign}{_quoted(name)}({', '.join(map(_quoted, labels))})"
+        return f"{sign}{_quoted(name)}({', '.join(map(_quoted, self.labels))})"
 
 
 def _quoted(text: str, always: bool = False) -> str:

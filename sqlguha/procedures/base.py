@@ -13,6 +13,7 @@ from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View
 from sqlguha.logic.rules import Hypotheses
+from sqlguha.procedures.top import Best
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.search.levels import Growth, Nodes, Search, gathered
@@ -100,9 +101,20 @@ class Procedure(ABC, Generic[Found]):
     def pieces(self) -> Iterator[Found]:
         """The true rules; first of all an empty piece."""
 
-    def retried(self, found: Found, sample: Sample) -> tuple[Array, dict[str, Array]]:
-        """Whether each rule holds on other rows too, and its figures there."""
-        raise NotImplementedError(f"{self.task.procedure} takes no holdout")
+    @abstractmethod
+    def retried(self, rules: Hypotheses) -> tuple[Array, Found]:
+        """Whether each of some rules, found on other rows, holds on these; and its figures here."""
+
+    @abstractmethod
+    def ranking(self, found: Found, by: str) -> tuple[Array, Array]:
+        """Each rule's value of a measure, and its size."""
+
+    def aim_above(self, by: str, value: float, size: int) -> None:
+        """Rules that rank below these figures are no longer wanted."""
+
+    def completed(self, found: Found) -> Found:
+        """With the figures that only the rules that are kept need."""
+        return found
 
     def advice(self, found: Found) -> list[str]:
         """Notes on how far the rules can be trusted."""
@@ -114,6 +126,18 @@ class Procedure(ABC, Generic[Found]):
 
     def count(self, terms: Array) -> Array:
         return self.tally.count(self.tally.formulas(terms, self.view))
+
+    def mine_best(self, k: int, by: str) -> Found:
+        best = Best[Found](k, lambda found: self.ranking(found, by), self._may_repeat())
+        try:
+            for piece in self.pieces():
+                best.add(piece)
+                if best.last and best.last[0] > -np.inf:
+                    self.aim_above(by, *best.last)
+        except LimitReached as limit:
+            self.stopped_at = str(limit)
+        assert best.rules is not None
+        return self.completed(best.rules)
 
     def mine(self, most: int) -> Found:
         pieces: list[Found] = []
@@ -130,7 +154,7 @@ class Procedure(ABC, Generic[Found]):
                     raise LimitReached(rule_limit(most))
         except LimitReached as limit:
             self.stopped_at = str(limit)
-        return self._joined(pieces)
+        return self.completed(self._joined(pieces))
 
     def conditions(self, size: int = _CONTEXTS) -> Iterator[tuple[Nodes, bool]]:
         if self.sample.rows:

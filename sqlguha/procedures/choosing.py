@@ -1,18 +1,22 @@
 """From a task and its cedents to the procedure that mines it, and the rules that it describes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from sqlguha.arrays import Array
 from sqlguha.logic.cedents import Cedent, Choice, count_rules
 from sqlguha.logic.literals import Attribute
+from sqlguha.logic.rules import Hypotheses
 from sqlguha.procedures.base import Procedure, Sample, Tabulating
 from sqlguha.procedures.correl import Correl, Pair
 from sqlguha.procedures.distribution import Distribution, Uic
 from sqlguha.procedures.fourft import FourFt
+from sqlguha.procedures.significance import rescaled
 from sqlguha.procedures.twofold import Twofold
 from sqlguha.progress import Watch
+from sqlguha.search.terms import Terms
 from sqlguha.task.model import Task
 
 
@@ -68,3 +72,17 @@ class Pattern:
         if self.task.procedure == "correl":
             return Correl(self.task, self.cedents, self.pairs, sample, level, watch)
         return Twofold(self.task, self.cedents, plain) if self.task.kind.sides else plain(self.task)
+
+    def retried(
+        self, rules: Hypotheses, sample: Sample, ratio: Fraction, watch: Watch
+    ) -> tuple[Array, Any]:
+        """Judge rules on `ratio` times the rows that they were found on."""
+        changes = {
+            "quantifiers": rescaled(self.task.quantifiers, ratio),
+            "drop_idle_categories": False,
+        }
+        procedure = replace(self, task=self.task.model_copy(update=changes)).procedure(
+            sample, None, watch
+        )
+        procedure.terms = Terms.given(rules.literals, rules.terms)
+        return procedure.retried(rules)

@@ -10,10 +10,9 @@ import numpy as np
 from sqlguha.arrays import Array, any_in_row, group_rows
 from sqlguha.logic.cedents import Cedent, Choice, count_rules
 from sqlguha.logic.literals import Attribute
-from sqlguha.logic.rules import Correlations
+from sqlguha.logic.rules import Correlations, Hypotheses
 from sqlguha.logic.tables import Points
 from sqlguha.procedures.base import Procedure, Sample
-from sqlguha.procedures.significance import rescaled
 from sqlguha.procedures.trial import search_view
 from sqlguha.progress import Watch
 from sqlguha.quantifiers.correlational import RankJudge
@@ -55,8 +54,10 @@ class Correl(Procedure[Correlations]):
     def blocker(self) -> str:
         return self._judge.blocker
 
-    def mine(self, most: int) -> Correlations:
-        found = super().mine(most)
+    def ranking(self, found: Correlations, by: str) -> tuple[Array, Array]:
+        return np.abs(found.figures[by]), found.figures["n"]
+
+    def completed(self, found: Correlations) -> Correlations:
         return replace(found, figures=self._reported(found.figures))
 
     def _reported(self, figures: dict[str, Array]) -> dict[str, Array]:
@@ -101,10 +102,17 @@ class Correl(Procedure[Correlations]):
             self.watch.advance(done / len(rows))
         return true, figures
 
-    def retried(self, found: Correlations, sample: Sample) -> tuple[Array, dict[str, Array]]:
-        settings = rescaled(self.task.quantifiers, Fraction(sample.rows, self.sample.rows))
-        judge = RankJudge(settings, self.task.correlation.direction)
-        tally = sample.tally(self.terms, self.view)
+    def retried(self, rules: Hypotheses) -> tuple[Array, Correlations]:
+        """A dependence that has changed its sign does not hold."""
+        judge, tally, names = self._judge, self.tally, [pair.names for pair in self._pairs]
+        found = Correlations(
+            rules.literals,
+            rules.terms,
+            rules.cedents,
+            names,
+            judge.methods[0],
+            figures=rules.figures,
+        )
         numbers, conditions = group_rows(found.cedents["condition"])
         sampler = tally.sampler(conditions, self.view)
         rows = tally.count(tally.formulas(conditions, self.view))
@@ -117,7 +125,9 @@ class Correl(Procedure[Correlations]):
             for name, column in again.items():
                 figures[name][own] = column[numbers[own]]
         true &= figures["coefficient"] * found.figures["coefficient"] > 0
-        return true, self._reported(figures)
+        return true, self.completed(
+            replace(found, figures={"pair": found.figures["pair"], **figures})
+        )
 
 
 def _blank(size: int) -> dict[str, Array]:

@@ -10,7 +10,7 @@ from sqlguha.arrays import Array, pick, side_by_side
 from sqlguha.errors import plural, refusal, suggest
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal
-from sqlguha.logic.rules import Findings
+from sqlguha.logic.rules import Findings, Hypotheses
 from sqlguha.procedures.base import Sample, Tabulating
 from sqlguha.procedures.trial import search_view
 from sqlguha.progress import Watch
@@ -80,20 +80,32 @@ class Distribution(Tabulating[Findings]):
     def gap(self, first: Array, second: Array) -> Array:
         return distributions.distance(first, second)
 
-    def _found(self, cedents: dict[str, Array], tables: Array) -> Findings:
+    def _found(self, cedents: dict[str, Array], tables: Array, sift: bool = True) -> Findings:
         literals, terms = self.terms.literal_list, self.terms.literals
         found = Findings(literals, terms, cedents, self.task.procedure, self.subjects, self.label)
-        return found.with_figures(cells=tables).take(self.passes(tables))
+        found = found.with_figures(cells=tables)
+        return found.take(self.passes(tables)) if sift else found
 
     def pieces(self) -> Iterator[Findings]:
         cells, none = prod(self._shape), np.zeros((0, 0), np.int32)
         yield self._found({"condition": none}, np.zeros((0, cells), np.int64))
         for conditions, _ in self.conditions(_AT_ONCE // max(1, cells)) if cells else ():
             cedents = {"condition": conditions.terms}
-            yield self._found(cedents, self.tables_of(cedents, conditions.terms[:, :0]))
+            yield self._found(cedents, self._whole(cedents))
 
-    def mine(self, most: int) -> Findings:
-        found = super().mine(most)
+    def retried(self, rules: Hypotheses) -> tuple[Array, Findings]:
+        tables, true = self._whole(rules.cedents), np.zeros(len(rules), bool)
+        true[self.passes(tables)] = True
+        return true, self.completed(self._found(rules.cedents, tables, sift=False))
+
+    def _whole(self, cedents: dict[str, Array]) -> Array:
+        return self.tables_of(cedents, cedents["condition"][:, :0])
+
+    def ranking(self, found: Findings, by: str) -> tuple[Array, Array]:
+        tables = found.figures["cells"]
+        return measured(self.gauges[by], tables), self.gauges["n"].of(tables)
+
+    def completed(self, found: Findings) -> Findings:
         tables = found.figures["cells"]
         return found.with_figures(
             **{n: measured(g, tables) for n, g in self.gauges.items() if len(found)}
@@ -117,6 +129,10 @@ class Uic(Distribution):
     def named_cells(self, tables: Array) -> dict[str, Array]:
         own, baseline = np.hsplit(tables, 2)
         return super().named_cells(own) | {"baseline": baseline}
+
+    def _whole(self, cedents: dict[str, Array]) -> Array:
+        baselines = super()._whole({"condition": cedents["condition"]})
+        return np.hstack([super()._whole(cedents), baselines])
 
     def pieces(self) -> Iterator[Findings]:
         [k], none = self._shape, np.zeros((0, 0), np.int32)

@@ -14,18 +14,18 @@ from sqlguha.deduction.primes import primes
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.deductions import Deductions, Law
 from sqlguha.logic.literals import Literal, View
-from sqlguha.logic.rules import ROLES, Rules
+from sqlguha.logic.rules import ROLES, Hypotheses, Rules
 from sqlguha.logic.tables import Table
 from sqlguha.procedures.base import Sample, Tabulating
 from sqlguha.procedures.cells import raw_cells
 from sqlguha.procedures.idle import IdleCategories
-from sqlguha.procedures.significance import rescaled
 from sqlguha.procedures.sweep import Sweep, can_sweep
 from sqlguha.procedures.trial import Trial, is_settled, search_view
 from sqlguha.progress import Watch
-from sqlguha.quantifiers import catalogue
+from sqlguha.quantifiers import catalogue, definitions
 from sqlguha.quantifiers.distributions import of_fourfolds
 from sqlguha.quantifiers.judge import Judge
+from sqlguha.quantifiers.measures import MEASURES
 from sqlguha.search.levels import CHUNK, Nodes, gathered
 from sqlguha.search.splits import Splitter, pooled
 from sqlguha.task.model import Task
@@ -116,11 +116,18 @@ class FourFt(Tabulating[Rules]):
     def _floors(self, m: Array) -> Array:
         return self._judge.floor(np.maximum(m - self._losable, 0))
 
-    def mine(self, most: int) -> Rules:
-        rules = super().mine(most)
+    def ranking(self, found: Rules, by: str) -> tuple[Array, Array]:
+        return MEASURES[by].values(found.tables), found.tables.a
+
+    def aim_above(self, by: str, value: float, size: int) -> None:
+        # With unknowns to fill in, the table that is ranked is not the one that is searched.
+        if self.task.missing == "false" or not self.sample.has_unknowns:
+            self._judge.raise_bar(definitions.beating(by, value, size))
+
+    def completed(self, found: Rules) -> Rules:
         if not self._judge.tests:
-            return rules
-        return rules.with_figures(p_value=self._judge.p_values(rules, self.task.is_corrected))
+            return found
+        return found.with_figures(p_value=self._judge.p_values(found, self.task.is_corrected))
 
     def pieces(self) -> Iterator[Rules]:
         none = dict.fromkeys(ROLES, np.zeros((0, 0), np.int32))
@@ -152,7 +159,7 @@ class FourFt(Tabulating[Rules]):
         levels = self.levels(_POOL, conditions.terms, conditions.count, needs, last)
         splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
         # Raw cells of one level are also those of the next, so judging them together saves counts.
-        together = self.sample.has_unknowns and not self.task.limits.seconds
+        together = self.sample.has_unknowns and not (self.task.limits.seconds or self.task.top)
         for split in gathered(splits, 4 * _JUDGED_AT_ONCE * together):
             sides = split.antecedent, split.succedent, pick(conditions.terms, split.root)
             cedents = dict(zip(ROLES, sides, strict=True))
@@ -160,19 +167,24 @@ class FourFt(Tabulating[Rules]):
             kept = self._busy(split.antecedent, np.flatnonzero(true))
             yield rules if len(kept) == len(rules) else rules.take(kept)
             self.watch.check()
+            needs[:] = self._floors(conditions.count)
 
     def _under(self, contexts: _Contexts, last: bool) -> Iterator[Rules]:
-        if self._settled:
-            needs = self._judge.least_a(contexts.k, contexts.m)
-        else:
-            needs = self._floors(contexts.m)
+        def least() -> Array:
+            if self._settled:
+                return self._judge.least_a(contexts.k, contexts.m)
+            return self._floors(contexts.m)
+
+        needs = least()
         roots = side_by_side(contexts.succedent, contexts.condition)
         levels = self.levels("antecedent", roots, contexts.k, needs, last)
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
-        held = 0 if self.task.limits.seconds else CHUNK
+        held = 0 if self.task.limits.seconds or self.task.top else CHUNK
         for nodes in gathered(levels, held):
             yield from self._true(contexts, nodes)
+            if self.task.top:
+                needs[:] = least()
 
     def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
         r = self.count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))
@@ -239,16 +251,13 @@ class FourFt(Tabulating[Rules]):
         )
         return rules, replace(deductions, uncounted=self._sweep.uncounted if self._sweep else 0)
 
-    def retried(self, found: Rules, sample: Sample) -> tuple[Array, dict[str, Array]]:
-        settings = rescaled(self.task.quantifiers, Fraction(sample.rows, self.sample.rows))
-        judge = Judge(catalogue.build(settings)[0], self.task.missing)
-        trial = Trial(self.terms, sample.tally(self.terms, self.view), sample, judge)
-        tables = trial.tables(found.cedents, np.zeros((len(found), 0), np.int32))
-        hopeful = np.zeros(len(found), bool)
+    def retried(self, rules: Hypotheses) -> tuple[Array, Rules]:
+        judge, trial, hopeful = self._judge, self._trial, np.zeros(len(rules), bool)
+        tables = trial.tables(rules.cedents, np.zeros((len(rules), 0), np.int32))
         hopeful[trial.hopeful(tables)] = True
-        rules, true = trial.verdicts(found.cedents, tables)
+        found, true = trial.verdicts(rules.cedents, tables)
         if judge.missing != "false":
-            failed = np.flatnonzero(~true[rules.blurred])
-            tables.put(rules.blurred[failed], judge.filled(rules.cells[..., failed]))
-        p_value = {"p_value": judge.p_values(rules, True)} if judge.tests else {}
-        return true & hopeful, tables._asdict() | p_value
+            failed = np.flatnonzero(~true[found.blurred])
+            tables.put(found.blurred[failed], judge.filled(found.cells[..., failed]))
+        p_value = {"p_value": judge.p_values(found, True)} if judge.tests else {}
+        return true & hopeful, found.with_figures(**p_value)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.errors import plural
+from sqlguha.logic.rules import Rules
 from sqlguha.logic.scales import label
 from sqlguha.procedures.base import Found
 from sqlguha.quantifiers import corrections
@@ -15,6 +16,7 @@ from sqlguha.quantifiers.catalogue import Setting
 from sqlguha.quantifiers.corrections import Correction
 from sqlguha.task.model import Limits, Task
 
+_COUNTS = ("base", "ceiling", *"abcd", "n", "smallest", "largest", "hits")
 _ANY_FALSE = "the chance of even one false rule"
 _FALSE_SHARE = "the expected share of false rules"
 _PROMISES = {
@@ -59,9 +61,10 @@ class Significance:
         kept = np.flatnonzero(corrections.passes(adjusted, self._alpha))
         return found.with_figures(adjusted_p_value=adjusted).take(kept)
 
-    def confirmed(self, found: Found, rows: int, true: Array, figures: dict[str, Array]) -> Found:
+    def confirmed(self, found: Found, rows: int, true: Array, again: Found) -> Found:
         """The rules with their fate on the holdout, where tests are always corrected."""
-        promise = ""
+        promise, figures = "", {n: x for n, x in again.figures.items() if n != "pair"}
+        figures |= again.tables._asdict() if isinstance(again, Rules) else {}
         if self._alpha:
             method: Correction = self._task.correction if self._task.is_corrected else "holm"
             p_values = np.where(true, figures["p_value"], 1)
@@ -96,10 +99,12 @@ def rescaled(settings: Mapping[str, Setting], ratio: Fraction) -> dict[str, Sett
     for name, setting in settings.items():
         side = "max" if name == "ceiling" else "min"
         if isinstance(setting, Mapping):
-            if name in ("base", "ceiling", *"abcd", "chi_square") and "alpha" not in setting:
+            if name in (*_COUNTS, "chi_square") and "alpha" not in setting:
                 result[name] = {
                     k: scaled(x, "max" if k == "max" else side) for k, x in setting.items()
                 }
-        elif name in ("base", "ceiling", *"abcd") and isinstance(setting, Decimal):
+            elif name in ("first", "second", "before", "after", "difference"):
+                result[name] = rescaled(setting, ratio)
+        elif name in _COUNTS and isinstance(setting, Decimal):
             result[name] = scaled(setting, side)
     return result

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlguha.arrays import Array, chunks, mix, pick, spread
+from sqlguha.arrays import Array, chunks, mix, pick, side_by_side, spread
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import Findings, Hypotheses, cedent_hashes
@@ -39,7 +39,7 @@ class Twofold(Procedure[Findings]):
         settings = [fitting.side_settings(task, name) for name in self._names]
         self._sides = [make(task.model_copy(update={"quantifiers": own})) for own in settings]
         self._alike = settings[0] == settings[1] and all(
-            cedents[one] == cedents.get(other)
+            cedents.get(one) == cedents.get(other)
             for one, other in zip(*(own.values() for own in self._own), strict=True)
         )
         for side, own in zip(self._sides, self._own, strict=True):
@@ -169,16 +169,17 @@ class Twofold(Procedure[Findings]):
             return np.asarray(self.terms.literals[np.hstack(added), 0])
         return self._hashes("set", added[0])[:, None]
 
+    def _rest(self, shared: dict[str, Array], sets: Array, own: Array) -> Array:
+        """The tables outside the first sets. A row whose first set is unknown is in neither."""
+        tables_of = self._sides[0].tables_of
+        if self.view is not View.ABSENT and self.tally.blurred[sets].any():
+            own = tables_of(shared, self.tally.formulas(sets, View.POSSIBLE))
+        return np.asarray(tables_of(shared, sets[:, :0]) - own)
+
     def _with_the_rest(self, found: Hypotheses) -> Findings:
-        """A row whose first set is unknown is in neither."""
         (first, second), ones = self._sides, self._parted(found, 0)
-        shared = {role: ones[role] for role in found.cedents}
-        view = View.ABSENT if self.view is View.ABSENT else View.POSSIBLE
-        own, rest = first.cells_of(found), first.tables_of(shared, ones["first_set"][:, :0])
-        if view is View.POSSIBLE and self.tally.blurred[ones["first_set"]].any():
-            rest -= first.tables_of(shared, self.tally.formulas(ones["first_set"], view))
-        else:
-            rest -= own
+        own = first.cells_of(found)
+        rest = self._rest({role: ones[role] for role in found.cedents}, ones["first_set"], own)
         self._blocked |= len(found) > 0
         kept, others = second.passes(rest), {"second_set": ones["first_set"][:, :0]}
         return self._judged(ones, others, (Compared(own), Compared(rest)), kept, kept)
@@ -198,8 +199,43 @@ class Twofold(Procedure[Findings]):
         found = Findings(literals, self.terms.literals, cedents, name, side.subjects, side.label)
         return found.with_figures(cells1=tables[0][i], cells2=tables[1][j])
 
-    def mine(self, most: int) -> Findings:
-        found, side = super().mine(most), self._sides[0]
+    def retried(self, rules: Hypotheses) -> tuple[Array, Findings]:
+        cedents, every = dict(rules.cedents), np.arange(len(rules))
+        none = cedents["condition"][:, :0]
+        cedents.setdefault(self._own[1].get("condition", "condition"), none)
+        shared = {
+            r: t for r, t in cedents.items() if not any(r in own.values() for own in self._own)
+        }
+        tables = [
+            side.tables_of(
+                shared | {r: side_by_side(shared[r], cedents[a]) for r, a in own.items()}, none
+            )
+            for side, own in zip(self._sides, self._own, strict=True)
+        ]
+        if self.task.second_set.rest:
+            tables[1] = self._rest(shared, cedents["first_set"], tables[0])
+        both = np.intersect1d(self._sides[0].passes(tables[0]), self._sides[1].passes(tables[1]))
+        first, second = map(Compared, tables)
+        true = np.zeros(len(rules), bool)
+        true[both[self._gate.passing(len(both), lambda p: (first, second, both[p], both[p]))]] = (
+            True
+        )
+        return true, self.completed(
+            self._rules(cedents, cedents, (tables[0], tables[1]), every, every)
+        )
+
+    def ranking(self, found: Findings, by: str) -> tuple[Array, Array]:
+        side, tables = self._sides[0], [found.figures[f"cells{number}"] for number in "12"]
+        size = side.gauges["n" if side.subjects else "a"].of
+        values = (
+            side.gap(*tables)
+            if by == "gap"
+            else measured(side.gauges[by[:-1]], tables[int(by[-1]) - 1])
+        )
+        return values, size(tables[0]) + size(tables[1])
+
+    def completed(self, found: Findings) -> Findings:
+        side = self._sides[0]
         if not len(found):
             return found
         tables = found.figures["cells1"], found.figures["cells2"]

@@ -20,7 +20,7 @@ class Formula:
 
     def __str__(self) -> str:
         given = self.given
-        return given if isinstance(given, str) else f"{getattr(given, '__name__', 'function')}()"
+        return given if isinstance(given, str) else f"python:{getattr(given, '__name__', '')}"
 
     def holds(self, cells: Mapping[str, Array]) -> Array:
         size = len(next(iter(cells.values())))

@@ -237,6 +237,25 @@ def outside_average(p: Decimal) -> Quantifier:
     )
 
 
+def beating(name: str, value: float, a: int) -> Quantifier:
+    """The measure is above the value, or equal to it with at least this a."""
+    measure = MEASURES[name]
+    nearly = value - 1e-12 * abs(value) if np.isfinite(value) else value
+
+    def holds(t: Table) -> Array:
+        values = measure.values(t)
+        return np.asarray((values > value) | (values >= nearly) & (t.a >= a))
+
+    return Quantifier(
+        holds,
+        corners(WORST),
+        rising=measure.rising,
+        kind=measure.kind,
+        least_a=a * (name == "a" or value == measure.limits[1]),
+        least_support=max(0, nearly) if name in ("support", "leverage") else 0,
+    )
+
+
 def custom(formula: Formula) -> Quantifier:
     """Nothing is known of it, so it prunes nothing, and every filling must be tried."""
     return Quantifier(

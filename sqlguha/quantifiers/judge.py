@@ -44,6 +44,11 @@ class Judge:
         sizing = [q for q in self.quantifiers if q.least_a > 1 or q.least_support]
         return " with ".join(q.name for q in sizing) or self.quantifiers[-1].name
 
+    def raise_bar(self, bar: Quantifier) -> None:
+        """From now on a table must pass this too, in place of any earlier bar."""
+        self._in_turn = [bar, *(q for q in self._in_turn if q in self.quantifiers)]
+        self.base = max(self.base, bar.least_a)
+
     def passing(self, table: Table) -> Array:
         """The positions of the tables on which every quantifier holds."""
         positions = np.arange(len(table.a))
@@ -66,7 +71,7 @@ class Judge:
 
     def floor(self, m: Array) -> Array:
         """A value that a reaches in every true rule on at least m rows."""
-        share = max(q.least_support for q in self.quantifiers)
+        share = max(q.least_support for q in self._in_turn)
         return np.maximum(np.ceil(m * share * (1 - 1e-12)).astype(np.int64), self.base)
 
     def least_a(self, k: Array, m: Array) -> Array:

@@ -14,8 +14,8 @@ from rich.cells import cell_len
 Rows = Iterable[Sequence[Any]]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+FORMULA, NUMBER = r"'*[=+\-@\t\r]", r"[+-]?\d+(\.\d+)?"
+_FORMULA, _NUMBER = re.compile(FORMULA), re.compile(NUMBER)
 
 
 def printable(text: str) -> str:
@@ -31,7 +31,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}" if 0.01 <= abs(value) < 1e12 or not value else f"{value:.3g}"
     return "" if value is None else printable(str(value))
@@ -40,7 +40,7 @@ def _shown(value: Any) -> str:
 def table_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     """Aligned columns. Nothing is cut short, so a long last column may run on."""
     rows = list(rows)
-    cells = [[printable(column) for column in columns], *([*map(_shown, row)] for row in rows)]
+    cells = [[printable(column) for column in columns], *([*map(shown, row)] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(_is_number(row[place]) for row in rows) for place in range(len(columns))]
     for line in cells:

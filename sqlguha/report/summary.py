@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from sqlguha.db.engine import Relation
 from sqlguha.errors import plural
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import Rules
-from sqlguha.report.formats import printable, table_lines
+from sqlguha.report.formats import printable
 from sqlguha.report.highlights import highlights
 from sqlguha.store.listings import LISTINGS
-from sqlguha.store.reader import Store
+from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
 
 _MODES = {
@@ -25,8 +28,11 @@ _SHOWN = 8
 
 def best_rules(record: Record, run_id: int, count: int) -> Relation:
     """The highlights, as rows of the `rules` view."""
-    rules = record.rules.take(highlights(record.rules, count, LISTINGS[record.procedure].strength))
-    store = Store.in_memory(replace(record, rules=rules, deductions=None), run_id)
+    strength, first = LISTINGS[record.procedure].strength, np.arange(min(count, len(record.rules)))
+    rules = record.rules.take(
+        first if record.ranked_by else highlights(record.rules, count, strength)
+    )
+    store = Reader.in_memory(replace(record, rules=rules, deductions=None), run_id)
     ids = [f"r{key:016x}" for key in rules.keys.tolist()]
     view = LISTINGS[record.procedure].view
     return store.sql(f"from {view} order by list_position({ids}::varchar[], rule_id)")
@@ -47,7 +53,10 @@ def _deduced(deductions: Deductions) -> str:
     return f"Only prime rules are kept. From them follow {others}{uncounted}; see `sqlguha why`."
 
 
-def summary(record: Record, run_id: int, store: str | None) -> str:
+def summary(
+    record: Record, run_id: int, store: str | None
+) -> tuple[list[str], list[str], list[tuple[Any, ...]]]:
+    """Lines of text, and then the columns and rows of the best rules."""
     lines = [
         f"{plural(len(record.rules), 'rule')} among {plural(record.candidate_count, 'candidate')}, "
         f"from {plural(record.row_count, record.unit)} of {record.source}, "
@@ -64,12 +73,14 @@ def summary(record: Record, run_id: int, store: str | None) -> str:
     if isinstance(record.rules, Rules) and len(record.rules.blurred):
         notes[-1] += f" They touch {len(record.rules.blurred):,} of the rules."
     lines = [printable(line) for line in (*lines, *(f"- {note}" for note in notes))]
-    if len(record.rules):
-        listing = LISTINGS[record.procedure]
-        columns = f"{listing.size} as rows, {listing.shown}, rule"
-        best = best_rules(record, run_id, _SHOWN).project(columns)
-        which = "confirmed rules" if record.holdout_rows else "rules"
-        if rows := best.fetchall():
-            heading = f"The strongest {which}, without near-copies:"
-            lines += ["", heading, *table_lines(best.columns, rows)]
-    return "\n".join(lines)
+    if not len(record.rules):
+        return lines, [], []
+    listing = LISTINGS[record.procedure]
+    shown = dict.fromkeys([*listing.shown.split(", "), *filter(None, [record.ranked_by])])
+    best = best_rules(record, run_id, _SHOWN).project(
+        f"{listing.size} as rows, {', '.join(shown)}, rule"
+    )
+    which = "confirmed rules" if record.holdout_rows else "rules"
+    heading = "The first:" if record.ranked_by else f"The strongest {which}, without near-copies:"
+    rows = best.fetchall()
+    return [*lines, *["", heading] * bool(rows)], best.columns, rows

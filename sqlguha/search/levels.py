@@ -67,7 +67,10 @@ class Search:
 
 
 class Growth:
-    """All cedents of a menu that keep each root's count at or above that root's need."""
+    """All cedents of a menu that keep each root's count at or above that root's need.
+
+    The needs may be raised while the levels are read.
+    """
 
     def __init__(
         self, search: Search, role: str, roots: Array, counts: Array, needs: Array
@@ -78,7 +81,7 @@ class Growth:
 
     @cached_property
     def _partners(self) -> Partners | None:
-        return self._search.partners(int(self._needs[self._counts >= self._needs].min()))
+        return self._search.partners(int(self._needs.min()))
 
     def levels(self, narrow: Callable[[Array], None] | None = None) -> Iterator[Nodes]:
         """Yield the complete cedents in pieces. `narrow` is told early which terms remain."""
@@ -131,6 +134,7 @@ class Growth:
             family = subsets[-1].astype(np.int64) * len(terms)
             starts = _run_ends(family + terms.block[last])
             sizes = (_run_ends(family) - starts) * (self._lengths(level.terms) < longest)
+            sizes *= level.count >= self._needs[level.root]
             partners = self._partners if sizes.any() else None
             runs = Runs(starts, sizes, family, family + last, last[:, None], partners, len(terms))
             join = self._joiner(level, subsets[:-1], runs)
@@ -139,7 +143,8 @@ class Growth:
                 steps = chunks(runs.sizes[span], _IN_CACHE)
                 found = np.hstack([join(span.start + s.start, span.start + s.stop) for s in steps])
                 least = level.count[found].min(axis=0)
-                known = np.where(minimal[found].all(axis=0), -1, least)
+                hopeful = least >= self._needs[level.root[found[-1]]]
+                known = np.where(minimal[found].all(axis=0) & hopeful, -1, least)
                 survivors, kept = self._counted(level, found[-1], last[found[-2]], known)
                 survivors = replace(survivors, subsets=found[:, kept])
                 yield from self._complete(survivors)

@@ -77,6 +77,14 @@ class Terms:
         self.literal_list = list(self._numbers)
         """The literals by their numbers, which start at 1."""
 
+    @classmethod
+    def given(cls, literals: Sequence[Literal], terms: Array) -> "Terms":
+        """The terms of rules that were found before. They can be counted, but not grown."""
+        made = cls({}, bool)
+        made.literal_list, made.literals = list(literals), terms
+        made.length = np.count_nonzero(terms, axis=1).astype(np.int16)
+        return made
+
     def __len__(self) -> int:
         return len(self.length)
 

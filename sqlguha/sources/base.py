@@ -39,6 +39,13 @@ class Source(ABC):
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
         """Give each attribute a column of `vals`, with NULL for unknown, or else a problem."""
 
+    @abstractmethod
+    def recipe(self) -> tuple[list[str], Dialect, str]:
+        """Remarks, a dialect, and a query in it for `vals` that needs nothing of sqlguha's."""
+
+    def prefer_pushing(self) -> None:  # noqa: B027
+        """Only a few queries will follow, which do not repay a copy of the rows."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of whatever was held open."""
 

@@ -19,7 +19,8 @@ from sqlguha.task.model import AttributeSpec
 MOST_ITEMS = 5_000_000
 _SLAB = 122_880
 """DuckDB keeps a table in groups of so many rows."""
-_TRUE, _FALSE = ("true", "t", "yes", "y", "x", "1"), ("false", "f", "no", "n", "0")
+_NUMBERED = "create or replace view vals as select *, rowid as basket from baskets"
+TRUE, _FALSE = ("true", "t", "yes", "y", "x", "1"), ("false", "f", "no", "n", "0")
 
 
 class Baskets(ABC):
@@ -37,11 +38,12 @@ class Baskets(ABC):
     def slabs(self, ranks: Array) -> Iterator[tuple[Array, Array]]:
         """As `Occurrences.slab`, given each spelling's rank, or -1 to pass over it."""
 
-    def _keep(self, query: str) -> None:
-        [self.rows] = self._engine.row(f"create table baskets as {query}")
 
-    def _publish(self) -> None:
-        self._engine.run("create or replace view vals as select *, rowid as basket from baskets")
+def number_rows(engine: Engine, query: str = "from vals") -> int:
+    """Keep a query's rows in the table `baskets`, and show them as `vals` with their numbers."""
+    rows: int = engine.row(f"create table baskets as {query}")[0]
+    engine.run(_NUMBERED)
+    return rows
 
 
 def _rank_type(ranks: Array) -> np.dtype:
@@ -73,48 +75,49 @@ class _Spelt(Baskets):
             )
 
 
+def item_lists(session: Session, relation: str, item: Wanted, separator: str | None) -> str:
+    """SQL for each row's list of items."""
+    if item.is_list:
+        return item.sql
+    text = f"{item.sql}::varchar"
+    if separator is None:
+        listed = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
+        if session.row(f"select bool_and({listed}) from {relation}")[0] is False:
+            raise refusal(
+                "source.basket",
+                f'{item.name!r} holds no lists. Add id = "…", the column that tells the '
+                'baskets apart, or separator = "," if one cell has several items.',
+            )
+        return f"{text}::varchar[]"
+    plain = f"string_split({text}, {constant(separator)})"
+    if not session.rows(f"from {relation} where contains({text}, '\"') limit 1"):
+        return plain
+    mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
+    unclosed = constant(f'(^|{mark}) *"([^"]|"")*$')
+    quoted = constant(f'(^|{mark}) *"([^"]|"")*"')
+    closed = f"regexp_replace({text}, {quoted}, '\\1x', 'g')"
+    query = f"select {text} from {relation} where regexp_matches({closed}, {unclosed}) limit 1"
+    for (line,) in session.rows(query):
+        raise refusal(
+            "source.path",
+            f"the basket {line[:80]!r} has an unclosed quote. Keep each basket on one line.",
+        )
+    cells = f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)'
+    bare = f"regexp_replace(cell, {constant(f'{mark}$')}, '')"
+    inner = f"replace(trim({bare})[2:-2], '\"\"', '\"')"
+    return (
+        f"list_transform(regexp_extract_all({text}, {constant(cells)}), lambda cell:"
+        f" case when trim({bare}) like '\"%\"' then {inner} else {bare} end)"
+    )
+
+
 class Lists(_Spelt):
     """A row for each basket, with a list of items, or with text that lists them."""
 
     def __init__(self, engine: Engine, item: Wanted, separator: str | None) -> None:
         super().__init__(engine)
-        self._column = self._list = item.sql
-        self._keep("from vals")
-        if not item.is_list:
-            self._list = self._split(item, separator)
-        self._publish()
-
-    def _split(self, item: Wanted, separator: str | None) -> str:
-        text = f"{item.sql}::varchar"
-        if separator is None:
-            listed = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
-            if self._engine.row(f"select bool_and({listed}) from baskets")[0] is False:
-                raise refusal(
-                    "source.basket",
-                    f'{item.name!r} holds no lists. Add id = "…", the column that tells the '
-                    'baskets apart, or separator = "," if one cell has several items.',
-                )
-            return f"{text}::varchar[]"
-        plain = f"string_split({text}, {constant(separator)})"
-        if not self._engine.rows(f"from baskets where contains({text}, '\"') limit 1"):
-            return plain
-        mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
-        unclosed = constant(f'(^|{mark}) *"([^"]|"")*$')
-        quoted = constant(f'(^|{mark}) *"([^"]|"")*"')
-        closed = f"regexp_replace({text}, {quoted}, '\\1x', 'g')"
-        query = f"select {text} from baskets where regexp_matches({closed}, {unclosed}) limit 1"
-        for (line,) in self._engine.rows(query):
-            raise refusal(
-                "source.path",
-                f"the basket {line[:80]!r} has an unclosed quote. Keep each basket on one line.",
-            )
-        cells = f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)'
-        bare = f"regexp_replace(cell, {constant(f'{mark}$')}, '')"
-        inner = f"replace(trim({bare})[2:-2], '\"\"', '\"')"
-        return (
-            f"list_transform(regexp_extract_all({text}, {constant(cells)}), lambda cell:"
-            f" case when trim({bare}) like '\"%\"' then {inner} else {bare} end)"
-        )
+        self.rows, self._column = number_rows(engine), item.sql
+        self._list = item_lists(engine, "baskets", item, separator)
 
     def spellings(self) -> tuple[Sequence[Value], Array]:
         return self._spellings_in(f"(select unnest({self._list}) as item from baskets)")
@@ -132,8 +135,7 @@ class Lists(_Spelt):
             return Occurrences.slab(baskets, found, min(step, self.rows - start), _rank_type(ranks))
 
         yield from self._engine.each(work, range(0, max(1, self.rows), step))
-        self._engine.run(f"alter table baskets drop column {self._column}")
-        self._publish()
+        self._engine.run(f"alter table baskets drop column {self._column}; {_NUMBERED}")
 
 
 class LongTable(_Spelt):
@@ -157,9 +159,9 @@ class LongTable(_Spelt):
                 f"as one with {orphans[1]!r}. Give each row its basket's id, or remove those rows.",
             )
         ends = "".join(f", min({x.sql}) as {x.sql}, max({x.sql}) as {x.sql}_max" for x in more)
-        self._keep(f"select {self._keys}{ends} from long where not ({lacking}) group by all")
+        query = f"select {self._keys}{ends} from long where not ({lacking}) group by all"
+        self.rows = number_rows(engine, query)
         self._drop_varying(request, ids, more)
-        self._publish()
 
     def _drop_varying(self, request: Request, ids: list[Wanted], more: list[Wanted]) -> None:
         names = f"concat_ws(', ', {self._keys})"
@@ -200,8 +202,7 @@ class OneHot(Baskets):
 
     def __init__(self, engine: Engine, columns: list[Wanted]) -> None:
         super().__init__(engine)
-        self._keep("from vals")
-        self._publish()
+        self.rows = number_rows(engine)
         self._items: list[tuple[str, str, int]] = []
         flat = [one for one in columns if one.kind in ("text", "integer", "float", "decimal")]
         others = [one.name for one in columns if one not in flat]
@@ -209,12 +210,12 @@ class OneHot(Baskets):
             if true + false < known:
                 others.append(one.name)
             elif false and known < self.rows:  # unknown is not absent
-                one.sql = f"({_is(one, _TRUE)})::utinyint"
+                one.sql = f"({holds(one, TRUE)})::utinyint"
                 one.kind, one.sql_type, one.order = "integer", "UTINYINT", None
                 one.spec = AttributeSpec(groups=dict(zip(PRESENCE, ([1], [0]), strict=True)))
                 one.is_item = True
             else:
-                self._items.append((one.name, _is(one, _TRUE), true))
+                self._items.append((one.name, holds(one, TRUE), true))
                 one.sql, one.is_item = "", True
         if others:
             self.notes.append(
@@ -223,7 +224,7 @@ class OneHot(Baskets):
             )
 
     def _census(self, session: Session, column: Wanted) -> tuple[int, ...]:
-        counts = (f"count(*) filter ({_is(column, values)})" for values in (_TRUE, _FALSE))
+        counts = (f"count(*) filter ({holds(column, values)})" for values in (TRUE, _FALSE))
         return session.row(f"select {', '.join(counts)}, count({column.sql}) from baskets")
 
     def spellings(self) -> tuple[Sequence[Value], Array]:
@@ -240,7 +241,7 @@ class OneHot(Baskets):
         yield Occurrences.slab(np.concatenate(baskets), found, self.rows, found.dtype)
 
 
-def _is(column: Wanted, values: Sequence[str]) -> str:
+def holds(column: Wanted, values: Sequence[str]) -> str:
     if column.kind == "text":
         return f"lower({column.sql}) in ({constants(values)})"
     return f"{column.sql} = {values[-1]}"

@@ -11,6 +11,7 @@ from sqlguha.db.spelling import constant, constants, name
 from sqlguha.errors import listing, refusal
 from sqlguha.logic.scales import MARKERS
 from sqlguha.sources.base import as_number
+from sqlguha.sources.local import Loaded
 from sqlguha.task.model import SourceSpec
 
 # A leading zero makes a code, and a double would merge integers of more than 15 digits.
@@ -62,9 +63,14 @@ class _Census:
 
 
 def publish_typed(
-    engine: Engine, spec: SourceSpec, columns: Sequence[str], kept: Collection[str], unclear: str
-) -> dict[str, str]:
-    """Turn the table `cells` into `source`. Returns the doubts about its text columns.
+    engine: Engine,
+    spec: SourceSpec,
+    columns: Sequence[str],
+    kept: Collection[str],
+    unclear: str,
+    origin: str,
+) -> Loaded:
+    """Turn the table `cells` into `source`. `origin` reads the same cells from the user's files.
 
     The `kept` columns keep their type. The `unclear` marks may set off decimals or thousands.
     """
@@ -72,7 +78,8 @@ def publish_typed(
     found = engine.each(lambda session, number: _census(session, spec, number), typed_ones)
     censuses = dict(zip(typed_ones, list(found), strict=True))
     for number, census in censuses.items():
-        if census.amounts == census.total > _AMONG and _drop_unit(engine, spec, number):
+        if census.amounts == census.total > _AMONG and (sql := _drop_unit(engine, spec, number)):
+            origin = f"select * replace ({sql} as t{number}) from ({origin})"
             censuses[number] = _census(engine, spec, number)
     # A column whose numbers all look like 1,234 follows the columns that leave no doubt.
     marks = {
@@ -96,11 +103,9 @@ def publish_typed(
             sql, cell = _unless_listed(cell, spec), trimmed(cell)
         selected.append(f"{sql} as {name(column)}")
         bare.append(f"{cell} as t{number}")
-    engine.run(
-        f"create table source as select {', '.join(selected)}"
-        f" from (select {', '.join(bare)} from cells); drop table cells"
-    )
-    return doubts
+    query = f"select {', '.join(selected)} from (select {', '.join(bare)} from "
+    engine.run(f"create table source as {query}cells); drop table cells")
+    return Loaded(doubts=doubts, recipe=f"{query}({origin}))")
 
 
 def _unless_listed(cell: str, spec: SourceSpec) -> str:
@@ -138,16 +143,16 @@ def _census(session: Session, spec: SourceSpec, number: int) -> _Census:
     return _Census(bool(row[0]), bool(row[1]), bool(row[2]), *(count or 0 for count in row[3:]))
 
 
-def _drop_unit(engine: Engine, spec: SourceSpec, number: int) -> bool:
-    """Turn `$1,200` into `1,200`, unless the column mixes signs."""
+def _drop_unit(engine: Engine, spec: SourceSpec, number: int) -> str | None:
+    """Turn `$1,200` into `1,200`, unless the column mixes signs. Returns the SQL that does."""
     sign = f"trim(regexp_extract(v, {constant(_UNIT)}))"
     if engine.row(f"select count(distinct {sign}) from ({_distinct(spec, number)})")[0] > 1:
-        return False
-    engine.run(
-        f"update cells set t{number} = regexp_replace(t{number}, {constant(_UNIT)}, '')"
-        f" where {trimmed(f't{number}')} not in ({constants(['', *spec.missing_values])})"
-    )
-    return True
+        return None
+    cell = f"t{number}"
+    listed = f"{trimmed(cell)} in ({constants(['', *spec.missing_values])})"
+    sql = f"case when {listed} then {cell} else regexp_replace({cell}, {constant(_UNIT)}, '') end"
+    engine.run(f"update cells set {cell} = {sql}")
+    return sql
 
 
 class _Column:

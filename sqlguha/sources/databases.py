@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from sqlguha.db.dialect import Typed, Values
+from sqlguha.db.dialect import Dialect, Typed, Values
 from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant
 from sqlguha.errors import DatabaseError, InputError, Problem, listing, refusal
@@ -25,7 +25,7 @@ class DatabaseSource(Source):
 
     def __init__(self, engine: Engine, spec: SourceSpec, database: Database) -> None:
         super().__init__(engine, spec)
-        self._database = database
+        self._database, self._vals, self._pushing = database, "", False
         self.description = ", ".join(filter(None, [database.description, spec.table]))
         try:
             self._relation, self.columns = self._opened()
@@ -51,6 +51,12 @@ class DatabaseSource(Source):
         if twice := {column for column in columns if columns.count(column) > 1}:
             raise refusal(key, f"gives {listing(twice)} twice. Rename one with AS.")
         return relation, columns
+
+    def prefer_pushing(self) -> None:
+        self._pushing = self._database.can_count
+
+    def recipe(self) -> tuple[list[str], Dialect, str]:
+        return [f"For {self._database.description}."], self._database, self._vals
 
     def close(self) -> None:
         self._database.close()
@@ -87,7 +93,10 @@ class DatabaseSource(Source):
                 continue
             one.become(typed, f"v{number}")
             selected.append(f"{'null' if typed.kind == 'nested' else typed.sql} as {one.sql}")
-        values = RemoteValues(database, f"(select {', '.join(selected)} from {source}) vals")
+        self._vals = f"select {', '.join(selected)}\nfrom {source}"
+        values = RemoteValues(database, f"({self._vals}) vals")
+        if self._pushing:
+            return values
         made = [one for one in wanted if one.sql]
         self.placement = place(
             values,

@@ -1,9 +1,8 @@
 """CSV files and sheets. CleverCSV finds the delimiter and DuckDB parses; this finds the table."""
 
 import csv
-import glob
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +12,15 @@ from sqlguha.errors import listing, plural, refusal
 from sqlguha.sources.base import as_number
 from sqlguha.sources.cells import publish_typed, trimmed
 from sqlguha.sources.local import Loaded, LocalSource
-from sqlguha.sources.text import DELIMITERS, HEAD_ROWS, is_workbook, transcribe
+from sqlguha.sources.text import (
+    DELIMITERS,
+    HEAD_ROWS,
+    as_it_is,
+    is_workbook,
+    normalised,
+    remark_on,
+    transcribe,
+)
 from sqlguha.task.model import SourceSpec
 
 _MOST_REJECTS = 10_000
@@ -55,10 +62,10 @@ class DelimitedSource(LocalSource):
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         declared = ", ".join(f"t{number} varchar" for number in range(len(columns)))
         self.engine.run(f"create table cells ({declared}, maybe_total boolean)")
-        for layout in self._layouts:
-            self._read(layout, columns)
+        origin = " union all ".join([self._read(layout, columns) for layout in self._layouts])
         marks = ".," if self._layouts[0].delimiter == ";" else ","
-        return Loaded(doubts=publish_typed(self.engine, self.spec, columns, verbatim, marks))
+        loaded = publish_typed(self.engine, self.spec, columns, verbatim, marks, origin)
+        return replace(loaded, remark=remark_on(self.spec, self.files))
 
     def _inspect(self, file: Path) -> _Layout:
         spec, copy = self.spec, transcribe(self.engine, self.spec, file)
@@ -112,24 +119,29 @@ class DelimitedSource(LocalSource):
             )
         return first, names, True
 
-    def _read(self, layout: _Layout, columns: Sequence[str]) -> None:
+    def _read(self, layout: _Layout, columns: Sequence[str]) -> str:
+        """Fills `cells`, and returns a query for the same cells in the user's own file."""
         fields = [f"f{place}" for place in range(len(layout.names))]
         field_of = dict(zip(_folded(layout.names), fields, strict=True))
         filled = ", ".join(f"case when {trimmed(field)} <> '' then 1 end" for field in fields)
         # Files joined end to end repeat their header.
         header = " and ".join(f"f{i} = {constant(name)}" for i, name in enumerate(layout.names))
-        reader = (
-            f"read_csv({constant(glob.escape(str(layout.copy)))}, auto_detect = false,"
-            f" header = false, skip = {layout.skip}, delim = {constant(layout.delimiter)},"
-            " quote = '\"', escape = '\"', comment = '', hive_partitioning = false,"
-            f" columns = {dict.fromkeys(fields, 'varchar')},"
-            f" store_rejects = true, rejects_limit = {_MOST_REJECTS})"
+        options = (
+            f"auto_detect = false, header = false, skip = {layout.skip},"
+            f" delim = {constant(layout.delimiter)}, quote = '\"', escape = '\"', comment = '',"
+            f" hive_partitioning = false, columns = {dict.fromkeys(fields, 'varchar')}"
         )
-        maybe_total = f"f0 in ({constants(_TOTALS)})"
+        rejects = f"store_rejects = true, rejects_limit = {_MOST_REJECTS}"
+        reader = f"read_csv({as_it_is(layout.copy)}, {options}, {rejects})"
+        maybe_total, cells = (
+            f"f0 in ({constants(_TOTALS)})",
+            [field_of[c] for c in _folded(columns)],
+        )
+        kept = f"coalesce({filled}) is not null" + f" and ({header}) is not true" * (
+            len(fields) > 1
+        )
         self.engine.run(
-            f"insert into cells select {', '.join(field_of[c] for c in _folded(columns))},"
-            f" {maybe_total} from {reader} where coalesce({filled}) is not null"
-            + (f" and ({header}) is not true" if len(fields) > 1 else "")
+            f"insert into cells select {', '.join(cells)}, {maybe_total} from {reader} where {kept}"
         )
         self._refuse_rejects(layout)
         if len(fields) > 1 and self.engine.row("select count_if(maybe_total) from cells")[0] == 1:
@@ -140,8 +152,12 @@ class DelimitedSource(LocalSource):
             )
             if self.engine.row(f"select count(*) > 3 and ({sums}) from {reader}")[0]:
                 self.engine.run("delete from cells where maybe_total")
+                kept += f" and ({maybe_total}) is not true"
                 self.notes.append(f"{layout.file}: skipped a row that totals the others.")
         layout.copy.unlink()
+        named = ", ".join(f"{normalised(cell)} as t{number}" for number, cell in enumerate(cells))
+        own = f"read_csv({as_it_is(layout.file)}, {options}, ignore_errors = true)"
+        return f"select {named}\nfrom {own}\nwhere {kept}"
 
     def _refuse_rejects(self, layout: _Layout) -> None:
         """DuckDB sets aside the lines that it cannot split. Only empty ones may stay there."""

@@ -17,8 +17,9 @@ from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
 from sqlguha.sources.base import Source
+from sqlguha.sources.baskets import number_rows
 from sqlguha.sources.categories import Unusable, define
-from sqlguha.sources.items import form_of, make_items
+from sqlguha.sources.items import form_of, key_column, make_items
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import UNKNOWN, Encoding
 from sqlguha.sources.tabling import code_table
@@ -46,6 +47,8 @@ class Data:
     notes: list[str]
     measured: dict[str, frozenset[Attribute]]
     """The ranked columns of the table, each with the attributes that merely restate it."""
+    row_name: str = ""
+    """SQL over `vals`, if the rows are numbered."""
 
     @property
     def unit(self) -> str:
@@ -56,19 +59,28 @@ class Data:
         return {EVERY: self.every} | ({self.group.casefold(): self.items} if self.group else {})
 
 
-def encode(engine: Engine, source: Source, request: Request) -> Data:
-    """Adds to the request's problems, and leaves out the attributes that have them."""
+def encode(engine: Engine, source: Source, request: Request, numbered: str | None = None) -> Data:
+    """Adds to the request's problems, and leaves out the attributes that have them.
+
+    With `numbered`, rows stay apart and have names: from that column, unless it is empty.
+    """
     form = form_of(request, source)
     usable, group = (form.other_columns(source), form.name) if form else (source.columns, None)
     wanted, by_name, asked = find_wanted(request, source.columns, usable, group)
     measured = find_measured(request, source.columns, by_name)
     for one in wanted:
-        one.merge_case = request.task.source.merge_case
         one.maybe_item = bool(form and not form.keys and not one.declared)
-    values = source.values(request, [*wanted, *measured, *(form.keys if form else ())])
+    naming = [key_column(source, numbered, "key")] if numbered else []
+    values = source.values(request, [*wanted, *measured, *naming, *(form.keys if form else ())])
+    keys = [one.sql for one in naming or (form.keys[:-1] if form else [])] or ["basket + 1"]
+    row_name = keys[0] if len(keys) == 1 else f"concat_ws(', ', {', '.join(keys)})"
     if not form:
-        return _encoded(engine, source, request, values, wanted, by_name, measured)
-    baskets = form.gather(engine, request, [one for one in (*wanted, *measured) if one.sql])
+        if numbered is not None:
+            number_rows(engine)
+        key = None if numbered is None else "basket"
+        data = _encoded(engine, source, request, values, wanted, by_name, measured, key)
+        return replace(data, row_name=row_name)
+    baskets = form.gather(engine, request, [x for x in (*wanted, *measured, *naming) if x.sql])
     asked |= {name: one.key for name, one in by_name.items() if one.is_item and not one.sql}
     data = _encoded(engine, source, request, values, wanted, by_name, measured, "basket")
     items = make_items(baskets, request, form, asked, data.attributes)
@@ -80,6 +92,7 @@ def encode(engine: Engine, source: Source, request: Request) -> Data:
         every=[*data.every, *items.attributes, *items.rest],
         items=[*data.items, *items.attributes, *items.rest],
         group=form.name,
+        row_name=row_name,
         notes=data.notes + baskets.notes + items.notes,
     )
 
@@ -181,13 +194,18 @@ def _attribute(number: int, encoding: Encoding, histogram: Array) -> tuple[Attri
         names = list(dict.fromkeys([*names, stand_in]))
     slots[slots == UNKNOWN] = names.index(stand_in) if stand_in else len(names)
     rows = np.bincount(slots, histogram, len(names) + 1).astype(np.int64)
-    kept = np.flatnonzero((rows[:-1] > 0) | (np.arange(len(names)) < declared))
+    kept = np.flatnonzero(
+        (rows[:-1] > 0)
+        | (np.arange(len(names)) < declared)
+        | np.array([name == stand_in for name in names], bool)
+    )
     codes = np.full(len(names) + 1, len(kept))
     codes[kept] = np.arange(len(kept))
     categories = tuple(names[code] for code in kept)
     counts, apart = (*rows[kept].tolist(), int(rows[-1])), len(encoding.categories) in kept
     name, is_item = encoding.wanted.name, encoding.wanted.is_item
     attribute = Attribute(name, number, categories, counts, encoding.scale, apart, is_item)
+    attribute.definition = None if is_item else encoding.definition(categories)
     return attribute, codes[slots]
 
 

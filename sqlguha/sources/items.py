@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,13 +56,13 @@ def form_of(request: Request, source: Source) -> Form | None:
     """A source's only column of lists needs no `basket` key."""
     basket = request.task.source.basket
     if isinstance(source, LinesSource):
-        return Form(ITEM, [_key(ITEM)], source.separator)
+        return Form(ITEM, [key_column(source, ITEM)], source.separator)
     if basket == "columns":
         return Form(ITEM, [])
     if basket in (None, "lines") and len(source.lists) == 1:
         read = {(a.column or name).casefold() for name, a in request.task.attributes.items()}
         named = source.lists[0].casefold() in read
-        return None if named else Form(source.lists[0], [_key(source.lists[0])])
+        return None if named else Form(source.lists[0], [key_column(source, source.lists[0])])
     if basket is None:
         return None
     if basket == "lines":
@@ -70,19 +70,15 @@ def form_of(request: Request, source: Source) -> Form | None:
         raise refusal(
             "source.basket", f'"lines" applies only to text files and workbooks. {remedy}'
         )
-    find, keys = column_finder(source.columns), []
-    for text in (*basket.get("id", ()), basket["item"]):
-        if not (column := find(text)):
-            remedy = suggest(text, source.columns)
-            raise refusal("source.basket", f"the source has no column {text!r}. {remedy}")
-        keys.append(_key(column))
+    keys = [key_column(source, text) for text in (*basket.get("id", ()), basket["item"])]
     return Form(keys[-1].name, keys, basket.get("separator"))
 
 
-def _key(column: str) -> Wanted:
-    one = plain(column, "source.basket", column)
-    one.verbatim = True
-    return one
+def key_column(source: Source, text: str, key: str = "source.basket") -> Wanted:
+    """A column of names: those of rows, baskets or items."""
+    if not (column := column_finder(source.columns)(text)):
+        raise refusal(key, f"the source has no column {text!r}. {suggest(text, source.columns)}")
+    return replace(plain(column, key, column), verbatim=True, named=True)
 
 
 class Items(NamedTuple):
@@ -111,7 +107,11 @@ def make_items(
             weights[text] += count
         texts = list(map(merged_by_case(weights).__getitem__, texts))
     unknown = {"", "nan", *spec.missing_values} - ({"nan"} if _are_texts(values) else set())
-    names = sorted(set(texts) - unknown)
+    if request.stored_texts is not None:  # a stored rule's item may be in no basket here
+        fold = str.casefold if spec.merge_case else str
+        stored = {fold(name): name for name in asked}
+        texts = [stored.get(fold(text), text) for text in texts]
+    names = sorted({*texts, *(() if request.stored_texts is None else asked)} - unknown)
     places = {name: place for place, name in enumerate(names)}
     item_of = np.array([places.get(text, len(names)) for text in texts], np.intp)
     totals = np.bincount(item_of, counts, len(names) + 1)[:-1]

@@ -1,7 +1,6 @@
 """Text files with one basket a line."""
 
 import csv
-import glob
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -12,7 +11,15 @@ from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant
 from sqlguha.errors import listing
 from sqlguha.sources.local import Loaded, LocalSource
-from sqlguha.sources.text import DELIMITERS, HEAD_ROWS, is_workbook, transcribe
+from sqlguha.sources.text import (
+    DELIMITERS,
+    HEAD_ROWS,
+    as_it_is,
+    is_workbook,
+    normalised,
+    remark_on,
+    transcribe,
+)
 from sqlguha.task.model import SourceSpec
 
 ITEM = "item"
@@ -72,19 +79,19 @@ class LinesSource(LocalSource):
         return 0, False
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
+        self.engine.run(f"create view source as {self._lines(self._copies)}")
+        recipe = f"select {normalised(ITEM)} as {ITEM} {self._lines(self.files)}"
+        return Loaded(recipe=recipe, remark=remark_on(self.spec, self.files))
+
+    def _lines(self, files: Sequence[Path]) -> str:
         mark = f"\\x{{{ord(self.separator):x}}}"
         rest = f"""regexp_replace({ITEM}, '^("[^"]*"|[^{mark}]*)', '') as {ITEM}"""
         readers = (
-            f"select {rest if keyed else ITEM}"
-            f" from read_csv({constant(glob.escape(str(copy)))}, auto_detect = false,"
-            f" header = false, skip = {skip}, delim = '\\0', quote = '', escape = '', comment = '',"
+            f"select {rest if keyed else ITEM} from read_csv({as_it_is(file)}, auto_detect = false,"
+            f" header = false, skip = {skip}, delim = chr(0), quote = '', escape = '', comment = '',"
             f" max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE},"
             f" hive_partitioning = false, columns = {{'{ITEM}': 'varchar'}})"
-            for copy, (skip, keyed) in zip(self._copies, self._starts, strict=True)
+            for file, (skip, keyed) in zip(files, self._starts, strict=True)
         )
         filled = constant(f'[^{mark} \t"]')
-        self.engine.run(
-            f"create view source as from ({' union all '.join(readers)})"
-            f" where regexp_matches({ITEM}, {filled})"
-        )
-        return Loaded()
+        return f"from ({' union all '.join(readers)}) where regexp_matches({ITEM}, {filled})"

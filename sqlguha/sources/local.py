@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from sqlguha.db.dialect import DUCKDB, Kind, Typed, Values
+from sqlguha.db.dialect import DUCKDB, Dialect, Kind, Typed, Values
 from sqlguha.db.engine import Session, is_one_query, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import Problem, suggest
@@ -47,9 +47,14 @@ class Loaded:
     """Columns whose type orders their values: enums and ordered categoricals."""
     doubts: dict[str, str] = field(default_factory=dict)
     """Columns left as text that may not be meant as text: the cause and the remedy."""
+    recipe: str = ""
+    """A query for `source` that reads the user's own files or tables."""
+    remark: str = "For DuckDB."
 
 
 class LocalSource(Source):
+    _recipe: tuple[list[str], Dialect, str]
+
     @abstractmethod
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         """Make the table or view `source` of these columns, with every unknown value NULL.
@@ -57,14 +62,18 @@ class LocalSource(Source):
         A text file's `verbatim` columns hold names, and so stay text.
         """
 
-    def publish(self, relation: str, columns: Mapping[str, Any]) -> None:
-        """Make `source` from typed columns of a relation."""
-        selected = (
+    def publish(self, relation: str, columns: Mapping[str, Any], origin: str) -> Loaded:
+        """Make `source` from typed columns of a relation, which users know as `origin`."""
+        selected = ", ".join(
             f"{where_known(DUCKDB, _typed(name(c), kind), self.spec.missing_values, name(c))}"
             f" as {name(c)}"
             for c, kind in columns.items()
         )
-        self.engine.run(f"create view source as select {', '.join(selected)} from {relation}")
+        self.engine.run(f"create view source as select {selected} from {relation}")
+        return Loaded(recipe=f"select {selected} from {origin}")
+
+    def recipe(self) -> tuple[list[str], Dialect, str]:
+        return self._recipe
 
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
         engine, read = self.engine, {column for one in wanted for column in one.columns}
@@ -99,6 +108,8 @@ class LocalSource(Source):
             selected.append(f"{typed.sql} as {one.sql}")
         # An expression is worked out once, since it may be slow or not repeatable.
         query = f"select {', '.join(selected)} from source"
+        whole = f"{query.removesuffix(' from source')}\nfrom ({loaded.recipe}) source"
+        self._recipe = [loaded.remark], DUCKDB, whole
         try:
             if computed:
                 engine.run(f"create table computed as {query}")

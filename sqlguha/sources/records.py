@@ -1,18 +1,18 @@
 """JSON Lines, and JSON arrays of objects."""
 
-import glob
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 
 from sqlguha.db.engine import Engine, reason
-from sqlguha.db.spelling import constant, constants, name
+from sqlguha.db.spelling import constant, name
 from sqlguha.errors import refusal
 from sqlguha.sources.cells import publish_typed
 from sqlguha.sources.local import Loaded, LocalSource, list_columns
-from sqlguha.sources.text import transcribe
+from sqlguha.sources.text import as_it_is, normalised, remark_on, transcribe
 from sqlguha.task.model import SourceSpec
 
 
@@ -22,7 +22,7 @@ class JsonSource(LocalSource):
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
         super().__init__(engine, spec)
         self.files, self.description = files, ", ".join(map(str, files))
-        self._copies = constants(glob.escape(str(transcribe(engine, spec, f))) for f in files)
+        self._copies = [transcribe(engine, spec, file) for file in files]
         options = "sample_size = -1, maximum_sample_files = -1, map_inference_threshold = -1"
         try:
             self._types = engine.types(self._reader(f"{options}, field_appearance_threshold = 0"))
@@ -34,9 +34,9 @@ class JsonSource(LocalSource):
             ) from None
         self.columns, self.lists = list(self._types), list_columns(self._types)
 
-    def _reader(self, options: str) -> str:
+    def _reader(self, options: str, files: Sequence[Path] = ()) -> str:
         fixed = "records = true, hive_partitioning = false"
-        return f"from read_json([{self._copies}], {fixed}, {options})"
+        return f"from read_json([{', '.join(map(as_it_is, files or self._copies))}], {fixed}, {options})"
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         nested = [c for c in columns if self._types[c].id in ("list", "struct", "map")]
@@ -44,10 +44,10 @@ class JsonSource(LocalSource):
         types |= {column: "varchar[]" for column in columns if column in self.lists}
         declared = ", ".join(f"{name(column)}: {constant(kind)}" for column, kind in types.items())
         # Escapes hide accents from the copy's normalisation.
-        plain = (name(c) if c in nested else f"nfc_normalize({name(c)})" for c in columns)
+        plain = (name(c) if c in nested else normalised(name(c)) for c in columns)
         cells = ", ".join(f"{sql} as t{number}" for number, sql in enumerate(plain))
-        self.engine.run(
-            f"create table cells as select {cells} {self._reader(f'columns = {{{declared}}}')}"
-        )
-        kept = {*verbatim, *nested}
-        return Loaded(doubts=publish_typed(self.engine, self.spec, columns, kept, ","))
+        options = f"columns = {{{declared}}}"
+        self.engine.run(f"create table cells as select {cells} {self._reader(options)}")
+        origin = f"select {cells} {self._reader(options, self.files)}"
+        loaded = publish_typed(self.engine, self.spec, columns, {*verbatim, *nested}, ",", origin)
+        return replace(loaded, remark=remark_on(self.spec, self.files))

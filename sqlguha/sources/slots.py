@@ -1,10 +1,11 @@
 """SQL that turns a value into a small number, its slot, and what each slot means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlguha.db.dialect import Dialect
-from sqlguha.logic.scales import Scale
+from sqlguha.logic.scales import Scale, label
 from sqlguha.sources.values import Wanted
 
 UNKNOWN = -1
@@ -26,6 +27,30 @@ class Encoding:
     """Categories keep their place even when no row has them."""
     scale: Scale | None = None
     notes: list[str] = field(default_factory=list)
+    cuts: Scale | None = None
+    values: Sequence[Any] = ()
+    """What the slots stand for: ranges between the `cuts`, or else these."""
+
+    def definition(self, categories: Sequence[str]) -> dict[str, Any]:
+        """A declaration of the categories that were kept, with nothing left to be found."""
+        spec, wanted = self.wanted.spec, self.wanted
+        fixed = spec.model_dump(
+            include={"sql", "date_part", "labels", "other", "unknown"}, exclude_none=True
+        )
+        fixed |= {} if spec.sql else {"column": wanted.columns[0]}
+        if self.cuts:
+            fixed |= {"cuts": [*map(label, self.cuts.cuts)], "closed": spec.closed}
+        else:
+            fixed["groups"] = groups = {category: list[str]() for category in categories}
+            for value, code in zip(self.values, self.slots, strict=False):
+                if code != UNKNOWN and self.categories[code] in groups:
+                    groups[self.categories[code]].append(label(value))
+        return {
+            "spec": fixed,
+            "open": not (self.cuts or spec.groups or spec.order),
+            "text": wanted.sql_type == "VARCHAR" and not (spec.sql or spec.date_part),
+            "whole": bool(self.cuts and self.cuts.whole),
+        }
 
 
 def of_ranges(dialect: Dialect, wanted: Wanted, scale: Scale) -> Encoding:
@@ -35,7 +60,9 @@ def of_ranges(dialect: Dialect, wanted: Wanted, scale: Scale) -> Encoding:
     labels = wanted.spec.labels or [scale.span(number, number) for number in range(ranges)]
     slots = [*range(ranges), UNKNOWN, UNKNOWN]
     own_labels = None if wanted.spec.labels else scale
-    return Encoding(wanted, dialect.narrowed(sql, len(slots)), slots, labels, True, own_labels)
+    return Encoding(
+        wanted, dialect.narrowed(sql, len(slots)), slots, labels, True, own_labels, cuts=scale
+    )
 
 
 def of_values(
@@ -65,4 +92,4 @@ def of_values(
         found = f"case when {value} in ({', '.join(spelt)}) then {place} else {len(values)} end"
     slots = [*(category_of.get(v, other) for v in values), other, UNKNOWN]
     sql = f"case when {value} is null then {len(values) + 1} else {found} end"
-    return Encoding(wanted, dialect.narrowed(sql, len(slots)), slots, categories)
+    return Encoding(wanted, dialect.narrowed(sql, len(slots)), slots, categories, values=values)

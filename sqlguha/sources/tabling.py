@@ -40,7 +40,12 @@ def code_table(
 
 def _stays(remote: RemoteCodes, task: Task) -> bool:
     """Whether to count cubes in the source, rather than all its different rows at once."""
-    if task.procedure == "correl" or task.keep == "prime" or task.holdout:
+    if (
+        task.procedure == "correl"
+        or task.keep == "prime"
+        or task.holdout
+        or (task.top and task.top.diverse)
+    ):
         return False
     if task.counting != "auto":
         return task.counting == "cubes"

@@ -1,16 +1,20 @@
 """Files as plain text: UTF-8, with one kind of line end and space, and one form of each accent."""
 
+import codecs
 import csv
+import glob
 import gzip
 import os
 import tempfile
 import unicodedata
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from sqlguha.db.engine import Engine
+from sqlguha.db.spelling import constant
 from sqlguha.errors import listing, refusal, suggest
 from sqlguha.logic.scales import label
 from sqlguha.task.model import SourceSpec
@@ -39,6 +43,25 @@ def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Path:
     except (OSError, EOFError) as error:
         raise refusal("source.path", f"cannot read {file}: {error}. Is it damaged?") from None
     return Path(copy)
+
+
+def as_it_is(file: Path) -> str:
+    """SQL for the path of a user's own file."""
+    return constant(glob.escape(str(file.absolute())))
+
+
+def normalised(text: str) -> str:
+    """SQL for a cell of the user's file, as the copy has it."""
+    return f"nfc_normalize(replace({text}, chr(160), ' '))"
+
+
+def remark_on(spec: SourceSpec, files: Sequence[Path]) -> str:
+    """What a query on the user's own files needs."""
+    if any(map(is_workbook, files)):
+        return "For DuckDB. Save the sheet as UTF-8 text with tabs, and put in that file's name."
+    if codecs.lookup(spec.encoding or "utf-8").name not in ("utf-8", "utf-8-sig", "ascii"):
+        return "For DuckDB. Save the file as UTF-8, and put in that copy's name."
+    return "For DuckDB."
 
 
 def _copy_text(spec: SourceSpec, file: Path, out: TextIO) -> None:

@@ -3,6 +3,7 @@
 import glob
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sqlguha.sources.lines import ITEM
 from sqlguha.sources.local import Loaded, LocalSource, list_columns
 from sqlguha.task.model import SourceSpec
 
+_REGISTERED = "For DuckDB, with the data registered as `source`."
 BASKET_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -31,14 +33,13 @@ class ParquetSource(LocalSource):
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
         super().__init__(engine, spec)
         self.files, self.description = files, ", ".join(map(str, files))
-        patterns = constants(glob.escape(str(file)) for file in files)
+        patterns = constants(glob.escape(str(file.absolute())) for file in files)
         self._reader = f"read_parquet([{patterns}], union_by_name = {len(files) > 1})"
         self._types = engine.types(f"from {self._reader}")
         self.columns, self.lists = list(self._types), list_columns(self._types)
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
-        self.publish(self._reader, {column: self._types[column] for column in columns})
-        return Loaded()
+        return self.publish(self._reader, {c: self._types[c] for c in columns}, self._reader)
 
 
 class FrameSource(LocalSource):
@@ -62,8 +63,8 @@ class FrameSource(LocalSource):
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         # Some frames can be read only once, and all are read faster from DuckDB's own storage.
         self.engine.run(f"create table copied as select {', '.join(map(name, columns))} from frame")
-        self.publish("copied", {column: self._types[column] for column in columns})
-        return Loaded(self._orders)
+        loaded = self.publish("copied", {c: self._types[c] for c in columns}, "source")
+        return replace(loaded, orders=self._orders, remark=_REGISTERED)
 
     def _from_pandas(self, frame: Any) -> Any:
         import pandas as pd
@@ -129,7 +130,7 @@ class SequenceSource(LocalSource):
         )
         with self.engine.lend("lent", {"line": np.array(["[]", *lines], object)[1:]}):
             self.engine.run(f"create table source as select line::json::varchar[] {ITEM} from lent")
-        return Loaded()
+        return Loaded(recipe="from source", remark=f"{_REGISTERED} Its lists are in `{ITEM}`.")
 
 
 class DuckDbSource(LocalSource):
@@ -144,6 +145,7 @@ class DuckDbSource(LocalSource):
         owned: bool = False,
     ) -> None:
         super().__init__(engine, spec)
+        self._origin = f"({spec.query.strip().rstrip(';')}\n)" if spec.query else "source"
         self._owned = origin if owned and isinstance(origin, Connection) else None
         try:
             self._relation = origin if isinstance(origin, Relation) else self._select(origin)
@@ -173,7 +175,8 @@ class DuckDbSource(LocalSource):
             for start in range(3):
                 if ".".join(parts[start:]).casefold() == wanted.casefold():
                     try:
-                        return connection.sql(f"from {'.'.join(map(name, parts[start:]))}")
+                        self._origin = ".".join(map(name, parts[start:]))
+                        return connection.sql(f"from {self._origin}")
                     except duckdb.CatalogException:  # it is in a schema off the search path
                         continue
         names = [parts[2] if parts[1] == "main" else ".".join(parts[1:]) for parts in found]
@@ -184,8 +187,9 @@ class DuckDbSource(LocalSource):
         self.engine.connection.register("stream", rows.__arrow_c_stream__())
         self.engine.run("create table copied as from stream")
         self.close()
-        self.publish("copied", self.engine.types("from copied"))
-        return Loaded(_enum_orders(self._types))
+        loaded = self.publish("copied", self.engine.types("from copied"), self._origin)
+        remark = _REGISTERED if self._origin == "source" else f"For DuckDB: {self.description}."
+        return replace(loaded, orders=_enum_orders(self._types), remark=remark)
 
     def close(self) -> None:
         if self._owned:

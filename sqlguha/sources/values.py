@@ -77,6 +77,7 @@ def find_wanted(
                 request.problems.append(Problem(key, problem))
             continue
         by_name[attribute] = Wanted(name=attribute, key=key, spec=spec, columns=read, declared=True)
+        by_name[attribute].verbatim = attribute in (request.stored_texts or ())
     undeclared: dict[str, Wanted] = {}
     declared, column_for = {_folded(name) for name in task.attributes}, column_finder(usable)
     wild, asked = False, dict[str, str]()
@@ -111,6 +112,8 @@ def find_wanted(
         wanted += [plain(c, EVERY, c) for c in usable if c not in taken]
         order = {column: number for number, column in enumerate(columns)}
         wanted.sort(key=lambda w: order[w.columns[0]] if w.columns else len(order))
+    for one in wanted:
+        one.merge_case = task.source.merge_case
     return wanted, by_name, {text: key for text, key in asked.items() if text not in group}
 
 

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 
-from sqlguha.db.engine import Session, reason
-from sqlguha.db.spelling import constant
+from sqlguha.db.engine import Session, connect, reason
+from sqlguha.db.spelling import constant, name
 from sqlguha.errors import InputError, StoreError
 from sqlguha.store import schema, writer
 from sqlguha.store.record import Record
@@ -74,5 +74,23 @@ def save(session: Session, path: Path, record: Record) -> int:
     try:
         with _attached(session, path, read_only=False):
             return writer.write(session, record, str(path))
+    except duckdb.Error as error:
+        raise StoreError(f"Cannot write the store {path}: {reason(error)}") from error
+
+
+def delete(path: Path, runs: Sequence[int]) -> None:
+    query = "select table_name from duckdb_columns() join duckdb_tables() using (database_name, table_name)"
+    try:
+        with (
+            closing(connect()) as connection,
+            _attached(session := Session(connection), path, read_only=False),
+        ):
+            tables = session.rows(
+                f"{query} where database_name = 'store' and column_name = 'run_id' and table_name like 'guha%'"
+            )
+            which = f"run_id in ({', '.join(map(str, runs))})"
+            session.run(
+                f"begin; {''.join(f'delete from {name(t)} where {which};' for (t,) in tables)} commit"
+            )
     except duckdb.Error as error:
         raise StoreError(f"Cannot write the store {path}: {reason(error)}") from error

@@ -12,6 +12,17 @@ class Listing(NamedTuple):
     shown: str
     """The columns that a terminal shows beside the size and the rule."""
 
+    @property
+    def compared(self) -> str:
+        """The measure by which a rule has become stronger or weaker."""
+        return {"rules": "confidence", "correl_rules": "coefficient"}.get(self.view, self.strength)
+
+    @property
+    def table(self) -> str:
+        """Where the rules' cedents are numbered."""
+        own = {"rules": "guha_rules", "correl_rules": "guha_correlations"}
+        return own.get(self.view, "guha_findings")
+
 
 _TWO = "confidence1, confidence2"
 LISTINGS = {

@@ -1,22 +1,34 @@
 """Reading a store."""
 
+import json
 import os
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
+import numpy as np
 
+from sqlguha.arrays import Array
 from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.store import schema, targets, writer
 from sqlguha.store.files import attach
 from sqlguha.store.listings import LISTINGS
+from sqlguha.store.loading import StoredRun, load_run
 from sqlguha.store.record import Record
 from sqlguha.store.why import RULE_ID, Why, why
 
 if TYPE_CHECKING:
     from sqlguha.store.server import Mirror
+
+
+_KEY = "('0x' || rule_id[2:])::bigint"
+_BY_RULE = ("guha_tests", "guha_cells", "guha_fourfolds", "guha_distributions")
+_FOR_LOADING = (
+    "guha_cedents guha_literals guha_categories guha_subjects guha_definitions guha_origins"
+)
 
 
 def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
@@ -34,26 +46,34 @@ def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
         raise InputError(f"The query failed: {reason(error)}") from None
 
 
-class Store:
-    """A store, open for reading. No run can be added to a file until it is closed."""
+def records(relation: Relation) -> list[dict[str, Any]]:
+    return [dict(zip(relation.columns, row, strict=True)) for row in rows_of(relation)]
+
+
+class Reader:
+    """Queries on a store, which stays open for reading until it is closed."""
 
     def __init__(self, path: str | os.PathLike[str] | None = "rules.duckdb") -> None:
-        self._session = Session(connect())
+        self.session = Session(connect())
         self._mirror: Mirror | None = None
+        self._kept = count()
+        self.file: Path | str | None = None
         if path is None:
             return
         try:
             store = targets.locate(path)
-            file = store if isinstance(store, Path) else store.file
+            self.file = file = store if isinstance(store, Path) else store.file
             if file and not Path(file).is_file():
                 raise InputError(f"There is no store {file}. Mine first, or name another store.")
             if isinstance(store, Path):
-                attach(self._session, store, read_only=True)
-                has_runs = bool(schema.format_of(self._session, str(store)))
+                attach(self.session, store, read_only=True)
+                if version := schema.format_of(self.session, str(store)):
+                    schema.pretend_migrated(self.session, version)
+                has_runs = bool(version and self.session.rows("from runs limit 1"))
             else:
                 from sqlguha.store import server  # loads SQLAlchemy, which files do without
 
-                self._mirror = server.Mirror(self._session, store)
+                self._mirror = server.Mirror(self.session, store)
                 has_runs = bool(self._mirror.runs)
             if not has_runs:
                 raise InputError(f"The store {targets.label(store)} holds no run. Mine first.")
@@ -65,7 +85,7 @@ class Store:
     def in_memory(cls, record: Record, run_id: int) -> Self:
         """A store of one run."""
         store = cls(None)
-        writer.write(store._session, record, "memory", run_id)
+        writer.write(store.session, record, "memory", run_id)
         return store
 
     def sql(self, query: str) -> Relation:
@@ -78,7 +98,7 @@ class Store:
             self._mirror.need(query, run)
 
     def _relation(self, query: str) -> Relation:
-        connection = self._session.connection
+        connection = self.session.connection
         try:
             if not is_one_query(connection, query):
                 raise InputError("Give a single SELECT: the store is open for reading only.")
@@ -107,38 +127,113 @@ class Store:
         limit: int | None = None,
     ) -> Relation:
         """The rules of a run, by default the latest, from the highest `by` down."""
-        run, procedure = self._run(run)
-        view, strength, size, _ = LISTINGS[procedure]
+        run, procedure = self.resolve(run)
+        if limit is None:
+            return self._chosen(run, where, by, None)
+        keys = self.keys(run, where, by, limit)
+        return self.ordered(self.some(LISTINGS[procedure].view, run, keys), run, by)
+
+    def _chosen(self, run: int, where: str | None, by: str | None, limit: int | None) -> Relation:
+        view = LISTINGS[self.resolve(run)[1]].view
         if by and by not in (columns := self._relation(f"from {view}").columns):
             raise InputError(f"Rules have no column {by!r} to sort by. {suggest(by, columns)}")
         self._need(view, run)
         self._need(where or "")
-        return self._relation(
-            f"from {view} where run_id = {run} and ({where or 'true'}\n)"
-            f" order by {name(by) if by else strength} desc, {size} desc, rule_id"
-            + ("" if limit is None else f" limit {int(limit)}")
-        )
+        chosen = self._relation(f"from {view} where run_id = {run} and ({where or 'true'}\n)")
+        ordered = self.ordered(chosen, run, by)
+        return ordered if limit is None else ordered.limit(int(limit))
 
-    def procedure(self, run: int | None = None) -> str:
-        """That of a run, by default the latest."""
-        return self._run(run)[1]
+    def ordered(self, rules: Relation, run: int, by: str | None) -> Relation:
+        """By default, in the order in which the run itself ranked its rules."""
+        _, strength, size, _ = LISTINGS[self.resolve(run)[1]]
+        [task] = self.session.row(f"select task from runs where run_id = {run}")
+        own = (json.loads(task).get("top") or {}).get("by")
+        first = name(by) if by else strength if own in (None, "coefficient") else own
+        return rules.order(f"{first} desc, {size} desc, rule_id")
+
+    def keys(self, run: int, where: str | None, by: str | None, limit: int | None) -> Array:
+        """Of the chosen rules, in order. Their texts are not made unless they are asked about."""
+        found = rows_of(self._chosen(run, where, by, limit).project(_KEY))
+        return np.array(found, np.int64).reshape(-1)
+
+    def measured(self, run: int, measure: str) -> str:
+        """A query for each rule's key and its value of a measure."""
+        self._need(view := LISTINGS[self.resolve(run)[1]].view, run)
+        return f"select {_KEY}, {name(measure)}::double from {view} where run_id = {run}"
+
+    def numeric_columns(self, view: str) -> list[str]:
+        types = self.session.types(f"select * exclude (run_id) from {view}")
+        return [c for c, kind in types.items() if kind.id in ("double", "bigint", "integer")]
+
+    def keep(self, query: str) -> str:
+        """The name of a temporary table with a query's rows."""
+        table = f"kept_{next(self._kept)}"
+        self.session.run(f"create temp table {table} as {query}")
+        return table
+
+    def narrowed(self, view: str, run: int, keys: Array) -> str:
+        """A query for a view's rows of some rules, which makes the texts of no others."""
+        with self.session.lend("lent", {"key": keys}):
+            wanted = self.keep("from lent")
+        if self._mirror:
+            self._need(view, run)
+            return f"from {view} where run_id = {run} and {_KEY} in (from {wanted})"
+        table = LISTINGS[self.resolve(run)[1]].table
+        numbers = ", ".join(c for c in self.session.types(f"from {table}") if c.endswith("_no"))
+        own = "from main.{} where run_id = " + str(run)
+        tables = {t: f"{own.format(t)} and rule_key in (from {wanted})" for t in (table, *_BY_RULE)}
+        used = f"select unnest([{numbers}]) from {table}"
+        tables["guha_cedents"] = f"{own.format('guha_cedents')} and cedent_no in ({used})"
+        views = (tables | schema.view_bodies()).items()
+        return f"with {', '.join(f'{own} as ({query})' for own, query in views)} from {view}"
+
+    def some(self, view: str, run: int, keys: Array) -> Relation:
+        return self.session.connection.sql(self.narrowed(view, run, keys))
+
+    def find(self, rule_id: str, run: int | None) -> tuple[int, Array]:
+        """The given run, or else the latest that has the rule; and the rule's key."""
+        if not RULE_ID.fullmatch(rule_id := rule_id.strip().lower()):
+            raise InputError(f"{rule_id[:40]!r} is no rule_id. `sqlguha rules` lists them.")
+        key = int(rule_id[1:], 16)
+        runs = self.session.rows("select run_id, procedure from runs order by 1 desc")
+        for own, procedure in runs if run is None else [self.resolve(run)]:
+            self._need(table := LISTINGS[procedure].table, own)
+            if self.session.rows(f"from {table} where run_id = {own} and rule_key = {key}"):
+                return own, np.array([key])
+        where = "this store" if run is None else f"run {run}"
+        raise InputError(f"There is no rule {rule_id} in {where}. `sqlguha rules` lists them.")
+
+    def load(self, run: int, keys: Array | None = None) -> StoredRun:
+        table = LISTINGS[self.resolve(run)[1]].table
+        self._need(f"{table} {_FOR_LOADING}", run)
+        return load_run(self.session, run, table, keys)
+
+    def source_paths(self) -> list[tuple[str, str]]:
+        """The folder and the pattern of each file that a run was mined from."""
+        found = self.sql(
+            "select coalesce(folder, '.'), task from runs left join guha_origins using (run_id)"
+        )
+        sources = [
+            (folder, json.loads(task).get("source", {})) for folder, task in found.fetchall()
+        ]
+        return [(folder, path) for folder, source in sources for path in source.get("path") or ()]
 
     def why(self, rule: str, run: int | None = None) -> Why:
         """How a rule, given by its text or its id, follows from the prime rules of a run."""
-        run = self._run(run)[0]
+        run = self.resolve(run)[0]
         self._need(None, run)
         self._need("rules" if RULE_ID.search(rule) else "")
-        return why(self._session, run, rule)
+        return why(self.session, run, rule)
 
-    def _run(self, run: int | None) -> tuple[int, str]:
-        found = dict(self._session.rows("select run_id, procedure from runs order by 1 desc"))
+    def resolve(self, run: int | None) -> tuple[int, str]:
+        found = dict(self.session.rows("select run_id, procedure from runs order by 1 desc"))
         if run is not None and run not in found:
             raise InputError(f"There is no run {run}. The latest are {listing(map(str, found))}.")
         run = max(found) if run is None else int(run)
         return run, found[run]
 
     def close(self) -> None:
-        self._session.connection.close()
+        self.session.connection.close()
 
     def __enter__(self) -> Self:
         return self

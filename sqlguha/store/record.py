@@ -14,26 +14,30 @@ class Record:
     name: str
     task: str
     """As JSON."""
+    folder: str
+    """What the task's paths are relative to."""
     source: str
     procedure: str
     missing: str
     count_in: str
-    counting: str
-    """The plans that did the counting."""
     started_at: datetime
     seconds: float
     row_count: int
-    holdout_rows: int
-    """Those of the rows that the search never saw."""
-    candidate_count: int
-    stopped_at: str | None
-    """The limit at which an incomplete run stopped."""
-    notes: Sequence[str]
     attributes: Sequence[Attribute]
     unit: str
     """What a row is."""
     rules: Rules | Correlations | Findings
-    deductions: Deductions | None
+    ranked_by: str | None
+    """Set if the rules are only the best by this measure, in order."""
+    counting: str = "none"
+    """The plans that did the counting."""
+    holdout_rows: int = 0
+    """Those of the rows that the search never saw."""
+    candidate_count: int = 0
+    stopped_at: str | None = None
+    """The limit at which an incomplete run stopped."""
+    notes: Sequence[str] = ()
+    deductions: Deductions | None = None
     """Set if the rules are only the prime ones."""
 
     @property

@@ -1,5 +1,6 @@
 """The store's format: recognising it, creating it and bringing it up to date."""
 
+import re
 from functools import cache
 
 from sqlguha.db.engine import Session
@@ -44,6 +45,20 @@ def views(session: Session) -> list[str]:
     """The names of the views that users rely on."""
     query = "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
     return sorted(view for (view,) in session.rows(query))
+
+
+def view_bodies() -> dict[str, str]:
+    """The query of each view, in the order in which they rest on each other."""
+    return dict(
+        re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", "".join(_scripts("views")))
+    )
+
+
+def pretend_migrated(session: Session, version: int) -> None:
+    """For a store that is only read: later tables, empty, and today's views, all temporary."""
+    if version < current_format():
+        scripts = "\n".join([*_scripts("migrations")[version:], *_scripts("views")])
+        session.run(re.sub(r"(?m)^create (or replace )?", r"\g<0>temp ", scripts))
 
 
 def migrate(session: Session, version: int) -> None:

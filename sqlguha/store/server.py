@@ -6,7 +6,7 @@ public name on top. So the views are defined once, and need nothing that an engi
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
@@ -24,7 +24,22 @@ from sqlguha.remote.database import reason
 from sqlguha.store import schema, writer
 from sqlguha.store.record import Record
 
-_FOR_WHY = ("guha_categories", "guha_literals", "guha_cedents", "guha_rules", "guha_deductions")
+_INTERNAL = [
+    f"guha_{own}"
+    for own in [
+        "categories",
+        "literals",
+        "cedents",
+        "rules",
+        "correlations",
+        "findings",
+        "subjects",
+        "deductions",
+        "definitions",
+        "origins",
+    ]
+]
+"""The tables from which rules are loaded again."""
 _FORMAT = "guha_format"
 _PATIENCE = 600
 """Seconds to wait for other runs to finish writing."""
@@ -45,7 +60,7 @@ def _shapes() -> dict[str, dict[str, Any]]:
     """The columns and types of each relation that is copied."""
     with closing(connect()) as connection:
         schema.migrate(session := Session(connection), 0)
-        return {own: session.types(f"from {own}") for own in (*schema.views(session), *_FOR_WHY)}
+        return {own: session.types(f"from {own}") for own in (*schema.views(session), *_INTERNAL)}
 
 
 class Server:
@@ -119,15 +134,22 @@ class Server:
                 connection.exec_driver_sql(f"select max(run_id) from {runs}").scalar() or 0
             ) + 1
             for own, types in _shapes().items():
-                if record.deductions or own not in _FOR_WHY:
-                    columns = ", ".join(self._sent(column, kind) for column, kind in types.items())
-                    local.execute(
-                        f"select {columns} from (select * replace ({run_id} as run_id) from {own})"
-                    )
-                    while rows := local.fetchmany(_PORTION):
-                        self._insert(connection, self._qualified(self._table(own)), rows)
+                columns = ", ".join(self._sent(column, kind) for column, kind in types.items())
+                local.execute(
+                    f"select {columns} from (select * replace ({run_id} as run_id) from {own})"
+                )
+                while rows := local.fetchmany(_PORTION):
+                    self._insert(connection, self._qualified(self._table(own)), rows)
             connection.commit()
         return int(run_id)
+
+    def delete(self, runs: Sequence[int]) -> None:
+        with self._connection() as connection:
+            self._lock(connection)
+            for table in self._existing(connection) & {self._table(own) for own in _shapes()}:
+                which = f"run_id in ({', '.join(map(str, runs))})"
+                connection.exec_driver_sql(f"delete from {self._qualified(table)} where {which}")
+            connection.commit()
 
     def _lock(self, connection: sa.Connection) -> None:
         if self._kind == "sqlite":

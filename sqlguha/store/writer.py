@@ -72,6 +72,7 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
     }
     spelt = ", ".join("null" if value is None else constant(value) for value in values.values())
     session.run(f"insert into guha_runs ({', '.join(values)}) values ({spelt})")
+    session.run(f"insert into guha_origins values ({run_id}, {constant(record.folder)})")
 
 
 def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
@@ -88,6 +89,7 @@ def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
         for number, literal in needed.items()
         for place, code in enumerate(literal.coefficient)
     ]
+    definitions = [(a.number, json.dumps(a.definition)) for a in record.attributes if a.definition]
     [numbers, *others], cedents = _distinct_cedents(
         [rules, deductions.left_out] if deductions else [rules]
     )
@@ -96,6 +98,7 @@ def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
             categories, "attribute_no attribute category_no category row_count"
         ),
         "guha_literals": _columns(literals, "literal_no attribute_no category_no negated text"),
+        "guha_definitions": _columns(definitions, "attribute_no definition"),
         "guha_cedents": _cedent_literals(cedents, rules.terms),
     }
     figures, keys = dict(rules.figures), {"rule_key": rules.keys}

@@ -1,5 +1,6 @@
 """Whether a task fits its procedure, and the defaults that each procedure brings."""
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -56,6 +57,8 @@ def side_settings(task: Task, side: str) -> dict[str, Any]:
 
 def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
     """How many of the baskets an item must be in, for a wildcard to make a true rule of it."""
+    if not any(literal.attribute.casefold() in wildcards for _, literal in task.keyed_literals()):
+        return sys.maxsize
     for role in task.roles:
         for _, part in task.cedent(role).keyed_parts(role):
             signs = {x.sign for x in part.literals if x.attribute.casefold() in wildcards}
@@ -76,7 +79,7 @@ def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
 
 
 def problems(task: Task) -> list[Problem]:
-    others = list(_layout(task))
+    others = [*_layout(task), *_top(task)]
     if task.procedure == "correl":
         faults = correlational.problems(task.quantifiers)
     else:
@@ -100,6 +103,18 @@ def _gauges(task: Task) -> Gauges:
         return distributions.of_fourfolds()
     is_table = task.kind.table == "table"
     return distributions.of_tables() if is_table else distributions.of_histograms()
+
+
+def _top(task: Task) -> Iterator[Problem]:
+    names = ["coefficient", "n"] if task.procedure == "correl" else list(_gauges(task))
+    if task.kind.sides:
+        names = ["gap", *(name + side for name in names for side in "12")]
+    if task.top and task.top.by and task.top.by not in names:
+        yield Problem(
+            "top.by", f"got {task.top.by!r}, no measure here. {suggest(task.top.by, names)}"
+        )
+    if task.top and task.top.k > task.limits.rules:
+        yield Problem("top.k", "is above limits.rules. Lower it, or raise that.")
 
 
 def _one_table(task: Task, settings: Mapping[str, Any]) -> Iterable[Problem]:

@@ -30,6 +30,8 @@ class Request:
     folder: Path = Path()
     """What the task's paths are relative to."""
     problems: list[Problem] = field(default_factory=list)
+    stored_texts: set[str] | None = None
+    """Set if the attributes are a stored run's: those that were text then, and so stay text."""
 
     def failed(self, key: str) -> bool:
         """Whether something at or under the key was set aside."""

@@ -237,6 +237,14 @@ class HoldoutSpec(Spec):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
+class TopSpec(Spec):
+    """Keep only the best of the true rules."""
+
+    k: Annotated[int, Field(ge=1, le=10_000_000)] = 100
+    by: str | None = None
+    diverse: bool = False
+
+
 class Limits(Spec):
     """Where a run stops, keeping what it has found."""
 
@@ -268,6 +276,7 @@ class Task(Spec):
     correlation: CorrelationSpec = CorrelationSpec()
     quantifiers: Annotated[dict[str, Setting], BeforeValidator(formulas)] = {}
     holdout: HoldoutSpec | None = None
+    top: TopSpec | None = None
     limits: Limits = Limits()
 
     @property

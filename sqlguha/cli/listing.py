@@ -1,0 +1,90 @@
+"""The commands that list what a store holds."""
+
+import re
+from typing import Annotated
+
+import typer
+
+import sqlguha
+from sqlguha.cli import console
+from sqlguha.cli.console import Format
+from sqlguha.cli.options import (
+    DEFAULT_STORE,
+    ByOption,
+    FormatOption,
+    RunOption,
+    StoreOption,
+    WhereOption,
+)
+from sqlguha.errors import InputError, plural
+from sqlguha.resources import bundled
+from sqlguha.store.listings import LISTINGS
+
+_TABLE_ROWS = 20
+_TESTED = ("p_value", "adjusted_p_value", "confirmed")
+_BRIEF = re.compile(r"rule_id|[abcdn][12]?")
+
+
+def runs(store: StoreOption = DEFAULT_STORE, form: FormatOption = Format.table) -> None:
+    """List the stored runs."""
+    brief = "run_id, started_at, status, row_count, candidate_count, rule_count, name, source"
+    with sqlguha.Store(store) as opened:
+        console.show(opened.runs().project(brief if form is Format.table else "*"), form)
+
+
+def rules(
+    store: StoreOption = DEFAULT_STORE,
+    run: RunOption = None,
+    where: WhereOption = None,
+    by: ByOption = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help=f"By default {_TABLE_ROWS} in a table, else all."),
+    ] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """List the rules of a run."""
+    with sqlguha.Store(store) as opened:
+        if form is not Format.table:
+            console.show(opened.rules(run, where=where, by=by, limit=limit), form)
+            return
+        most = _TABLE_ROWS if limit is None else limit
+        found = opened.rules(run, where=where, by=by, limit=most)
+        shown = LISTINGS[opened.resolve(run)[1]].shown.split(", ")
+        columns = [*filter(_BRIEF.fullmatch, found.columns), *shown]
+        columns += [column for column in _TESTED if column in found.columns]
+        columns += [by] if by and by not in (*columns, "rule") else []
+        count = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
+        if count == most and limit is None:
+            console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
+
+
+def why(
+    rule: Annotated[str, typer.Argument(metavar="RULE", help="Its text, or its rule_id.")],
+    store: StoreOption = DEFAULT_STORE,
+    run: RunOption = None,
+) -> None:
+    """Show the prime rule from which a left-out rule follows."""
+    with sqlguha.Store(store) as opened:
+        answer = opened.why(rule, run)
+    typer.echo(console.harmless(str(answer)))
+
+
+def sql(
+    query: Annotated[str | None, typer.Argument(metavar="SELECT")] = None,
+    named: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A ready-made query; `list` names them.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Query the store's views: runs, rules, rule_literals and more."""
+    if (query is None) == (named is None):
+        raise InputError('Give a query, as in: sqlguha sql "select * from rules", or --named NAME.')
+    if named == "list":
+        for file in sorted((bundled("sql") / "queries").glob("*.sql")):
+            comment = (x[3:] for x in file.read_text("utf-8").splitlines() if x.startswith("-- "))
+            typer.echo(f"{file.stem}: {' '.join(comment)}")
+        return
+    with sqlguha.Store(store) as opened:
+        console.show(opened.named(named) if named else opened.sql(query or ""), form)

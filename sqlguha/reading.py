@@ -1,0 +1,25 @@
+"""Opening a task's source in a scratch database."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from sqlguha.db.engine import Engine
+from sqlguha.errors import TaskError
+from sqlguha.sources.base import Source
+from sqlguha.sources.opening import open_source
+from sqlguha.task.loading import Request
+
+
+@contextmanager
+def reading(request: Request, given: Any, replaced: bool) -> Iterator[tuple[Engine, Source]]:
+    """A fault in the task, here or in the block, is raised together with those found before."""
+    try:
+        with Engine(request.task.limits.memory) as engine:
+            lost = not request.task.source.given("path", "url", "query") and given is None
+            if request.failed("source" if lost else "source.basket"):
+                request.check()
+            with closing(open_source(engine, request, given, replaced)) as source:
+                yield engine, source
+    except TaskError as error:
+        raise TaskError([*request.problems, *error.problems], request.name) from None

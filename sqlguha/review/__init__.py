@@ -1,0 +1,1 @@
+"""What is done with stored rules: showing, checking, applying, comparing and publishing them."""

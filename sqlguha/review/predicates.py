@@ -1,0 +1,181 @@
+"""A stored rule's literals as SQL conditions on its source. NULL stands for unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from sqlguha.db.dialect import Dialect, Values
+from sqlguha.db.engine import Engine
+from sqlguha.errors import Problem
+from sqlguha.logic.literals import Literal
+from sqlguha.logic.scales import label
+from sqlguha.sources import ranges
+from sqlguha.sources.base import Source
+from sqlguha.sources.baskets import TRUE, holds, item_lists
+from sqlguha.sources.categories import Unusable, define
+from sqlguha.sources.items import Form, form_of
+from sqlguha.sources.slots import UNKNOWN, Encoding
+from sqlguha.sources.values import Wanted, find_measured, find_wanted, plain
+from sqlguha.store.loading import StoredRun
+from sqlguha.task.loading import Request
+
+_MOST_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Predicates:
+    run: StoredRun
+    values: Values
+    """Where queries can be run."""
+    dialect: Dialect
+    vals: str
+    form: Form | None
+    encodings: dict[str, Encoding]
+    items: dict[str, tuple[str, Wanted | list[object]]]
+    """Each item's column of flags, and its one-hot column or its spellings."""
+    measured: dict[str, Wanted]
+    shown: list[Wanted]
+    lists: str
+
+    @classmethod
+    def of(
+        cls, run: StoredRun, engine: Engine, source: Source, request: Request, rows: bool
+    ) -> "Predicates":
+        """With `rows`, the source's other columns are read too, to show them."""
+        form = form_of(request, source)
+        usable, group = (form.other_columns(source), form.name) if form else (source.columns, None)
+        wanted, by_name, asked = find_wanted(request, source.columns, usable, group)
+        measured, keys = find_measured(request, source.columns, by_name), form.keys if form else []
+        columns = usable[:_MOST_SHOWN] if rows and len(keys) < 2 else []
+        shown = [replace(plain(column, "source", column), verbatim=True) for column in columns]
+        values = source.values(request, [*wanted, *measured, *keys, *shown])
+        request.check()
+        declared, encodings = [one for one in wanted if one.declared], {}
+        for one, extent in zip(declared, ranges.extents(values, declared)[1], strict=True):
+            try:
+                encodings[one.name] = define(values, one, extent)
+            except Unusable as cause:
+                request.problems.append(Problem(one.key, str(cause)))
+        request.check()
+        found: dict[str, Wanted | list[object]] = {
+            n: w for n, w in by_name.items() if not w.declared
+        }
+        lists = (
+            item_lists(engine, "vals", keys[0], form.separator) if form and len(keys) == 1 else ""
+        )
+        if keys:
+            item = f"unnest({lists or keys[-1].sql})" if lists or keys[-1].is_list else keys[-1].sql
+            fold = str.casefold if request.task.source.merge_case else str
+            spellings = values.rows(f"select distinct {item} from {values.vals}")
+            found |= {name: [] for name in asked}
+            names = {fold(name): name for name in asked}
+            for (value,) in spellings:
+                if isinstance(own := found.get(names.get(fold(label(value).strip()), "")), list):
+                    own += [value] * (value is not None)
+        items = {name: (f"i{n}", own) for n, (name, own) in enumerate(found.items())}
+        return cls(
+            run,
+            values,
+            values.dialect,
+            values.vals,
+            form,
+            encodings,
+            items,
+            {m.name: m for m in measured},
+            shown,
+            lists,
+        )
+
+    def relation(self) -> str:
+        """One row for each row or basket of the source."""
+        if not self.form:
+            return self.vals
+        flags = [f"{self._flag(name, own)} as {flag}" for name, (flag, own) in self.items.items()]
+        ids = self.form.keys[:-1]
+        if not ids:
+            return f"(select {', '.join(['vals.*', *flags])} from {self.vals}) baskets"
+        keys = [one.sql for one in ids]
+        own = [
+            *(e.wanted.sql for e in self.encodings.values()),
+            *(m.sql for m in self.measured.values()),
+        ]
+        columns = [
+            *keys,
+            *(f"min({c}) as {c}" for c in own),
+            *(f"max({f.replace(' end as ', ' end) as ')}" for f in flags),
+        ]
+        known = " and ".join(f"{key} is not null" for key in keys)
+        return f"(select {', '.join(columns)} from {self.vals} where {known} group by {', '.join(keys)}) baskets"
+
+    def _flag(self, name: str, own: Wanted | list[object]) -> str:
+        if isinstance(own, Wanted):
+            unknown = f"when {own.sql} is null then null " * bool(self.run.attributes[name].unknown)
+            return f"case {unknown}when {holds(own, TRUE)} then 1 else 0 end"
+        assert self.form
+        item, spelt = self.form.keys[-1], ", ".join(map(self.dialect.constant, own))  # type: ignore[arg-type]
+        test = f"{item.sql} in ({spelt})" if own else "1 = 0"
+        if own and (self.lists or item.is_list):
+            test = f"list_has_any({self.lists or item.sql}, [{spelt}])"
+        return f"case when {test} then 1 else 0 end"
+
+    def literal(self, literal: Literal) -> str:
+        name = literal.attribute.name
+        if name in self.items:
+            sql = f"{self.items[name][0]} = 1"
+        else:
+            sql = self.categories(name, literal.categories)
+        if self.run.missing == "false":
+            sql = f"case when {sql} then 1 else 0 end = 1"
+        return f"not ({sql})" if literal.negated else f"({sql})"
+
+    def categories(self, name: str, chosen: Sequence[str]) -> str:
+        """Whether an attribute has one of some categories."""
+        encoding = self.encodings[name]
+        wanted, value = encoding.wanted, encoding.wanted.sql
+        names = self.run.attributes[name].categories if encoding.cuts else encoding.categories
+        stand_in = wanted.spec.unknown
+
+        def verdict(code: int) -> int | None:
+            category = names[code] if code != UNKNOWN else stand_in
+            return None if category is None else int(category in chosen)
+
+        verdicts = [verdict(code) for code in encoding.slots]
+        *listed, unlisted, null = verdicts
+        true = self._among(encoding, [slot for slot, own in enumerate(listed) if own])
+        if null is None and (encoding.cuts or (unlisted == 0 and None not in listed)):
+            return true
+        cases = [f"when {value} is null then {null}"] * (null is not None or unlisted is not None)
+        cases += [
+            f"when {self._among(encoding, [s for s, own in enumerate(listed) if own == v])} then {v}"
+            for v in (1, 0)
+            if v in listed
+        ]
+        cases = cases or ["when 1 = 0 then 0"]
+        return f"case {' '.join(cases)} else {unlisted} end = 1".replace(
+            "then None ", "then null ", null is None
+        ).replace(" else None end = 1", " end = 1")
+
+    def _among(self, encoding: Encoding, slots: list[int]) -> str:
+        wanted, value = encoding.wanted, encoding.wanted.sql
+        if not slots:
+            return f"{value} <> {value}"
+        if encoding.cuts is None:
+            spelt = self.dialect.own(wanted, [encoding.values[slot] for slot in slots])
+            return f"{value} in ({', '.join(spelt)})"
+        cuts, spans = self.dialect.own(wanted, encoding.cuts.cuts), []
+        above, below = (">=", "<") if encoding.cuts.closed_left else (">", "<=")
+        for _, run in groupby(enumerate(slots), lambda pair: pair[1] - pair[0]):
+            own = [slot for _, slot in run]
+            ends = [f"{value} {above} {cuts[own[0] - 1]}"] if own[0] else []
+            ends += [f"{value} {below} {cuts[own[-1]]}"] if own[-1] < len(cuts) else []
+            spans.append(" and ".join(ends) or f"{value} = {value}")
+        return " or ".join(spans)
+
+    def cedent(self, clauses: Sequence[Sequence[Literal]]) -> str:
+        each = [" or ".join(map(self.literal, clause)) for clause in clauses]
+        return (
+            " and ".join(
+                f"({c})" if len(own) > 1 else c for c, own in zip(each, clauses, strict=True)
+            )
+            or "1 = 1"
+        )

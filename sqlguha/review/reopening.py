@@ -1,0 +1,71 @@
+"""Reading a source with the categories that a run stored, never with new ones."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from sqlguha.db.engine import Engine
+from sqlguha.errors import InputError
+from sqlguha.reading import reading
+from sqlguha.sources.base import Source
+from sqlguha.sources.encoding import Data, encode
+from sqlguha.sources.opening import split_source
+from sqlguha.store.loading import StoredRun
+from sqlguha.task.loading import Request, load
+
+_ANY_OTHER = "\x00any other value"
+
+
+def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> Request:
+    """A task that makes just the named attributes. `keys` are laid over the run's `[source]`."""
+    if run.folder is None:
+        raise InputError(
+            f"Run {run.run_id} was stored without its categories' bounds. Mine it again."
+        )
+    attributes, texts = {}, set()
+    for name in names:
+        if (definition := run.attributes[name].definition) is None:
+            continue
+        attributes[name] = dict(definition["spec"])
+        texts |= {name} if definition["text"] else set()
+        if definition["open"] and name not in run.subjects:  # a new value is known to be no old one
+            attributes[name]["other"] = _ANY_OTHER
+    task: dict[str, Any] = {
+        "source": run.task.get("source", {}),
+        "condition": {"literals": list(names)},
+    }
+    if run.procedure == "correl":
+        task |= {key: run.task[key] for key in ("procedure", "correlation", "quantifiers")}
+        measured = {name for pair in run.pairs for name in pair}
+        declared = run.task.get("attributes", {})
+        attributes = {name: declared[name] for name in measured & declared.keys()} | attributes
+    request = load(task | {"attributes": attributes}, keys)
+    folder = request.folder if keys.keys() & {"path", "url"} else run.folder
+    return replace(
+        request, name=f"run {run.run_id}, on this source,", folder=folder, stored_texts=texts
+    )
+
+
+@contextmanager
+def reopened(
+    run: StoredRun, names: Sequence[str], source: Any, **settings: Any
+) -> Iterator[tuple[Engine, Source, Request]]:
+    """With no `source`, the run's own is read again."""
+    keys, given = split_source(source)
+    request = request_for(run, names, {**keys, **settings})
+    with reading(request, given, replaced=source is not None) as (engine, opened):
+        yield engine, opened, request
+
+
+def encoded(
+    run: StoredRun, engine: Engine, source: Source, request: Request, numbered: str | None = None
+) -> Data:
+    data = encode(engine, source, request, numbered)
+    request.check()
+    for name, attribute in data.named.items():
+        # The label of a range depends on whether the values were all whole.
+        if attribute.scale and (stored := run.attributes[name]).definition:
+            attribute.scale = replace(attribute.scale, whole=stored.definition["whole"])
+            attribute.categories = tuple(stored.categories)
+    return data

@@ -1,0 +1,238 @@
+"""The store as users see it: its queries, and all that can be done with a run."""
+
+import glob
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.db.engine import Relation, Session, connect
+from sqlguha.db.spelling import name
+from sqlguha.errors import InputError, plural, suggest
+from sqlguha.logic.tables import CELL_NAMES
+from sqlguha.report.exporting import export
+from sqlguha.report.files import replacing
+from sqlguha.review import showing
+from sqlguha.review.applying import firings
+from sqlguha.review.checking import Check, check
+from sqlguha.review.publishing import page
+from sqlguha.review.showing import Shown
+from sqlguha.store.listings import LISTINGS
+from sqlguha.store.loading import StoredRun
+from sqlguha.store.reader import Reader, records
+
+File = str | os.PathLike[str]
+REPORTED = 5_000
+_MOST_DRAWN_CELLS = 500_000
+
+
+class Store(Reader):
+    """A store, open for reading. No run can be added to a file until it is closed.
+
+    A `run` is by default the latest. A `source` is anything that `mine` takes as one.
+    """
+
+    def _counts(self, run: int, keys: Array) -> dict[str, list[tuple[Any, ...]]]:
+        found = defaultdict(list)
+        cells = self.some("rule_counts", run, keys).order("side, position, column_position")
+        for rule_id, *cell in cells.project(
+            "rule_id, side, category, column_category, row_count"
+        ).fetchall():
+            found[rule_id].append(tuple(cell))
+        return found
+
+    def show(
+        self, rule_id: str, run: int | None = None, *, source: Any = None, rows: int = 5
+    ) -> Shown:
+        """A rule of the latest run that has it. Its `rows` are read from the run's source."""
+        run, keys = self.find(rule_id, run)
+        stored = self.load(run, keys)
+        [row] = records(self.some(LISTINGS[stored.procedure].view, run, keys))
+        counts = self._counts(run, keys)[row["rule_id"]] if stored.subjects else []
+        shown = showing.stored_parts(stored, row, counts)
+        return showing.with_rows(shown, stored, source, rows) if rows else shown
+
+    def query(self, rule_id: str, run: int | None = None, *, source: Any = None) -> str:
+        """SQL, in the source's own dialect, that returns a rule's counts."""
+        run, keys = self.find(rule_id, run)
+        stored, tables = self.load(run, keys), None
+        if LISTINGS[stored.procedure].view == "rules":
+            [cells] = self.some("rule_cells", run, keys).project(", ".join(CELL_NAMES)).fetchall()
+            [table] = self.some("rules", run, keys).project("a, b, c, d").fetchall()
+            tables = np.array(cells).reshape(3, 3, 2, 1), np.array(table)
+        return showing.query_of(stored, source, tables)
+
+    def check(self, source: Any, run: int | None = None) -> Check:
+        """Judge a run's rules on other rows, with the categories that it stored."""
+        run, procedure = self.resolve(run)
+        stored = self.load(run)
+        query = self.measured(run, LISTINGS[procedure].compared)
+        keys, values = self.session.arrays(f"select k, coalesce(v, 'nan') from ({query}) t (k, v)")
+        before = np.empty(len(keys))
+        before[np.argsort(stored.keys)] = values[np.argsort(keys)]
+        return check(stored, before, source)
+
+    def apply(
+        self,
+        source: Any,
+        run: int | None = None,
+        *,
+        key: str | None = None,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+    ) -> Relation:
+        """A row for each of the source's rows and each chosen rule that fires for it.
+
+        A row goes by its column `key`, by its basket's id, or else by its number from 1.
+        """
+        run, procedure = self.resolve(run)
+        listing, keys = LISTINGS[procedure], self.keys(run, where, by, limit)
+        names, rows, fired = firings(self.load(run, keys), source, key)
+        session = Session(connect())
+        columns = f"rule_id, {'succedent, ' * (listing.view == 'rules')}{listing.shown}, rule"
+        chosen = self.some(listing.view, run, keys).project(columns)
+        session.connection.register("stream", chosen.__arrow_c_stream__())
+        lent = {
+            "ranks": {"key": keys, "rank": np.arange(len(keys))},
+            "fired": {"place": rows, "key": fired},
+            "names": {"place": np.arange(len(names)), "row": names},
+        }
+        session.run("create table chosen as from stream")
+        for table, own in lent.items():
+            with session.lend("lent", own):
+                session.run(f"create table {table} as from lent")
+        return session.connection.sql(
+            f"select row as {name(key or 'row')}, chosen.* from fired join names using (place)"
+            " join (from ranks join chosen on rule_id = printf('r%016x', key)) using (key)"
+            " order by place, rank".replace("chosen.*", columns)
+        )
+
+    def diff(
+        self, old: int, new: int, *, by: str | None = None, limit: int | None = None
+    ) -> Relation:
+        """The rules that are `new`, `gone`, `stronger` or `weaker` in the later run.
+
+        `limit` keeps so many of each kind, those that changed most; `total` counts them all.
+        """
+        (old, first), (new, second) = self.resolve(old), self.resolve(new)
+        listing = LISTINGS[second]
+        if LISTINGS[first].view != listing.view:
+            raise InputError(
+                f"Run {old} is {first} and run {new} {second}. Compare runs of one kind."
+            )
+        by = by or listing.compared
+        numeric = self.numeric_columns(listing.view)
+        if by not in numeric:
+            raise InputError(f"Rules have no measure {by!r}. {suggest(by, numeric)}")
+        size = "abs" if by == "coefficient" else ""
+        before, after = (self.measured(run, by) for run in (old, new))
+        most = "" if limit is None else f", {max(1, int(limit))}"
+        changes = f"""
+            select rule_key, before, after, coalesce(abs(after - before), before, after) as size, case
+                when x.rule_key is null then 'new' when y.rule_key is null then 'gone'
+                when {size}(after) > {size}(before) then 'stronger'
+                when {size}(after) < {size}(before) then 'weaker' end as change
+            from ({before}) x (rule_key, before) full join ({after}) y (rule_key, after) using (rule_key)"""
+        if most:
+            changes = (
+                f"select change, count(*) as total, unnest(max_by((rule_key, before, after, size)::"
+                f"struct(rule_key bigint, before double, after double, size double), (coalesce(size, 0), -rule_key){most}), recursive := true)"
+                f" from ({changes}) where change is not null group by change"
+            )
+        else:
+            changes = f"select *, count(*) over (partition by change) as total from ({changes})"
+        table = self.keep(f"from ({changes}) where change is not null")
+        [keys] = self.session.arrays(f"select rule_key from {table}")
+        texts = " union ".join(
+            f"select rule_id, rule from ({self.narrowed(listing.view, run, keys)})"
+            for run in (old, new)
+        )
+        return self.session.connection.sql(
+            f"select change, total, rule_id, before as {by}_before, after as {by}_after, rule from {table}"
+            f" join (select rule_id, min(rule) as rule from ({texts}) group by 1) on rule_id = printf('r%016x', rule_key)"
+            " order by list_position(['new', 'gone', 'stronger', 'weaker'], change), size desc, rule_id"
+        )
+
+    def export(
+        self,
+        file: File,
+        run: int | None = None,
+        *,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+    ) -> None:
+        """Write a run's rules to a .csv, .json, .jsonl, .parquet or .xlsx file."""
+        self.write(self.rules(run, where=where, by=by, limit=limit), file)
+
+    def write(self, rows: Relation, file: File, source: Any = None) -> None:
+        """Export the result of any query. Neither a run's source nor `source` is overwritten."""
+        self.protect(file, source)
+        export(rows, file)
+
+    def protect(self, file: File, source: Any = None) -> None:
+        """Refuse to write over the store, or over data that was mined."""
+        if not (path := Path(file).expanduser()).exists():
+            return
+        given = source.get("path") if isinstance(source, dict) else source
+        own: list[tuple[str, Any]] = [(".", given)] if isinstance(given, str | os.PathLike) else []
+        own += [(".", self.file)] if self.file else []
+        for folder, pattern in (*own, *self.source_paths()):
+            pattern = Path(pattern).expanduser()
+            matches: list[str | Path] = [
+                pattern,
+                *glob.glob(str(pattern), root_dir=folder, recursive=True),
+            ]  # noqa: PTH207
+            if any(Path(folder, m).exists() and path.samefile(Path(folder, m)) for m in matches):
+                raise InputError(
+                    f"{file} is a source or the store, and is never written over. Choose another file."
+                )
+
+    def report(
+        self,
+        file: File,
+        run: int | None = None,
+        *,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+    ) -> None:
+        """Write one HTML page that works offline, with the first `limit` rules, or 5,000."""
+        self.protect(file)
+        run, procedure = self.resolve(run)
+        listing = LISTINGS[procedure]
+        [cells] = self.sql(
+            f"select product(size) from guha_subjects where run_id = {run}"
+        ).fetchall()[0]
+        keys = self.keys(
+            run,
+            where,
+            by,
+            min(REPORTED if limit is None else limit, int(_MOST_DRAWN_CELLS // (cells or 1))),
+        )
+        stored, [facts] = self.load(run, keys), records(self.runs().filter(f"run_id = {run}"))
+        rows = records(self.ordered(self.some(listing.view, run, keys), run, by))
+        selection = (
+            f"This page shows only {len(rows):,} of the {facts['rule_count']:,}: "
+            f"{f'those where {where}, ' * bool(where)}from the highest {by or listing.strength} down. "
+            "Filters and sorting reach only those; `sqlguha export` gives them all."
+        )
+        facts["candidates"] = plural(int(facts["candidate_count"]), "possible pattern")
+        counts = self._counts(run, keys) if stored.subjects else {}
+        partial = selection * (len(rows) < facts["rule_count"])
+        text = page(stored, facts, rows, counts, self._attributes(stored), partial)
+        with replacing(file) as draft:
+            draft.write_text(text, "utf-8")
+
+    def _attributes(self, run: StoredRun) -> list[tuple[Any, ...]]:
+        return self.sql(
+            "select attribute, coalesce(array_to_string((list(category || ' (' || format('{:,}', row_count)"
+            " || ')' order by row_count desc, position) filter (category is not null))[:8], ', '), '')"
+            " || if(count(category) > 8, ', …', ''), sum(row_count) filter (category is null)"
+            f" from categories where run_id = {run.run_id} group by attribute"
+            " order by bool_or(category = 'present'), -max(row_count) filter (category = 'present'), 1 limit 60"
+        ).fetchall()
