@@ -7,7 +7,7 @@ from sqlguha.errors import DatabaseError, InputError, SqlguhaError, StoreError, 
 from sqlguha.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from sqlguha.api import delete, explain, init, mine
+    from sqlguha.api import delete, explain, init, mine, mine_all
     from sqlguha.report.explanation import Explanation
     from sqlguha.review.checking import Check
     from sqlguha.review.showing import Shown
@@ -60,10 +60,11 @@ __all__ = [
     "explain",
     "init",
     "mine",
+    "mine_all",
 ]
 
 _HOMES = {
-    **dict.fromkeys(("delete", "explain", "init", "mine"), "api"),
+    **dict.fromkeys(("delete", "explain", "init", "mine", "mine_all"), "api"),
     "Explanation": "report.explanation",
     "Run": "run",
     "Store": "review.store",

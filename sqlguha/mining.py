@@ -1,14 +1,11 @@
 """A task and a source, taken through every step up to a record of true rules."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from fractions import Fraction
 from functools import partial
-from itertools import product, starmap
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -18,32 +15,27 @@ from sqlguha.counting.workload import Workload
 from sqlguha.db import conditions
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
-from sqlguha.errors import InputError, Problem, TaskError, plural
+from sqlguha.errors import plural
 from sqlguha.forecast import forecast
 from sqlguha.logic.literals import View
+from sqlguha.logic.rules import ROLES, Rules
+from sqlguha.logic.tables import Table
 from sqlguha.procedures.base import Sample, rule_limit
 from sqlguha.procedures.choosing import Pattern
 from sqlguha.procedures.correl import Pair
 from sqlguha.procedures.fourft import FourFt
 from sqlguha.procedures.significance import Significance
 from sqlguha.procedures.top import DIVERSE_POOL, Best, diverse
-from sqlguha.progress import Progress, Watch
+from sqlguha.progress import Watch
 from sqlguha.quantifiers import custom
-from sqlguha.reading import reading
 from sqlguha.remote.codes import RemoteCodes
 from sqlguha.samples import sample_of
-from sqlguha.sources.encoding import Data, encode
-from sqlguha.sources.opening import split_source
-from sqlguha.store import targets
+from sqlguha.sources.encoding import Data
 from sqlguha.store.record import Record
 from sqlguha.task import automatic, fitting
 from sqlguha.task.binding import Binder
-from sqlguha.task.loading import Request, TaskLike, load
+from sqlguha.task.loading import Request
 from sqlguha.task.model import Task, TopSpec
-
-if TYPE_CHECKING:
-    from sqlguha.store.server import Server
-
 
 _OF_SECOND_TABLE = {"second_set", "antecedent_after", "succedent_after"}
 
@@ -109,7 +101,8 @@ class Job:
             counting=", ".join(sorted(self.counter.used)) or "none",
             holdout_rows=self._held_out.rows if self._held_out else 0,
             candidate_count=self.candidates,
-            stopped_at=stopped_at,
+            stopped_at=stopped_at
+            and stopped_at + self._watch.reached * (stopped_at == procedure.stopped_at),
             notes=self.notes + significance.notes + procedure.advice(rules),
             deductions=deductions,
         )
@@ -188,7 +181,7 @@ def record_of(request: Request, data: Data, watch: Watch, rules: Any) -> Record:
         procedure=task.procedure,
         missing=task.missing,
         count_in=placement.count_in if placement else "local",
-        started_at=datetime.fromtimestamp(int(watch.started), UTC).replace(tzinfo=None),
+        started_at=watch.started,
         seconds=watch.elapsed,
         row_count=data.table.rows,
         attributes=data.attributes,
@@ -209,31 +202,24 @@ def pairs_of(task: Task, data: Data) -> Iterator[Pair]:
             )
 
 
-@contextmanager
-def prepared(
-    task: TaskLike | None,
-    source: Any,
-    target: str | None = None,
-    store: "Path | Server | None" = None,
-    progress: Progress | None = None,
-) -> Iterator[Job]:
-    """Check a task, and the store if one is given, and read the source."""
-    if task is not None and target is not None:
-        raise InputError("Give a task or a target, not both. A task names its own succedent.")
-    keys, given = split_source(source)
-    request = load(automatic.opening_task(target) if task is None else task, keys)
-    if task is None:
-        request.name = "the source" if target is None else f"the task for target {target}"
-    watch = Watch(progress, request.task.limits.seconds)
-    watch.stage("reading")
-    replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
-    try:
-        with reading(request, given, replaced) as (engine, opened):
-            if store:
-                targets.check(engine, store, opened.files)
-            yield Job(engine, request, encode(engine, opened, request), watch)
-    except TaskError as error:
-        if task is not None:
-            raise
-        keyed = (("target" if k.startswith("succedent") else k, m) for k, m in error.problems)
-        raise TaskError(starmap(Problem, keyed), request.name) from None
+def unstarted(request: Request, watch: Watch, limit: str) -> Record:
+    """The record of a run that met a limit while it was still reading its source."""
+    task, none = request.task, np.zeros((0, 0), np.int32)
+    cells, cedents = np.zeros((3, 3, 2, 0), np.int64), dict.fromkeys(ROLES, none)
+    return Record(
+        name=request.name,
+        task=task.to_json(),
+        folder=str(request.folder.absolute()),
+        source="the source",
+        procedure=task.procedure,
+        missing=task.missing,
+        count_in="local",
+        started_at=watch.started,
+        seconds=watch.elapsed,
+        row_count=0,
+        attributes=[],
+        unit="row",
+        rules=Rules([], np.zeros((1, 1), np.int32), cedents, Table.joined([]), none.ravel(), cells),
+        ranked_by=None,
+        stopped_at=f"{limit}, while reading the source",
+    )

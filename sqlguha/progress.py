@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 Progress = Callable[[str, float | None], None]
 """Called with the current stage and the share of it that is done, or None if that is unknown."""
@@ -17,7 +18,9 @@ class Watch:
     def __init__(self, progress: Progress | None = None, seconds: float | None = None) -> None:
         self._progress = progress
         self._seconds = seconds
-        self.started = time.time()
+        self.started = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+        self.is_limited = True
+        self._finished = ""
         self._clock = time.perf_counter()
         self._stage = ""
         self._span = (0.0, 1.0)
@@ -26,9 +29,23 @@ class Watch:
     def elapsed(self) -> float:
         return time.perf_counter() - self._clock
 
+    @property
+    def left(self) -> float | None:
+        """The seconds until the limit."""
+        return None if self._seconds is None else self._seconds - self.elapsed
+
+    def finished(self, level: str) -> None:
+        """Every true rule of a level, and of those before it, has been handed over."""
+        self._finished = level
+
+    @property
+    def reached(self) -> str:
+        """How far a search that was stopped had come."""
+        return f", with {self._finished or 'no level'} finished"
+
     def lift_limit(self) -> None:
         """What the search has found must be finished, however long that takes."""
-        self._seconds = None
+        self._seconds, self.is_limited = None, False
 
     def stage(self, name: str) -> None:
         """Begin a stage of unknown length."""
@@ -51,5 +68,5 @@ class Watch:
         self.check()
 
     def check(self) -> None:
-        if self._seconds is not None and self.elapsed > self._seconds:
+        if self._seconds is not None and self.elapsed >= self._seconds:
             raise LimitReached(f"the time limit of {self._seconds:g} s (limits.seconds)")

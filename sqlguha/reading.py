@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 from sqlguha.db.engine import Engine
 from sqlguha.errors import TaskError
@@ -12,14 +11,14 @@ from sqlguha.task.loading import Request
 
 
 @contextmanager
-def reading(request: Request, given: Any, replaced: bool) -> Iterator[tuple[Engine, Source]]:
+def reading(request: Request) -> Iterator[tuple[Engine, Source]]:
     """A fault in the task, here or in the block, is raised together with those found before."""
     try:
-        with Engine(request.task.limits.memory) as engine:
-            lost = not request.task.source.given("path", "url", "query") and given is None
+        with Engine(request.task.limits.memory, request.task.limits.threads) as engine:
+            lost = not request.task.source.given("path", "url", "query") and request.given is None
             if request.failed("source" if lost else "source.basket"):
                 request.check()
-            with closing(open_source(engine, request, given, replaced)) as source:
+            with closing(open_source(engine, request)) as source:
                 yield engine, source
     except TaskError as error:
         raise TaskError([*request.problems, *error.problems], request.name) from None

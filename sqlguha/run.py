@@ -29,6 +29,8 @@ class Run:
         """`complete`, or `incomplete` if a limit stopped the search."""
         self.row_count = record.row_count
         self.candidate_count = record.candidate_count
+        self.stopped_at = record.stopped_at
+        self.seconds = record.seconds
         self.notes = list(record.notes)
 
     @cached_property

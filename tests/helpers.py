@@ -96,6 +96,7 @@ def cli(folder, *arguments):
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
         mock.patch.object(sys, "argv", ["sqlguha", *map(str, arguments)]),
+        mock.patch("signal.signal"),
         pytest.raises(SystemExit) as stop,
     ):
         main()

@@ -160,7 +160,7 @@ def test_every_procedure_is_shown_checked_applied_and_reported(procedure, tmp_pa
         sorted(run.rules().project("rule_id, rule").fetchall()),
     )
     shuffled = pd.read_csv(LOANS).apply(
-        lambda c: c.sample(frac=1, random_state=len(c.name)).to_numpy()
+        lambda c: c.sample(frac=1, random_state=sum(c.name.encode())).to_numpy()
     )
     assert "no longer hold" in str(run.check(shuffled))
     assert run.apply(LOANS, limit=1).fetchall()
@@ -250,7 +250,7 @@ def test_diff(two_runs):
 def test_the_commands(two_runs, tmp_path):
     assert two_runs("check", "--run", 1)[0] == 0
     status, out, _ = two_runs("check", "--run", 1, "--source", "b.csv")
-    assert (status, "4 of the 6 rules" in out, "x(b) ⇒ y(u)" in out) == (4, True, True)
+    assert (status, "4 of 6 rules held" in out, "x(b) ⇒ y(u)" in out) == (4, True, True)
     [rule] = json.loads(
         two_runs("rules", "--run", 1, "--where", "antecedent = 'x(b)'", "--format", "json")[1]
     )

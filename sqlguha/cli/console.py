@@ -1,11 +1,12 @@
 """Results to standard output; progress and errors to standard error."""
 
+import signal
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from itertools import compress
+from itertools import chain, compress, islice
 from typing import TYPE_CHECKING, Any
 
 from sqlguha.errors import InputError, SqlguhaError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from sqlguha.db.engine import Relation
 
 DONE, FAILED, BAD_INPUT, STOPPED, BROKEN = 0, 1, 2, 3, 4
+INTERRUPTED = 130
 _QUIET_SECONDS = 0.7
 
 
@@ -33,8 +35,31 @@ def say(message: str) -> None:
     sys.stderr.write(harmless(message) + "\n")
 
 
+_stopping = threading.Event()
+
+
+def heed_signals() -> None:
+    """A scheduler's SIGTERM stops a run as cleanly as Ctrl-C does."""
+
+    def stop(number: int, frame: object) -> None:
+        _stopping.set()
+        raise KeyboardInterrupt
+
+    _stopping.clear()
+    for number in signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+
+
+def exit_if_stopping() -> None:
+    """A library that is interrupted may raise an error of its own instead."""
+    if _stopping.is_set():
+        sys.exit(INTERRUPTED)
+
+
 def complain(error: SqlguhaError) -> int:
     """Report an error, and return its exit status."""
+    exit_if_stopping()
     say(f"Error: {error}")
     return BAD_INPUT if isinstance(error, InputError) else FAILED
 
@@ -46,27 +71,36 @@ def show(relation: "Relation", form: Format, optional: Collection[str] = ()) -> 
     render = {"table": formats.table_lines, "csv": formats.csv_lines, "json": formats.json_lines}
     # CSV cannot escape control characters, so they are spelt out only where they could do harm.
     clean = formats.printable if form is Format.csv and sys.stdout.isatty() else str
-    rows, columns = rows_of(relation), relation.columns
+    columns, count = relation.columns, 0
+    rows: Iterable[tuple[Any, ...]] = rows_of(relation)
     if optional:
+        rows = list(rows)
         kept = [
             c not in optional or any(r[i] is not None for r in rows) for i, c in enumerate(columns)
         ]
         columns, rows = [*compress(columns, kept)], [(*compress(row, kept),) for row in rows]
-    for line in render[form](columns, rows):
+    first = list(islice(rows := iter(rows), 1))  # a query that fails prints nothing
+
+    def counted() -> Iterator[tuple[Any, ...]]:
+        nonlocal count
+        for row in chain(first, rows):
+            count += 1
+            yield row
+
+    for line in render[form](columns, counted()):
         sys.stdout.write(clean(line) + "\n")
-    return len(rows)
+    return count
 
 
-@contextmanager
-def progress_bar() -> Iterator[Progress | None]:
+class Bar:
     """A bar that appears on a terminal once the work has lasted a moment."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    state: list[Any] = ["", None]
-    finished = threading.Event()
 
-    def draw() -> None:
+    _state: tuple[str, float | None] = "", None
+
+    def __call__(self, stage: str, share: float | None) -> None:
+        self._state = stage, share
+
+    def _draw(self, finished: threading.Event) -> None:
         if finished.wait(_QUIET_SECONDS):
             return
         from rich import console, progress
@@ -82,19 +116,22 @@ def progress_bar() -> Iterator[Progress | None]:
         ) as bar:
             task = bar.add_task("", total=None)
             while True:
-                stage, share = state
+                stage, share = self._state
                 bar.tasks[0].total = None if share is None else 1
                 bar.update(task, description=stage, completed=min(share or 0, 0.999))
                 if finished.wait(0.1):
                     return
 
-    def note(stage: str, share: float | None) -> None:
-        state[:] = stage, share
-
-    drawer = threading.Thread(target=draw, daemon=True)
-    drawer.start()
-    try:
-        yield note
-    finally:
-        finished.set()
-        drawer.join()
+    @contextmanager
+    def showing(self) -> Iterator[Progress]:
+        if not sys.stderr.isatty():
+            yield self
+            return
+        finished = threading.Event()
+        drawer = threading.Thread(target=self._draw, args=[finished], daemon=True)
+        drawer.start()
+        try:
+            yield self
+        finally:
+            finished.set()
+            drawer.join()

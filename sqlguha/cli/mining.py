@@ -2,8 +2,10 @@
 
 import re
 import shutil
+from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,10 +23,30 @@ from sqlguha.cli.options import (
     source_keys,
 )
 from sqlguha.errors import InputError, SqlguhaError, TaskError
+from sqlguha.report.formats import json_lines
 from sqlguha.resources import bundled
 from sqlguha.store.listings import LISTINGS
 
+_FACTS = ("status", "run_id", "store", "stopped_at", "seconds", "notes", "row_count")
 _SOURCE_KEY = re.compile(r"source\.(?!url|path|table|query)")
+
+
+class Summary(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def _alone(target: str | None, options: dict[str, Any]) -> Iterator["sqlguha.Run | SqlguhaError"]:
+    try:
+        yield sqlguha.mine(target=target, **options)
+    except SqlguhaError as error:
+        yield error
+
+
+def _entry(run: "sqlguha.Run | SqlguhaError") -> dict[str, Any]:
+    if isinstance(run, SqlguhaError):
+        return {"status": "failed", "error": str(run)}
+    return {name: getattr(run, name) for name in _FACTS} | {"rule_count": len(run)}
 
 
 def mine(
@@ -39,6 +61,12 @@ def mine(
     query: QueryOption = None,
     basket: BasketOption = None,
     settings: SetOption = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="By default all cores.")
+    ] = None,
+    form: Annotated[
+        Summary, typer.Option("--format", help="json is for schedulers.")
+    ] = Summary.text,
 ) -> None:
     """Mine each task, store its rules and print the best."""
     are_tasks = [file.lower().endswith(".toml") for file in files]
@@ -47,19 +75,30 @@ def mine(
     if (target is not None or not all(are_tasks)) and (any(are_tasks) or source):
         raise InputError("--target goes with data alone, as in: sqlguha mine loans.csv --target y")
     keys = source_keys(source if all(are_tasks) else files, table, query, basket, settings)
-    statuses = [console.DONE]
-    for number, task in enumerate(files if all(are_tasks) else [None]):
-        try:
-            with console.progress_bar() as progress:
-                run = sqlguha.mine(task, source=keys, target=target, store=store, progress=progress)
-        except SqlguhaError as error:
-            statuses.append(console.complain(error))
-            if not task and isinstance(error, TaskError) and _SOURCE_KEY.search(str(error)):
+    tasks = [*files] if all(are_tasks) else [None]
+    statuses, entries = [console.DONE], []
+    bar = console.Bar()
+    options: dict[str, Any] = {"source": keys, "store": store, "threads": threads, "progress": bar}
+    outcomes = sqlguha.mine_all(files, **options) if all(are_tasks) else _alone(target, options)
+    for number, task in enumerate(tasks):
+        with bar.showing():
+            run = next(outcomes)
+        entries.append({"task": task, **_entry(run)})
+        if isinstance(run, SqlguhaError):
+            statuses.append(console.complain(run))
+            if not task and isinstance(run, TaskError) and _SOURCE_KEY.search(str(run)):
                 console.say("Without a task file, give a source.KEY as --set KEY=VALUE.")
             continue
-        heading = "\n" * bool(number) + f"{task}\n" if task and len(files) > 1 else ""
-        typer.echo(heading + run.summary())
+        if form is Summary.text:
+            heading = "\n" * bool(number) + f"{task}\n" if len(tasks) > 1 else ""
+            typer.echo(heading + run.summary())
         statuses.append(console.STOPPED if run.status == "incomplete" else console.DONE)
+    if form is Summary.json:
+        rows = (
+            [entry.get(name) for name in ("task", *_FACTS, "rule_count", "error")]
+            for entry in entries
+        )
+        typer.echo("\n".join(json_lines(["task", *_FACTS, "rule_count", "error"], rows)))
     severity = [console.DONE, console.STOPPED, console.BAD_INPUT, console.FAILED]
     raise typer.Exit(max(statuses, key=severity.index))
 
@@ -74,7 +113,7 @@ def init(
     settings: SetOption = None,
 ) -> None:
     """Print a commented task, drafted from the data."""
-    with console.progress_bar() as progress:
+    with console.Bar().showing() as progress:
         keys = source_keys(data, table, query, basket, settings)
         text = sqlguha.init(keys, target=target, procedure=procedure, progress=progress)
     typer.echo(text, nl=False)
@@ -90,7 +129,7 @@ def explain(
 ) -> None:
     """Count a task's candidates and estimate its cost, without mining."""
     keys = source_keys(source, table, query, basket, settings)
-    with console.progress_bar() as progress:
+    with console.Bar().showing() as progress:
         explanation = sqlguha.explain(task, source=keys, progress=progress)
     typer.echo(str(explanation))
 

@@ -1,11 +1,14 @@
 """DuckDB connections, and the scratch database in which a run does its work."""
 
+import errno
+import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from queue import SimpleQueue
+from threading import TIMEOUT_MAX, Timer
 from typing import Any, Self, TypeVar
 
 import duckdb
@@ -14,8 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from sqlguha.arrays import Array
 from sqlguha.db.dialect import DUCKDB
+from sqlguha.db.scratch import scratch_folder
 from sqlguha.db.spelling import constant
 from sqlguha.errors import SqlguhaError
+from sqlguha.progress import LimitReached, Watch
 
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
@@ -44,6 +49,10 @@ def pass_on_ctrl_c(error: BaseException | None) -> None:
         raise KeyboardInterrupt from None
 
 
+def is_disk_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def is_one_query(connection: Connection, sql: str) -> bool:
     """Whether the text is a single statement that only reads. Raises if it does not parse."""
     types = [statement.type for statement in connection.extract_statements(sql)]
@@ -57,19 +66,37 @@ class Session:
 
     def __init__(self, connection: Connection, vals: str = "vals") -> None:
         self.connection, self.vals = connection, vals
+        self.watch: Watch | None = None
+
+    def _fetched(self, sql: str, fetch: Callable[[Connection], Result]) -> Result:
+        if not self.watch or not self.watch.is_limited:
+            return fetch(self.connection.execute(sql))
+        self.watch.check()
+        try:
+            return fetch(self.connection.execute(sql))
+        except duckdb.InterruptException:
+            self.watch.check()
+            raise
+        except duckdb.OutOfMemoryException as error:
+            raise LimitReached("the memory that DuckDB may take (limits.memory)") from error
 
     def run(self, sql: str) -> None:
-        self.connection.execute(sql)
+        self._fetched(sql, lambda _: None)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+        return self._fetched(sql, Connection.fetchall)
 
     def row(self, sql: str) -> tuple[Any, ...]:
         return self.rows(sql)[0]
 
     def arrays(self, sql: str) -> list[Array]:
         """The columns of a result that has no NULL."""
-        return [np.asarray(column) for column in self.connection.execute(sql).fetchnumpy().values()]
+        return [np.asarray(column) for column in self._fetched(sql, Connection.fetchnumpy).values()]
+
+    def relations(self) -> set[tuple[str, str]]:
+        """The kind and name of each table and view."""
+        kind = "if(table_type = 'VIEW', 'view', 'table')"
+        return set(self.rows(f"select {kind}, table_name from information_schema.tables"))
 
     def types(self, sql: str) -> dict[str, Any]:
         """The names and types of a query's columns, without running it."""
@@ -89,10 +116,10 @@ class Session:
 class Engine(Session):
     """An in-memory database that spills to a private temporary folder."""
 
-    def __init__(self, memory: int | None = None) -> None:
+    def __init__(self, memory: int | None = None, threads: int | None = None) -> None:
         super().__init__(connect())
-        self._folder = tempfile.TemporaryDirectory(prefix="sqlguha-")
-        self.folder = self._folder.name
+        self._cleanup = ExitStack()
+        self.folder = self._cleanup.enter_context(scratch_folder())
         # Our statements name their joins in the best order, and planning them must be quick.
         self.run(
             f"set temp_directory = {constant(self.folder)}; set global TimeZone = 'UTC';"
@@ -100,13 +127,35 @@ class Engine(Session):
             "set preserve_insertion_order = false;"
             "set disabled_optimizers = 'join_order, build_side_probe_side, join_filter_pushdown,"
             " compressed_materialization, common_subplan, partial_aggregate_pushdown';"
-            + (f"set memory_limit = '{memory}B'" if memory else "")
+            + (f"set memory_limit = '{memory // 2}B';" if memory else "")
+            + (f"set threads = {min(threads, os.cpu_count() or 1)}" if threads else "")
         )
         self.threads: int = self.row("select current_setting('threads')")[0]
         self._pool = ThreadPoolExecutor(self.threads)
         self._closed = False
         self._sessions: list[Session] = []
         self._idle: SimpleQueue[Session] = SimpleQueue()
+
+    def keep_to(self, watch: Watch) -> None:
+        """Until the watch's limits are lifted, a query that meets one raises LimitReached."""
+        for session in (self, *self._sessions):
+            session.watch = watch
+
+        def interrupt() -> None:
+            for session in (self, *self._sessions) if watch.is_limited and not self._closed else ():
+                session.connection.interrupt()
+
+        if watch.left is not None:
+            timer = Timer(min(watch.left + 0.01, TIMEOUT_MAX), interrupt)
+            timer.daemon = True
+            timer.start()
+            self._cleanup.callback(timer.cancel)
+
+    def meanwhile(self, work: Callable[[Session], Result]) -> Future[Result]:
+        """Start work that the run does not wait for yet."""
+        return self._pool.submit(
+            work, Session(self._cleanup.enter_context(closing(self.connection.cursor())))
+        )
 
     def each(
         self, work: Callable[[Session, Item], Result], items: Sequence[Item]
@@ -118,6 +167,7 @@ class Engine(Session):
         while len(self._sessions) < min(self.threads, len(items)):
             session = Session(self.connection.cursor())
             session.run("set enable_progress_bar = false")
+            session.watch = self.watch
             self._sessions.append(session)
             self._idle.put(session)
 
@@ -136,7 +186,7 @@ class Engine(Session):
             yield from self._pool.map(borrow, items)
         finally:
             if plenty and not self._closed:
-                self.run(f"set threads = {self.threads}")
+                self.connection.execute(f"set threads = {self.threads}")
 
     def __enter__(self) -> Self:
         # We keep every core busy ourselves; BLAS's own threads would spin beside ours.
@@ -151,10 +201,15 @@ class Engine(Session):
         self._pool.shutdown()
         for session in (*self._sessions, self):
             session.connection.close()
-        self._folder.cleanup()
+        self._cleanup.close()
         self._blas.restore_original_limits()
         pass_on_ctrl_c(error)
-        if isinstance(error, duckdb.OutOfMemoryException):
+        if is_disk_full(error):
+            remedy = "Free some space there, or set TMPDIR to another folder."
+            raise SqlguhaError(
+                f"Cannot write to {Path(self.folder).parent}: {error}. {remedy}"
+            ) from error
+        if isinstance(error, duckdb.OutOfMemoryException | MemoryError):
             raise SqlguhaError(
                 f"Out of memory: {reason(error)} Raise limits.memory, or use fewer attributes."
             ) from error

@@ -34,6 +34,12 @@ class Hypotheses:
     def __len__(self) -> int:
         return len(self.cedents["condition"])
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        arrays = (*self.cedents.values(), *self.figures.values())
+        return sum(array.nbytes for array in arrays) + 32 * len(self)
+
     def take(self, rules: Array) -> Self:
         """The rules at the given positions."""
         cedents = {role: pick(terms, rules) for role, terms in self.cedents.items()}

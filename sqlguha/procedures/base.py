@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from sqlguha.arrays import Array, pick, side_by_side
+from sqlguha.errors import plural
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View
@@ -85,7 +86,7 @@ class Procedure(ABC, Generic[Found]):
 
     @cached_property
     def search(self) -> Search:
-        memory = self.task.limits.memory // 2 if self.task.limits.memory else _CANDIDATE_BYTES
+        memory = self.task.limits.memory // 4 if self.task.limits.memory else _CANDIDATE_BYTES
         return Search(self.terms, self.count, self.tally.partners, self.watch, memory)
 
     def probes(self) -> list[Literal]:
@@ -141,7 +142,7 @@ class Procedure(ABC, Generic[Found]):
 
     def mine(self, most: int) -> Found:
         pieces: list[Found] = []
-        found = 0
+        found, room = 0, self.task.limits.memory // 16 if self.task.limits.memory else np.inf
         try:
             for piece in self.pieces():
                 pieces.append(piece)
@@ -152,6 +153,9 @@ class Procedure(ABC, Generic[Found]):
                 if found > most:
                     pieces[-1] = pieces[-1].take(np.arange(len(pieces[-1]) - found + most))
                     raise LimitReached(rule_limit(most))
+                # Joining and storing them takes several times their size.
+                if (room := room - piece.size) < 0:
+                    raise LimitReached("the memory that rules may take (limits.memory)")
         except LimitReached as limit:
             self.stopped_at = str(limit)
         return self.completed(self._joined(pieces))
@@ -186,6 +190,14 @@ class Procedure(ABC, Generic[Found]):
             for more in growth.levels():
                 terms = side_by_side(pick(nodes.terms, more.root), more.terms)
                 yield Nodes(nodes.root[more.root], terms, more.count)
+
+    def _passed(self, what: str, length: int | np.integer, only: bool) -> None:
+        """The search has reached a `length`. If these are the `only` ones that are grown, the
+        true rules among all shorter ones have been yielded."""
+        if only and length > 1 and not self._host and self.terms.length.max() < 2:
+            self.watch.finished(
+                f"level {length - 1} ({what} of up to {plural(int(length) - 1, 'literal')})"
+            )
 
     def _may_repeat(self) -> bool:
         """An attribute listed in two parts of one cedent lets the search reach a rule twice."""

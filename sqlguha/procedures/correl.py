@@ -82,6 +82,7 @@ class Correl(Procedure[Correlations]):
                 found = replace(empty, cedents={"condition": conditions.terms}, figures=figures)
                 found = found.with_figures(pair=np.full(len(true), number, np.int32))
                 yield found.take(np.flatnonzero(true))
+            self._passed("conditions", np.count_nonzero(conditions.terms[-1]), True)
 
     def _judged(
         self, sampler: Sampler, judge: RankJudge, pair: Pair, rows: Array

@@ -92,6 +92,7 @@ class Distribution(Tabulating[Findings]):
         for conditions, _ in self.conditions(_AT_ONCE // max(1, cells)) if cells else ():
             cedents = {"condition": conditions.terms}
             yield self._found(cedents, self._whole(cedents))
+            self._passed("conditions", np.count_nonzero(conditions.terms[-1]), True)
 
     def retried(self, rules: Hypotheses) -> tuple[Array, Findings]:
         tables, true = self._whole(rules.cedents), np.zeros(len(rules), bool)

@@ -72,6 +72,8 @@ class FourFt(Tabulating[Rules]):
         pool = pooled(cedents["antecedent"], cedents["succedent"]) if task.kind.classical else None
         menus = {_POOL: pool, "condition": cedents["condition"]} if pool else None
         super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch, menus)
+        self._prompt = bool(task.limits.given("seconds") or task.top)
+        """Whether to judge candidates as soon as they are counted."""
         self.gauges = of_fourfolds()
         self._laws = sound_laws(self._judge, sample.has_unknowns)
         self._sweep: Sweep | None = None
@@ -159,13 +161,15 @@ class FourFt(Tabulating[Rules]):
         levels = self.levels(_POOL, conditions.terms, conditions.count, needs, last)
         splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
         # Raw cells of one level are also those of the next, so judging them together saves counts.
-        together = self.sample.has_unknowns and not (self.task.limits.seconds or self.task.top)
+        together = self.sample.has_unknowns and not self._prompt
         for split in gathered(splits, 4 * _JUDGED_AT_ONCE * together):
+            self._passed("rules", split.length, last and not together)
             sides = split.antecedent, split.succedent, pick(conditions.terms, split.root)
             cedents = dict(zip(ROLES, sides, strict=True))
             rules, true = self._trial.verdicts(cedents, split.tables)
             kept = self._busy(split.antecedent, np.flatnonzero(true))
             yield rules if len(kept) == len(rules) else rules.take(kept)
+            self._passed("rules", split.length, last)
             self.watch.check()
             needs[:] = self._floors(conditions.count)
 
@@ -180,9 +184,11 @@ class FourFt(Tabulating[Rules]):
         levels = self.levels("antecedent", roots, contexts.k, needs, last)
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
-        held = 0 if self.task.limits.seconds or self.task.top else CHUNK
+        held = 0 if self._prompt else CHUNK
         for nodes in gathered(levels, held):
+            self._passed("antecedents", np.count_nonzero(nodes.terms[0]), last)
             yield from self._true(contexts, nodes)
+            self._passed("antecedents", nodes.terms.shape[1], last)
             if self.task.top:
                 needs[:] = least()
 

@@ -26,7 +26,7 @@ from sqlguha.task.loading import load
 _SHOWN = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Check:
     """A run's rules, with their verdicts and figures on new rows."""
 
@@ -55,11 +55,14 @@ class Check:
         """The procedure's view on the new rows, with `holds`; the failed rules come first."""
         return self._relation(np.arange(len(self._holds)))
 
+    def __repr__(self) -> str:
+        return f"<Check of run {self.run_id}: {self.held:,} held, {self.failed:,} failed>"
+
     def __str__(self) -> str:
         record, listing = self._record, LISTINGS[self._record.procedure]
         lines = [
-            f"{self.held:,} of the {plural(self.held + self.failed, 'rule')} of run {self.run_id} "
-            f"hold on the {plural(record.row_count, record.unit)} of {record.source}.",
+            f"Run {self.run_id} on {plural(record.row_count, record.unit)} of {record.source}: "
+            f"{self.held:,} of {plural(self.held + self.failed, 'rule')} held.",
             *(f"- {note}" for note in self.notes),
         ]
         lines = list(map(printable, lines))

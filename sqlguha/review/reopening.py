@@ -54,7 +54,8 @@ def reopened(
     """With no `source`, the run's own is read again."""
     keys, given = split_source(source)
     request = request_for(run, names, {**keys, **settings})
-    with reading(request, given, replaced=source is not None) as (engine, opened):
+    request.given, request.replaced = given, source is not None
+    with reading(request) as (engine, opened):
         yield engine, opened, request
 
 

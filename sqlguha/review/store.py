@@ -185,8 +185,8 @@ class Store(Reader):
             pattern = Path(pattern).expanduser()
             matches: list[str | Path] = [
                 pattern,
-                *glob.glob(str(pattern), root_dir=folder, recursive=True),
-            ]  # noqa: PTH207
+                *glob.glob(str(pattern), root_dir=folder, recursive=True),  # noqa: PTH207
+            ]
             if any(Path(folder, m).exists() and path.samefile(Path(folder, m)) for m in matches):
                 raise InputError(
                     f"{file} is a source or the store, and is never written over. Choose another file."

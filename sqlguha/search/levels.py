@@ -63,7 +63,7 @@ class Search:
 
     @property
     def memory_limit(self) -> str:
-        return f"the {self.memory / 1e9:.2g} GB that candidates may take (half of limits.memory)"
+        return f"the {self.memory / 1e9:.2g} GB that candidates may take (limits.memory)"
 
 
 class Growth:

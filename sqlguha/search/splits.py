@@ -45,6 +45,8 @@ class Split:
     tables: Table
     antecedent: Array
     succedent: Array
+    length: int
+    """Of the longest rules."""
 
     def __len__(self) -> int:
         return len(self.root)
@@ -56,6 +58,7 @@ class Split:
             Table.joined([piece.tables for piece in pieces]),
             stack_padded([piece.antecedent for piece in pieces]),
             stack_padded([piece.succedent for piece in pieces]),
+            pieces[-1].length,
         )
 
 
@@ -131,6 +134,7 @@ class Splitter:
                 tables.take(hopeful),
                 pick(left.terms, cuts.antecedent[hopeful]),
                 pick(right.terms, cuts.succedent[hopeful]),
+                kept + moved,
             )
             cuts = cuts.take(fertile) if moved < succedent.longest else cuts
         if moved < succedent.longest and kept > antecedent.shortest:

@@ -13,7 +13,7 @@ from sqlguha.db.engine import Session, is_one_query, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import Problem, suggest
 from sqlguha.sources.base import Source, where_known
-from sqlguha.sources.values import Wanted, take_date_part
+from sqlguha.sources.values import Wanted, find_measured, find_wanted, take_date_part
 from sqlguha.task.loading import Request
 
 _KINDS: dict[str, Kind] = {
@@ -54,6 +54,35 @@ class Loaded:
 
 class LocalSource(Source):
     _recipe: tuple[list[str], Dialect, str]
+    _later: Sequence[Request] = ()
+    _loaded: tuple[Loaded, set[tuple[str, str]]] | None = None
+    """With the tables and views that there were once it was loaded."""
+
+    def expect(self, later: Sequence[Request]) -> None:
+        """These will ask for values too, so their columns are loaded along."""
+        self._later = later
+
+    def _load_once(self, wanted: list[Wanted]) -> Loaded:
+        if self._loaded:
+            for kind, relation in self.engine.relations() - self._loaded[1]:
+                self.engine.run(f"drop {kind} {name(relation)}")
+            return self._loaded[0]
+        wanted = list(wanted)
+        for request in (replace(other, problems=[]) for other in self._later):
+            own, by_name, _ = find_wanted(request, self.columns, self.columns, "item")
+            own += find_measured(request, self.columns, by_name)
+            wanted += [
+                x
+                for x in own
+                if x.declared or not any(y.verbatim and x.columns == y.columns for y in wanted)
+            ]
+        read = {column for one in wanted for column in one.columns} | set(
+            self.lists if self._later else ()
+        )
+        verbatim = read - {column for one in wanted if not one.verbatim for column in one.columns}
+        loaded = self.load([c for c in self.columns if c in read] or self.columns[:1], verbatim)
+        self._loaded = loaded, self.engine.relations() if self._later else set()
+        return loaded
 
     @abstractmethod
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
@@ -76,9 +105,7 @@ class LocalSource(Source):
         return self._recipe
 
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
-        engine, read = self.engine, {column for one in wanted for column in one.columns}
-        verbatim = read - {column for one in wanted if not one.verbatim for column in one.columns}
-        loaded = self.load([c for c in self.columns if c in read] or self.columns[:1], verbatim)
+        engine, loaded = self.engine, self._load_once(wanted)
         types, source = engine.types("from source"), Session(engine.connection, "source")
         selected, computed = ["true as present"], []
         for number, one in enumerate(wanted):

@@ -61,11 +61,9 @@ def split_source(source: Any) -> tuple[Mapping[str, Any], Any]:
     return {}, source
 
 
-def open_source(engine: Engine, request: Request, given: Any, replaced: bool) -> Source:
-    """Open the Python object `given`, or else the task's source, and record what was read.
-
-    Where the caller `replaced` the task's source, keys meant for another kind of source lapse.
-    """
+def open_source(engine: Engine, request: Request) -> Source:
+    """Open the Python object that was given, or else the task's source; record what was read."""
+    given, replaced = request.given, request.replaced
     spec = request.task.source
     if spec.path and any(map(is_url, spec.path)):
         if len(spec.path) > 1:

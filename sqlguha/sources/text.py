@@ -7,13 +7,14 @@ import gzip
 import os
 import tempfile
 import unicodedata
+import zlib
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from sqlguha.db.engine import Engine
+from sqlguha.db.engine import Engine, is_disk_full
 from sqlguha.db.spelling import constant
 from sqlguha.errors import listing, refusal, suggest
 from sqlguha.logic.scales import label
@@ -40,7 +41,9 @@ def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Path:
             f"{file} is not {spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
             'its encoding, such as "cp1250", "cp1252" or "utf-16".',
         ) from None
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
+        if is_disk_full(error):
+            raise
         raise refusal("source.path", f"cannot read {file}: {error}. Is it damaged?") from None
     return Path(copy)
 

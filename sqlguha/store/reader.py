@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -31,7 +32,7 @@ _FOR_LOADING = (
 )
 
 
-def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
+def rows_of(relation: Relation) -> Iterator[tuple[Any, ...]]:
     """The rows of a user's query, which can still fail while it runs."""
     # Python gets a moment with a time zone only through pytz, which is not a dependency.
     zoned = any("TIME ZONE" in str(kind) for kind in relation.types)
@@ -40,7 +41,7 @@ def rows_of(relation: Relation) -> list[tuple[Any, ...]]:
         for place, kind in enumerate(relation.types, 1)
     )
     try:
-        return (relation.project(", ".join(selected)) if zoned else relation).fetchall()
+        yield from (relation.project(", ".join(selected)) if zoned else relation).iter_rows()
     except (duckdb.Error, RuntimeError) as error:
         pass_on_ctrl_c(error)
         raise InputError(f"The query failed: {reason(error)}") from None
@@ -154,7 +155,7 @@ class Reader:
     def keys(self, run: int, where: str | None, by: str | None, limit: int | None) -> Array:
         """Of the chosen rules, in order. Their texts are not made unless they are asked about."""
         found = rows_of(self._chosen(run, where, by, limit).project(_KEY))
-        return np.array(found, np.int64).reshape(-1)
+        return np.fromiter((key for (key,) in found), np.int64)
 
     def measured(self, run: int, measure: str) -> str:
         """A query for each rule's key and its value of a measure."""

@@ -1,11 +1,12 @@
 """Where a run goes: a DuckDB file, or a database behind a URL."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlguha.db.engine import Session
+from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, SqlguhaError, StoreError
 from sqlguha.remote.addresses import Address, is_url
 from sqlguha.store import files
@@ -30,7 +31,7 @@ def label(store: "Path | Server") -> str:
     return str(store) if isinstance(store, Path) else store.label
 
 
-def check(session: Session, store: "Path | Server", sources: Sequence[Path]) -> None:
+def check(session: Engine, store: "Path | Server", sources: Sequence[Path]) -> None:
     """Refuse an unfit store before any time is spent on mining."""
     if isinstance(store, Path):
         files.check_writable(session, store, sources)
@@ -40,16 +41,24 @@ def check(session: Session, store: "Path | Server", sources: Sequence[Path]) -> 
         raise InputError(f"Cannot create the store {store.label}: its folder is not writable.")
 
 
-def save(session: Session, store: "Path | Server", record: Record) -> int:
-    """Add a run. If the store is held or out of reach, the run goes to a new file."""
+def save(session: Engine, store: "Path | Server", record: Record) -> int:
+    """Add a run. If the store is held, full or out of reach, the run goes to a new file."""
     try:
         return (
             files.save(session, store, record) if isinstance(store, Path) else store.write(record)
         )
     except SqlguhaError as error:
-        if isinstance(store, Path) and not isinstance(error, files.StoreBusy):
-            raise
         near = store if isinstance(store, Path) else Path("rules.duckdb")
-        spare = near.with_stem(f"{near.stem}-{record.started_at:%Y%m%d-%H%M%S}-{os.getpid()}")
-        files.save(session, spare, record)
+        name = f"{near.stem}-{record.started_at:%Y%m%d-%H%M%S}-{os.getpid()}{near.suffix}"
+        held = isinstance(error, files.StoreBusy) or not isinstance(store, Path)
+        spare = near.with_name(name) if held else Path(tempfile.gettempdir(), name)
+        try:
+            with Engine() as engine:  # a failed write can leave the first unusable
+                files.save(engine, spare, record)
+        except SqlguhaError:
+            spare.unlink(missing_ok=True)
+            spare.with_name(f"{name}.wal").unlink(missing_ok=True)
+            raise StoreError(
+                f"{error} Its earlier runs are intact. Free some space, and mine again."
+            ) from None
         raise StoreError(f"{error} The run was saved in {spare} instead.") from None

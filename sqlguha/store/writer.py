@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -33,7 +34,8 @@ def write(session: Session, record: Record, label: str, run_id: int | None = Non
             if len(next(iter(columns.values()), ())):
                 _insert(session, run_id, table, columns)
     except BaseException:
-        session.run("rollback")
+        with suppress(duckdb.Error):  # a failed write may have ended the transaction already
+            session.run("rollback")
         raise
     session.run("commit")
     return run_id

@@ -30,6 +30,12 @@ class Request:
     folder: Path = Path()
     """What the task's paths are relative to."""
     problems: list[Problem] = field(default_factory=list)
+    given: Any = None
+    """The source, if it is a Python object."""
+    replaced: bool = False
+    """The caller gave a source in place of the task's, so keys for another kind of source lapse."""
+    drawn: bool = False
+    """The user gave no task, and one is to be drawn up from the data."""
     stored_texts: set[str] | None = None
     """Set if the attributes are a stored run's: those that were text then, and so stay text."""
 

@@ -249,8 +249,9 @@ class Limits(Spec):
     """Where a run stops, keeping what it has found."""
 
     rules: Annotated[int, Field(ge=1)] = 10_000_000
-    seconds: Annotated[float, Field(gt=0)] | None = None
+    seconds: Annotated[float, Field(gt=0)] | None = 86_400
     memory: Bytes | None = None
+    threads: Annotated[int, Field(ge=1)] | None = None
 
 
 class Task(Spec):
