@@ -1,7 +1,6 @@
 """Time every command, source, procedure and mode on inputs of several shapes. Linux only."""
 
 import argparse
-import os
 import sqlite3
 import subprocess
 import sys
@@ -18,7 +17,13 @@ from run import header, row
 
 import sqlguha
 
-PROGRAM = Path(sys.executable).with_name("sqlguha")
+PROGRAM = """
+import atexit, sys
+from sqlguha.cli.app import main
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: print(peak(), file=sys.stderr))
+main()
+"""
 PROCEDURES = ["4ft", "assoc", "impl", "correl", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl"]
 ROWS = [20, 10_000, 100_000, 1_000_000]
 
@@ -39,17 +44,11 @@ def orders(rows, attributes=8, towns=30):
 def command(folder, *arguments):
     """Seconds for the whole process, and its peak MB."""
     started = time.perf_counter()
-    with subprocess.Popen(
-        [PROGRAM, *map(str, arguments)],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    ) as process:
-        errors = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in (0, 4):
-            sys.exit(f"{arguments} failed: {errors.decode()}")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+    whole = [sys.executable, "-c", PROGRAM, *map(str, arguments)]
+    done = subprocess.run(whole, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 4):
+        sys.exit(f"{arguments} failed: {done.stderr}")
+    return time.perf_counter() - started, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 def call(folder, task, **keys):
@@ -71,7 +70,9 @@ def save(frame, file):
     if file.suffix == ".xlsx":
         with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
             sheet = book.add_worksheet()
-            for number, cells in enumerate([frame.columns, *frame.fillna("").to_numpy()]):
+            for number, cells in enumerate(
+                [frame.columns, *frame.astype(object).fillna("").to_numpy()]
+            ):
                 sheet.write_row(number, 0, cells)
     elif file.suffix == ".sqlite":
         frame.to_sql("orders", sqlite3.connect(file), index=False)
@@ -126,7 +127,7 @@ def million(folder):
     """Two runs of about a million rules each."""
     for seed in 0, 1:
         save(orders(50_000 + seed, 23), folder / f"{seed}.parquet")
-    task = 'antecedent = { literals = ["*"], length = [1, 4] }\nsuccedent.literals = ["returned"]\nquantifiers.base = 40\n'
+    task = 'antecedent = { literals = ["*"], length = [1, 4] }\nsuccedent.literals = ["returned"]\nquantifiers.base = 95\n'
     (folder / "all.toml").write_text(f'source.path = "0.parquet"\nmissing = "false"\n{task}')
     (folder / "top.toml").write_text(
         (folder / "all.toml").read_text() + 'top = { k = 100, by = "lift" }'

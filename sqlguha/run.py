@@ -7,14 +7,15 @@ from sqlguha.db.engine import Relation
 from sqlguha.report.formats import shown, table_lines
 from sqlguha.report.pages import render
 from sqlguha.report.summary import best_rules, summary
-from sqlguha.review.checking import Check
-from sqlguha.review.showing import Shown
 from sqlguha.review.store import File, Store
 from sqlguha.store.record import Record
 from sqlguha.store.why import Why
 
 if TYPE_CHECKING:
     import pandas
+
+    from sqlguha.review.checking import Check
+    from sqlguha.review.showing import Shown
 
 
 class Run:
@@ -55,7 +56,7 @@ class Run:
         lines, columns, rows = summary(self._record, self.run_id, self.store)
         return render("run.html", lines=lines, columns=columns, rows=[map(shown, r) for r in rows])
 
-    def show(self, rule_id: str, *, source: Any = None, rows: int = 5) -> Shown:
+    def show(self, rule_id: str, *, source: Any = None, rows: int = 5) -> "Shown":
         """One rule in words, with its table and some of its rows."""
         return self._views.show(rule_id, source=self._data if source is None else source, rows=rows)
 
@@ -63,7 +64,7 @@ class Run:
         """SQL, in the source's own dialect, that returns a rule's counts."""
         return self._views.query(rule_id, source=self._data if source is None else source)
 
-    def check(self, source: Any) -> Check:
+    def check(self, source: Any) -> "Check":
         """Judge the rules on other rows, with the same categories."""
         return self._views.check(source)
 

@@ -105,7 +105,9 @@ def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
     path = tmp_path / "s.duckdb"
     sqlguha.mine(**TINY, store=path)
     whole = writer._tables
-    monkeypatch.setattr(writer, "_tables", lambda record: whole(record) | {"no": {"x": np.ones(1)}})
+    monkeypatch.setattr(
+        writer, "_tables", lambda record: [*whole(record), ("no", {"x": np.ones(1)})]
+    )
     with pytest.raises(sqlguha.StoreError):
         sqlguha.mine(**TINY, store=path)
     with sqlguha.Store(path) as opened:

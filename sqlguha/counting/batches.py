@@ -70,7 +70,7 @@ class Batches:
         if table.weighted or table.stored * len(work.attributes) > _MOST_FETCHED:
             return inf
         rows, live = table.stored * work.share, len(self._live)
-        pairs = min(work.conjunctions * work.length, live * live / 3)
+        pairs = min(work.conjunctions * (work.length - 1), work.pairs, live * live / 2)
         packing = (
             pairs * (2e-6 + rows * (0.15 + 0.1 * work.length) * 1e-9) + live * table.stored * 2e-9
         )

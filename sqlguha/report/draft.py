@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from sqlguha.logic.literals import Attribute
+from sqlguha.logic.scales import label
 from sqlguha.mining import Job
 from sqlguha.report.formats import printable
+from sqlguha.sources.base import as_number
 from sqlguha.task.automatic import recast
 from sqlguha.task.kinds import KINDS
 
@@ -47,6 +50,10 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
+def _is_number(text: str) -> bool:
+    return as_number(text) is not None and label(Decimal(text)) == text
+
+
 def _entry(literal: Mapping[str, Any], attribute: Attribute | None) -> str:
     line = f"  {_toml(literal if len(literal) > 1 else literal['attribute'])},"
     if attribute is None or attribute.is_item:
@@ -66,7 +73,7 @@ def draft(opening: Job, target: str | None, procedure: str) -> str:
     job = next(opening.drawn_up(target))
     task = json.loads(job.request.task.to_json())
     source = task.pop("source") or {"path": ["data.csv"]}
-    numbers = [attribute.name for attribute in data.every if attribute.scale]
+    numbers = [a.name for a in data.every if a.scale or all(map(_is_number, a.categories))]
     task = recast(task, procedure, data.named.get(target or ""), numbers, data.named)
     modes = (
         '"secured"  # or optimistic, delete, false'

@@ -32,10 +32,7 @@ def best_rules(record: Record, run_id: int, count: int) -> Relation:
     rules = record.rules.take(
         first if record.ranked_by else highlights(record.rules, count, strength)
     )
-    store = Reader.in_memory(replace(record, rules=rules, deductions=None), run_id)
-    ids = [f"r{key:016x}" for key in rules.keys.tolist()]
-    view = LISTINGS[record.procedure].view
-    return store.sql(f"from {view} order by list_position({ids}::varchar[], rule_id)")
+    return Reader.rules_of(replace(record, rules=rules, deductions=None), run_id)
 
 
 def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:

@@ -4,7 +4,7 @@ import glob
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from sqlguha.errors import InputError, plural, suggest
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.report.exporting import export
 from sqlguha.report.files import replacing
-from sqlguha.review import showing
-from sqlguha.review.applying import firings
-from sqlguha.review.checking import Check, check
 from sqlguha.review.publishing import page
-from sqlguha.review.showing import Shown
 from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun
 from sqlguha.store.reader import Reader, records
+
+# These load all that mining needs, which the commands that only list rules do without.
+if TYPE_CHECKING:
+    from sqlguha.review.checking import Check
+    from sqlguha.review.showing import Shown
 
 File = str | os.PathLike[str]
 REPORTED = 5_000
@@ -46,8 +47,10 @@ class Store(Reader):
 
     def show(
         self, rule_id: str, run: int | None = None, *, source: Any = None, rows: int = 5
-    ) -> Shown:
+    ) -> "Shown":
         """A rule of the latest run that has it. Its `rows` are read from the run's source."""
+        from sqlguha.review import showing
+
         run, keys = self.find(rule_id, run)
         stored = self.load(run, keys)
         [row] = records(self.some(LISTINGS[stored.procedure].view, run, keys))
@@ -57,6 +60,8 @@ class Store(Reader):
 
     def query(self, rule_id: str, run: int | None = None, *, source: Any = None) -> str:
         """SQL, in the source's own dialect, that returns a rule's counts."""
+        from sqlguha.review import showing
+
         run, keys = self.find(rule_id, run)
         stored, tables = self.load(run, keys), None
         if LISTINGS[stored.procedure].view == "rules":
@@ -65,8 +70,10 @@ class Store(Reader):
             tables = np.array(cells).reshape(3, 3, 2, 1), np.array(table)
         return showing.query_of(stored, source, tables)
 
-    def check(self, source: Any, run: int | None = None) -> Check:
+    def check(self, source: Any, run: int | None = None) -> "Check":
         """Judge a run's rules on other rows, with the categories that it stored."""
+        from sqlguha.review.checking import check
+
         run, procedure = self.resolve(run)
         stored = self.load(run)
         query = self.measured(run, LISTINGS[procedure].compared)
@@ -89,6 +96,8 @@ class Store(Reader):
 
         A row goes by its column `key`, by its basket's id, or else by its number from 1.
         """
+        from sqlguha.review.applying import firings
+
         run, procedure = self.resolve(run)
         listing, keys = LISTINGS[procedure], self.keys(run, where, by, limit)
         names, rows, fired = firings(self.load(run, keys), source, key)

@@ -12,7 +12,7 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
-from sqlguha.db.spelling import name
+from sqlguha.db.spelling import constants, name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.store import schema, targets, writer
 from sqlguha.store.files import attach
@@ -89,6 +89,18 @@ class Reader:
         writer.write(store.session, record, "memory", run_id)
         return store
 
+    @classmethod
+    def rules_of(cls, record: Record, run_id: int) -> Relation:
+        """A run's rules, in its own order. For one query, making the views would take longest."""
+        session = cls(None).session
+        schema.migrate(session, 0, views=False)
+        writer.write(session, record, "memory", run_id)
+        ids = constants(f"r{key:016x}" for key in record.rules.keys.tolist())
+        order = f"order by list_position([{ids}]::varchar[], rule_id)"
+        return session.connection.sql(
+            schema.with_views(f"from {LISTINGS[record.procedure].view} {order}")
+        )
+
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
         self._need(query)
@@ -160,7 +172,10 @@ class Reader:
     def measured(self, run: int, measure: str) -> str:
         """A query for each rule's key and its value of a measure."""
         self._need(view := LISTINGS[self.resolve(run)[1]].view, run)
-        return f"select {_KEY}, {name(measure)}::double from {view} where run_id = {run}"
+        rest = f"{name(measure)}::double from {view} where run_id = {run}"
+        if self._mirror:
+            return f"select {_KEY}, {rest}"
+        return schema.with_views(f"select rule_id, {rest}", keyed=True)
 
     def numeric_columns(self, view: str) -> list[str]:
         types = self.session.types(f"select * exclude (run_id) from {view}")
@@ -185,8 +200,7 @@ class Reader:
         tables = {t: f"{own.format(t)} and rule_key in (from {wanted})" for t in (table, *_BY_RULE)}
         used = f"select unnest([{numbers}]) from {table}"
         tables["guha_cedents"] = f"{own.format('guha_cedents')} and cedent_no in ({used})"
-        views = (tables | schema.view_bodies()).items()
-        return f"with {', '.join(f'{own} as ({query})' for own, query in views)} from {view}"
+        return schema.with_views(f"from {view}", tables)
 
     def some(self, view: str, run: int, keys: Array) -> Relation:
         return self.session.connection.sql(self.narrowed(view, run, keys))

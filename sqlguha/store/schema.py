@@ -1,11 +1,14 @@
 """The store's format: recognising it, creating it and bringing it up to date."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 
 from sqlguha.db.engine import Session
 from sqlguha.errors import InputError
 from sqlguha.resources import bundled
+
+_RULE_ID = "printf('r%016x', rule_key)"
 
 
 @cache
@@ -47,11 +50,21 @@ def views(session: Session) -> list[str]:
     return sorted(view for (view,) in session.rows(query))
 
 
-def view_bodies() -> dict[str, str]:
+@cache
+def _bodies() -> dict[str, str]:
     """The query of each view, in the order in which they rest on each other."""
     return dict(
         re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", "".join(_scripts("views")))
     )
+
+
+def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool = False) -> str:
+    """A query that needs no stored view. `tables` are queries that stand in for some tables.
+
+    If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
+    """
+    named = ", ".join(f"{own} as ({body})" for own, body in {**(tables or {}), **_bodies()}.items())
+    return f"with {named.replace(_RULE_ID, 'rule_key') if keyed else named} {query}"
 
 
 def pretend_migrated(session: Session, version: int) -> None:
@@ -61,11 +74,13 @@ def pretend_migrated(session: Session, version: int) -> None:
         session.run(re.sub(r"(?m)^create (or replace )?", r"\g<0>temp ", scripts))
 
 
-def migrate(session: Session, version: int) -> None:
+def migrate(session: Session, version: int, views: bool = True) -> None:
     """Apply the migrations after `version`, then make the views anew."""
     if version < current_format():
         stamp = f"insert into guha_format values ({current_format()})"
-        session.run("\n".join([*_scripts("migrations")[version:], *_scripts("views"), stamp]))
+        session.run(
+            "\n".join([*_scripts("migrations")[version:], *_scripts("views") * views, stamp])
+        )
 
 
 def ready_made_queries() -> dict[str, str]:
