@@ -127,7 +127,8 @@ def million(folder):
     """Two runs of about a million rules each."""
     for seed in 0, 1:
         save(orders(50_000 + seed, 23), folder / f"{seed}.parquet")
-    task = 'antecedent = { literals = ["*"], length = [1, 4] }\nsuccedent.literals = ["returned"]\nquantifiers.base = 95\n'
+    task = 'antecedent = { literals = ["*"], length = [1, 4] }\nquantifiers.base = 95\n'
+    task += 'succedent.literals = ["returned"]\n'
     (folder / "all.toml").write_text(f'source.path = "0.parquet"\nmissing = "false"\n{task}')
     (folder / "top.toml").write_text(
         (folder / "all.toml").read_text() + 'top = { k = 100, by = "lift" }'

@@ -72,6 +72,16 @@ def test_commands(folder, code):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_tutorial(tmp_path):
+    steps = "".join(block.values[0] for block in blocks("shell"))
+    options = {"capture_output": True, "text": True, "cwd": tmp_path}
+    done = subprocess.run(["sh", "-ec", ALIAS + steps], check=False, **options)
+    assert done.returncode == 0, done.stderr
+    for sign in "5 rules among", "Counterexamples:", "Run 2 on 1,000 rows of next.csv":
+        assert sign in done.stdout
+    assert "purpose is debts" in (tmp_path / "demo/loans.html").read_text("utf-8")
+
+
 def test_the_postgresql_how_to(folder, postgresql_engine):
     steps = re.findall(r"```(psql|bash)\n(.*?)```", PAGES[ROOT / "docs/postgresql.md"], re.DOTALL)
     url = postgresql_engine.admin_url.replace("+psycopg", "")

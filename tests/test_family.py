@@ -235,7 +235,8 @@ def test_sd4ft_agrees_with_cleverminer():
         "difference": {"confidence": 0.1037},
     }
     ours = sqlguha.mine(task, source=LOANS).sql(
-        "select antecedent, succedent, first_set, second_set, a1, b1, c1, d1, a2, b2, c2, d2 from sd4ft_rules"
+        "select antecedent, succedent, first_set, second_set, a1, b1, c1, d1, a2, b2, c2, d2"
+        " from sd4ft_rules"
     )
     assert len(theirs) > 100
     assert set(ours.fetchall()) == {

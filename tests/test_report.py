@@ -50,7 +50,7 @@ def test_filter_sort_and_open_a_rule(opened):
     expect(page.locator("#plot canvas")).to_be_visible()
     expect(page.locator("#count")).to_have_text(f"Showing 25 of {len(run)} that match.")
     page.get_by_label("Uses").select_option("Salary")
-    page.get_by_label("Least confidence").fill("75")
+    page.get_by_label("Minimum confidence").fill("75")
     matching = rules[rules.rule.str.contains("Salary") & (rules.confidence >= 0.75)]
     expect(page.locator("#count")).to_contain_text(f"of {len(matching)} that")
     for ascending in False, True:

@@ -288,7 +288,7 @@ def test_faults(two_runs, arguments, remedy):
 
 def test_delete(two_runs):
     assert two_runs("delete", 1)[0] == 0
-    query = "select run_id from runs union select run_id from rule_literals union select run_id from categories"
+    query = " union ".join(f"select run_id from {v}" for v in ("runs", "rules", "categories"))
     assert two_runs("sql", query, "--format", "csv")[1].split() == ["run_id", "2"]
     two_runs("delete", 2)
     assert "holds no run" in two_runs("runs")[2]

@@ -21,7 +21,11 @@ from sqlguha.db.engine import Engine
 from sqlguha.sources.delimited import DelimitedSource
 
 LOANS = ROOT / "examples/loans.csv"
-MANY = 'source = { path = "b.txt", basket = "lines" }\nantecedent = { literals = ["*"], length = [1, 20] }\nsuccedent.literals = ["*"]\n'
+MANY = """
+source = { path = "b.txt", basket = "lines" }
+antecedent = { literals = ["*"], length = [1, 20] }
+succedent.literals = ["*"]
+"""
 
 
 @pytest.fixture

@@ -99,7 +99,8 @@ where procedure = 'cf';
 
 create or replace view uic_rules as
 select
-    f.run_id, rule_id, first_name as attribute, coalesce(ante.text, '') as antecedent,
+    f.run_id, rule_id, first_name as attribute, label as target,
+    coalesce(ante.text, '') as antecedent,
     coalesce(cond.text, '') as condition, counts, n, support, score, hits, lift,
     ltrim(concat(ante.text, ' raises ', label, ' / ' || cond.text)) as rule
 from guha_found f

@@ -17,7 +17,7 @@ _WORTH_ANOTHER_LINE = 0.1
 def highlights(rules: Rules | Correlations | Findings, count: int, measure: str) -> Array:
     """The positions of up to `count` rules, best first, of those that a holdout has confirmed.
 
-    Strength is |φ|, or else the `measure` times √n, which rewards both reach and precision. Each pick
+    Strength is |φ|, or else the `measure` times √n, for both reach and precision. Each pick
     weakens the rules that resemble it in literals or succedent, and rules out those that merely
     restate it.
     """

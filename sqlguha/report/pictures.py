@@ -81,7 +81,7 @@ CHARTS: dict[str, dict[str, Any]] = {
                             "type": "quantitative",
                             "title": "Share of its row",
                             "legend": {"format": "%"},
-                            "scale": {"domain": [0, 1], "range": ["white", "#6aa5d8"]},
+                            "scale": {"domain": [0, 1], "range": ["#f4f8fc", "#6aa5d8"]},
                         }
                     },
                 },

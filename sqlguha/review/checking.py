@@ -45,7 +45,8 @@ class Check:
         with reader.session.lend("lent", columns):
             reader.session.run("create table verdicts as from lent")
         return reader.sql(
-            f"select rule_id, holds, was as {listing.compared}_before, r.* exclude (run_id, rule_id)"
+            f"select rule_id, holds, was as {listing.compared}_before,"
+            " r.* exclude (run_id, rule_id)"
             f" from {listing.view} r join verdicts on rule_id = printf('r%016x', key)"
             f" order by holds, abs(was - {listing.compared}) desc nulls first, rule_id"
         )

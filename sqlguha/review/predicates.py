@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 from sqlguha.db.dialect import Dialect, Values
 from sqlguha.db.engine import Engine
@@ -31,7 +32,7 @@ class Predicates:
     vals: str
     form: Form | None
     encodings: dict[str, Encoding]
-    items: dict[str, tuple[str, Wanted | list[object]]]
+    items: dict[str, tuple[str, Wanted | list[Any]]]
     """Each item's column of flags, and its one-hot column or its spellings."""
     measured: dict[str, Wanted]
     shown: list[Wanted]
@@ -57,9 +58,7 @@ class Predicates:
             except Unusable as cause:
                 request.problems.append(Problem(one.key, str(cause)))
         request.check()
-        found: dict[str, Wanted | list[object]] = {
-            n: w for n, w in by_name.items() if not w.declared
-        }
+        found: dict[str, Wanted | list[Any]] = {n: w for n, w in by_name.items() if not w.declared}
         lists = (
             item_lists(engine, "vals", keys[0], form.separator) if form and len(keys) == 1 else ""
         )
@@ -90,29 +89,23 @@ class Predicates:
         """One row for each row or basket of the source."""
         if not self.form:
             return self.vals
-        flags = [f"{self._flag(name, own)} as {flag}" for name, (flag, own) in self.items.items()]
-        ids = self.form.keys[:-1]
-        if not ids:
-            return f"(select {', '.join(['vals.*', *flags])} from {self.vals}) baskets"
-        keys = [one.sql for one in ids]
-        own = [
-            *(e.wanted.sql for e in self.encodings.values()),
-            *(m.sql for m in self.measured.values()),
-        ]
-        columns = [
-            *keys,
-            *(f"min({c}) as {c}" for c in own),
-            *(f"max({f.replace(' end as ', ' end) as ')}" for f in flags),
-        ]
+        flags = {flag: self._flag(name, own) for name, (flag, own) in self.items.items()}
+        if not (keys := [one.sql for one in self.form.keys[:-1]]):
+            columns = ["vals.*", *(f"{sql} as {flag}" for flag, sql in flags.items())]
+            return f"(select {', '.join(columns)} from {self.vals}) baskets"
+        own = [*(e.wanted for e in self.encodings.values()), *self.measured.values()]
+        columns = [*keys, *(f"min({one.sql}) as {one.sql}" for one in own)]
+        columns += [f"max({sql}) as {flag}" for flag, sql in flags.items()]
         known = " and ".join(f"{key} is not null" for key in keys)
-        return f"(select {', '.join(columns)} from {self.vals} where {known} group by {', '.join(keys)}) baskets"
+        grouped = f"from {self.vals} where {known} group by {', '.join(keys)}"
+        return f"(select {', '.join(columns)} {grouped}) baskets"
 
-    def _flag(self, name: str, own: Wanted | list[object]) -> str:
+    def _flag(self, name: str, own: Wanted | list[Any]) -> str:
         if isinstance(own, Wanted):
             unknown = f"when {own.sql} is null then null " * bool(self.run.attributes[name].unknown)
             return f"case {unknown}when {holds(own, TRUE)} then 1 else 0 end"
         assert self.form
-        item, spelt = self.form.keys[-1], ", ".join(map(self.dialect.constant, own))  # type: ignore[arg-type]
+        item, spelt = self.form.keys[-1], ", ".join(map(self.dialect.constant, own))
         test = f"{item.sql} in ({spelt})" if own else "1 = 0"
         if own and (self.lists or item.is_list):
             test = f"list_has_any({self.lists or item.sql}, [{spelt}])"
@@ -139,21 +132,14 @@ class Predicates:
             category = names[code] if code != UNKNOWN else stand_in
             return None if category is None else int(category in chosen)
 
-        verdicts = [verdict(code) for code in encoding.slots]
-        *listed, unlisted, null = verdicts
-        true = self._among(encoding, [slot for slot, own in enumerate(listed) if own])
+        *listed, unlisted, null = (verdict(code) for code in encoding.slots)
+        having = {v: [slot for slot, own in enumerate(listed) if own == v] for v in (1, 0)}
         if null is None and (encoding.cuts or (unlisted == 0 and None not in listed)):
-            return true
-        cases = [f"when {value} is null then {null}"] * (null is not None or unlisted is not None)
-        cases += [
-            f"when {self._among(encoding, [s for s, own in enumerate(listed) if own == v])} then {v}"
-            for v in (1, 0)
-            if v in listed
-        ]
-        cases = cases or ["when 1 = 0 then 0"]
-        return f"case {' '.join(cases)} else {unlisted} end = 1".replace(
-            "then None ", "then null ", null is None
-        ).replace(" else None end = 1", " end = 1")
+            return self._among(encoding, having[1])
+        cases = [f"when {value} is null then {'null' if null is None else null}"]
+        cases += [f"when {self._among(encoding, s)} then {v}" for v, s in having.items() if s]
+        cases += [] if unlisted is None else [f"else {unlisted}"]
+        return f"case {' '.join(cases)} end = 1"
 
     def _among(self, encoding: Encoding, slots: list[int]) -> str:
         wanted, value = encoding.wanted, encoding.wanted.sql

@@ -50,25 +50,38 @@ def counting_query(
         return _filled_in(relation, tables[0], run.missing, *stored)
     queries = []
     for number, table in enumerate(tables, 1):
+        rows = f"{relation}\nwhere {table['condition']}"
+        if not (run.pairs or run.subjects):
+            values = _truth(table, x="antecedent", y="succedent")
+            rows = f"(select\n{values}\nfrom {rows}) truth"
         counts = [
             f"count(case when {test} then 1 end) as {name}"
-            for name, test in _cells(predicates, table).items()
+            for name, test in _cells(predicates).items()
         ]
         columns = ",\n    ".join([f"{number} as side"] * (len(tables) > 1) + counts)
-        queries.append(f"select\n    {columns}\nfrom {relation}\nwhere {table['condition']}")
+        queries.append(f"select\n    {columns}\nfrom {rows}")
     return "\nunion all\n".join(queries) + "\norder by side" * (len(tables) > 1)
 
 
-def _cells(predicates: Predicates, table: Mapping[str, str]) -> dict[str, str]:
+def _truth(table: Mapping[str, str], **roles: str) -> str:
+    """Columns that are 1, 0 or NULL, as some cedents are true, false or unknown."""
+    return ",\n".join(
+        f"    case when {table[role]} then 1\n        when not ({table[role]}) then 0 end as {name}"
+        for name, role in roles.items()
+    )
+
+
+def _cells(predicates: Predicates) -> dict[str, str]:
     run = predicates.run
     if run.pairs:
         return {
             "n": " and ".join(f"{predicates.measured[c].sql} is not null" for c in run.pairs[0])
         }
     if not run.subjects:
-        x, y = table["antecedent"], table["succedent"]
-        signs = product((f"({x})", f"not ({x})"), (f"({y})", f"not ({y})"))
-        return {cell: f"{i} and {j}" for cell, (i, j) in zip("abcd", signs, strict=True)}
+        return {
+            cell: f"x = {i} and y = {j}"
+            for cell, (i, j) in zip("abcd", product("10", "10"), strict=True)
+        }
     axes = (
         enumerate(
             [f"({predicates.categories(name, [c])})" for c in run.attributes[name].categories], 1
@@ -95,10 +108,7 @@ def _filled_in(
     usual = fillings.WORST if missing == "secured" else fillings.BEST
     orders = [usual, *map("".join, permutations("abcd-"))]
     order = min(orders, key=lambda own: np.abs(shortfall(own)).sum())
-    values = ",\n            ".join(
-        f"case when {rule[role]} then 1 when not ({rule[role]}) then 0 end as {name}"
-        for name, role in zip("xyz", rule, strict=True)
-    )
+    values = _truth(rule, x="antecedent", y="succedent", z="condition")
     routes = "".join(f"\n        when {_REACHES[cell]} then '{cell}'" for cell in order)
     counts = ",\n    ".join(
         f"count(case when cell = '{cell}' then 1 end){f' {moved:+}' if moved else ''} as {cell}"
@@ -108,8 +118,7 @@ def _filled_in(
         shortfall(order).any()
     )
     return (
-        f"-- A row with unknown values goes to the cell in which the {missing} verdict puts it.{shared}\n"
-        f"select\n    {counts}\nfrom (\n    select case{routes}\n    end as cell\n    from (\n"
-        f"        select\n            {values}\n        from {relation}\n    ) truth\n"
-        "    where coalesce(z, 1) = 1\n) cells"
+        f"-- A row with unknown values goes where the {missing} verdict puts it.{shared}\n"
+        f"select\n    {counts}\nfrom (\n    select case{routes}\n    end as cell\n"
+        f"from (select\n{values}\nfrom {relation}) truth\nwhere coalesce(z, 1) = 1) cells"
     )

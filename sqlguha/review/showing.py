@@ -109,7 +109,8 @@ def query_of(run: StoredRun, source: Any, stored: tuple[Array, Array] | None) ->
         legend = [f"{e.wanted.sql} is {name}" for name, e in own.encodings.items()]
         legend += [f"{flag} is {name}" for name, (flag, _) in own.items.items()]
         comments = "".join(f"-- {printable(line)}\n" for line in (*remark, "; ".join(legend)))
-        return f"{comments}with vals as (\n{vals}\n)\n{counting_query(own, words.cedents_of(run.rules, 0), stored)}"
+        query = counting_query(own, words.cedents_of(run.rules, 0), stored)
+        return f"{comments}with vals as (\n{vals}\n)\n{query}"
 
 
 def _rows(predicates: Predicates, condition: str, count: int) -> Rows:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.db.engine import Relation, Session, connect
-from sqlguha.db.spelling import name
-from sqlguha.errors import InputError, plural, suggest
+from sqlguha.db.engine import Relation
+from sqlguha.errors import InputError, plural
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.report.exporting import export
 from sqlguha.report.files import replacing
+from sqlguha.review.diffing import diff
 from sqlguha.review.publishing import page
 from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sqlguha.review.showing import Shown
 
 File = str | os.PathLike[str]
-REPORTED = 5_000
+REPORTED, _ATTRIBUTES = 5_000, 60
 _MOST_DRAWN_CELLS = 500_000
 
 
@@ -96,29 +96,13 @@ class Store(Reader):
 
         A row goes by its column `key`, by its basket's id, or else by its number from 1.
         """
-        from sqlguha.review.applying import firings
+        from sqlguha.review.applying import firings, tabled
 
         run, procedure = self.resolve(run)
         listing, keys = LISTINGS[procedure], self.keys(run, where, by, limit)
-        names, rows, fired = firings(self.load(run, keys), source, key)
-        session = Session(connect())
         columns = f"rule_id, {'succedent, ' * (listing.view == 'rules')}{listing.shown}, rule"
         chosen = self.some(listing.view, run, keys).project(columns)
-        session.connection.register("stream", chosen.__arrow_c_stream__())
-        lent = {
-            "ranks": {"key": keys, "rank": np.arange(len(keys))},
-            "fired": {"place": rows, "key": fired},
-            "names": {"place": np.arange(len(names)), "row": names},
-        }
-        session.run("create table chosen as from stream")
-        for table, own in lent.items():
-            with session.lend("lent", own):
-                session.run(f"create table {table} as from lent")
-        return session.connection.sql(
-            f"select row as {name(key or 'row')}, chosen.* from fired join names using (place)"
-            " join (from ranks join chosen on rule_id = printf('r%016x', key)) using (key)"
-            " order by place, rank".replace("chosen.*", columns)
-        )
+        return tabled(chosen, keys, firings(self.load(run, keys), source, key), key or "row")
 
     def diff(
         self, old: int, new: int, *, by: str | None = None, limit: int | None = None
@@ -127,44 +111,7 @@ class Store(Reader):
 
         `limit` keeps so many of each kind, those that changed most; `total` counts them all.
         """
-        (old, first), (new, second) = self.resolve(old), self.resolve(new)
-        listing = LISTINGS[second]
-        if LISTINGS[first].view != listing.view:
-            raise InputError(
-                f"Run {old} is {first} and run {new} {second}. Compare runs of one kind."
-            )
-        by = by or listing.compared
-        numeric = self.numeric_columns(listing.view)
-        if by not in numeric:
-            raise InputError(f"Rules have no measure {by!r}. {suggest(by, numeric)}")
-        size = "abs" if by == "coefficient" else ""
-        before, after = (self.measured(run, by) for run in (old, new))
-        most = "" if limit is None else f", {max(1, int(limit))}"
-        changes = f"""
-            select rule_key, before, after, coalesce(abs(after - before), before, after) as size, case
-                when x.rule_key is null then 'new' when y.rule_key is null then 'gone'
-                when {size}(after) > {size}(before) then 'stronger'
-                when {size}(after) < {size}(before) then 'weaker' end as change
-            from ({before}) x (rule_key, before) full join ({after}) y (rule_key, after) using (rule_key)"""
-        if most:
-            changes = (
-                f"select change, count(*) as total, unnest(max_by((rule_key, before, after, size)::"
-                f"struct(rule_key bigint, before double, after double, size double), (coalesce(size, 0), -rule_key){most}), recursive := true)"
-                f" from ({changes}) where change is not null group by change"
-            )
-        else:
-            changes = f"select *, count(*) over (partition by change) as total from ({changes})"
-        table = self.keep(f"from ({changes}) where change is not null")
-        [keys] = self.session.arrays(f"select rule_key from {table}")
-        texts = " union ".join(
-            f"select rule_id, rule from ({self.narrowed(listing.view, run, keys)})"
-            for run in (old, new)
-        )
-        return self.session.connection.sql(
-            f"select change, total, rule_id, before as {by}_before, after as {by}_after, rule from {table}"
-            f" join (select rule_id, min(rule) as rule from ({texts}) group by 1) on rule_id = printf('r%016x', rule_key)"
-            " order by list_position(['new', 'gone', 'stronger', 'weaker'], change), size desc, rule_id"
-        )
+        return diff(self, old, new, by, limit)
 
     def export(
         self,
@@ -198,7 +145,8 @@ class Store(Reader):
             ]
             if any(Path(folder, m).exists() and path.samefile(Path(folder, m)) for m in matches):
                 raise InputError(
-                    f"{file} is a source or the store, and is never written over. Choose another file."
+                    f"{file} is a source or the store, which is never written over. Choose "
+                    "another file."
                 )
 
     def report(
@@ -225,9 +173,10 @@ class Store(Reader):
         )
         stored, [facts] = self.load(run, keys), records(self.runs().filter(f"run_id = {run}"))
         rows = records(self.ordered(self.some(listing.view, run, keys), run, by))
+        chosen = f"those where {where}, " * bool(where)
         selection = (
-            f"This page shows only {len(rows):,} of the {facts['rule_count']:,}: "
-            f"{f'those where {where}, ' * bool(where)}from the highest {by or listing.strength} down. "
+            f"This page shows only {len(rows):,} of the {facts['rule_count']:,}: {chosen}from the "
+            f"highest {by or stored.task.get('top', {}).get('by') or listing.strength} down. "
             "Filters and sorting reach only those; `sqlguha export` gives them all."
         )
         facts["candidates"] = plural(int(facts["candidate_count"]), "possible pattern")
@@ -238,10 +187,15 @@ class Store(Reader):
             draft.write_text(text, "utf-8")
 
     def _attributes(self, run: StoredRun) -> list[tuple[Any, ...]]:
-        return self.sql(
-            "select attribute, coalesce(array_to_string((list(category || ' (' || format('{:,}', row_count)"
-            " || ')' order by row_count desc, position) filter (category is not null))[:8], ', '), '')"
-            " || if(count(category) > 8, ', …', ''), sum(row_count) filter (category is null)"
-            f" from categories where run_id = {run.run_id} group by attribute"
-            " order by bool_or(category = 'present'), -max(row_count) filter (category = 'present'), 1 limit 60"
-        ).fetchall()
+        """Each with its commonest categories and its unknown rows; of items, only the commonest."""
+        return self.sql(f"""
+            select attribute, coalesce(array_to_string(counts[:8], ', '), '')
+                || if(len(counts) > 8, ', …', ''), unknown
+            from (
+                select attribute, sum(row_count) filter (category is null) as unknown,
+                    max(row_count) filter (category = 'present') as baskets,
+                    list(format('{{}} ({{:,}})', category, row_count) order by -row_count, position)
+                        filter (category is not null) as counts
+                from categories where run_id = {run.run_id} group by attribute
+            ) order by baskets desc nulls first, attribute limit {_ATTRIBUTES}
+        """).fetchall()

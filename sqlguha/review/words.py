@@ -18,11 +18,21 @@ def cedents_of(rules: Hypotheses, rule: int) -> dict[str, Clauses]:
     }
 
 
+def _spoken(span: str) -> str:
+    """
+    >>> [_spoken(span) for span in ("≥5", "1–4", ">1–3")]
+    ['at least 5', '1–4', '>1–3']
+    """
+    ends = {"<": "under ", "≤": "at most ", ">": "over ", "≥": "at least "}
+    return span if "–" in span or " to " in span else ends.get(span[0], span[0]) + span[1:]
+
+
 def of_literal(literal: Literal) -> str:
     name = literal.attribute.name
     if literal.attribute.is_item:
         return f"{name} is {'absent' if literal.negated else 'present'}"
-    *others, last = literal.labels
+    ranged = literal.attribute.scale is not None
+    *others, last = (_spoken(text) if ranged else text for text in literal.labels)
     if not others:
         return f"{name} is {'not ' * literal.negated}{last}"
     if literal.negated:
@@ -82,7 +92,7 @@ def sentence(procedure: str, cedents: Mapping[str, Clauses], row: Mapping[str, A
     within = f", among {_rows(condition)}" * bool(condition)
     outcome = of_cedent(cedents.get("succedent", [])) or "anything holds"
     first = _rows(cedents.get("first_set", []))
-    second = _rows(cedents["second_set"]) if "second_set" in cedents else "the other rows"
+    second = f"the {_rows(cedents['second_set'])}" if "second_set" in cedents else "the other rows"
     if procedure == "correl":
         way = "rises" if row["coefficient"] > 0 else "falls"
         figures = f"rank correlation {row['coefficient']:.2f} on {row['n']:,} rows"
@@ -90,25 +100,26 @@ def sentence(procedure: str, cedents: Mapping[str, Clauses], row: Mapping[str, A
     if procedure == "sd4ft":
         return (
             f"Take the {_rows(condition, antecedent)}. {outcome} in {_share(row, '1')} of the "
-            f"{first}, and in {_share(row, '2')} of {second.replace('rows where', 'those where', 1)}."
+            f"{first}, and in {_share(row, '2')} of {second}."
         )
     if procedure == "ac4ft":
         before, after = (
             f"{_rows(cedents[f'antecedent_{when}'])}, "
-            f"{of_cedent([*cedents['succedent'], *cedents[f'succedent_{when}']])} in {_share(row, side)}"
+            f"{of_cedent([*cedents['succedent'], *cedents[f'succedent_{when}']])} "
+            f"in {_share(row, side)}"
             for when, side in (("before", "1"), ("after", "2"))
         )
         return f"Take the {_rows(condition, antecedent)}. In {before}; in {after}."
     if procedure == "uic":
         lift = "" if row["lift"] is None else f", {row['lift']:.2g} times their usual share{within}"
         return (
-            f"Of the {row['n']:,} {_rows(antecedent, condition)}, {row['hits']:,} have one of the "
-            f"weighted categories of {row['attribute']}{lift}."
+            f"Of the {row['n']:,} {_rows(antecedent, condition)}, {row['hits']:,} have "
+            f"{row['target']}{lift}."
         )
     if procedure == "cf":
         return (
-            f"{among}, the {row['n']:,} values of {row['attribute']} are spread as {row['counts']}; "
-            f"{percent(row['distance'])} of them lie otherwise than in the whole source."
+            f"{among}, the {row['n']:,} values of {row['attribute']} are spread as "
+            f"{row['counts']}; {percent(row['distance'])} of them lie otherwise than overall."
         )
     if procedure == "kl":
         strength = "no" if row["cramers_v"] is None else f"Cramér's V = {row['cramers_v']:.2f} of"
@@ -126,5 +137,5 @@ def sentence(procedure: str, cedents: Mapping[str, Clauses], row: Mapping[str, A
         )
     total = sum(row[cell] for cell in "abcd")
     usual = percent((row["a"] + row["c"]) / total if total else None)
-    baseline = f"all {_rows(condition)}"
-    return f"{outcome} in {_share(row)} of the {_rows(antecedent, condition)}, against {usual} of {baseline}."
+    rule = f"{outcome} in {_share(row)} of the {_rows(antecedent, condition)}"
+    return f"{rule}, against {usual} of all {_rows(condition)}."

@@ -36,7 +36,7 @@ class Counter(Protocol):
         """For each row of atoms of different attributes, the source rows on which all are true."""
 
     def tabulate(self, conjunctions: Array, cells: Array) -> Array:
-        """The count of each conjunction with each row of `cells`, which have the same attributes."""
+        """Each conjunction's count with each row of `cells`, all of the same attributes."""
 
     def narrow(self, live: Array) -> None:
         """Promise that only these atoms will be asked for from now on."""

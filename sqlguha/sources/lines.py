@@ -88,8 +88,8 @@ class LinesSource(LocalSource):
         rest = f"""regexp_replace({ITEM}, '^("[^"]*"|[^{mark}]*)', '') as {ITEM}"""
         readers = (
             f"select {rest if keyed else ITEM} from read_csv({as_it_is(file)}, auto_detect = false,"
-            f" header = false, skip = {skip}, delim = chr(0), quote = '', escape = '', comment = '',"
-            f" max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE},"
+            f" header = false, skip = {skip}, delim = chr(0), quote = '', escape = '',"
+            f" comment = '', max_line_size = {_LONGEST_LINE}, buffer_size = {_LONGEST_LINE},"
             f" hive_partitioning = false, columns = {{'{ITEM}': 'varchar'}})"
             for file, (skip, keyed) in zip(files, self._starts, strict=True)
         )

@@ -36,7 +36,8 @@ class JsonSource(LocalSource):
 
     def _reader(self, options: str, files: Sequence[Path] = ()) -> str:
         fixed = "records = true, hive_partitioning = false"
-        return f"from read_json([{', '.join(map(as_it_is, files or self._copies))}], {fixed}, {options})"
+        paths = ", ".join(map(as_it_is, files or self._copies))
+        return f"from read_json([{paths}], {fixed}, {options})"
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         nested = [c for c in columns if self._types[c].id in ("list", "struct", "map")]

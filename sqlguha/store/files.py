@@ -6,14 +6,14 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import duckdb
 
-from sqlguha.db.engine import Engine, Session, connect, reason
+from sqlguha.db.engine import Engine, Session, reason
 from sqlguha.db.spelling import constant, name
 from sqlguha.errors import InputError, StoreError
 from sqlguha.store import schema, writer
@@ -122,18 +122,11 @@ def save(session: Engine, path: Path, record: Record) -> int:
 
 
 def delete(path: Path, runs: Sequence[int]) -> None:
-    query = "select table_name from duckdb_columns() join duckdb_tables() using (database_name, table_name)"
-    try:
-        with (
-            closing(connect()) as connection,
-            _attached(session := Session(connection), path, read_only=False),
-        ):
-            tables = session.rows(
-                f"{query} where database_name = 'store' and column_name = 'run_id' and table_name like 'guha%'"
-            )
-            which = f"run_id in ({', '.join(map(str, runs))})"
-            session.run(
-                f"begin; {''.join(f'delete from {name(t)} where {which};' for (t,) in tables)} commit"
-            )
-    except duckdb.Error as error:
-        raise StoreError(f"Cannot write the store {path}: {reason(error)}") from error
+    which = f"run_id in ({', '.join(map(str, runs))})"
+    with Engine() as session, _attached(session, path, read_only=False):
+        tables = session.rows(
+            "select table_name from duckdb_tables() semi join (from duckdb_columns() where"
+            " column_name = 'run_id') using (table_oid) where table_name like 'guha%'"
+        )
+        deletions = "".join(f"delete from {name(table)} where {which};" for (table,) in tables)
+        session.run(f"begin; {deletions} commit")

@@ -142,8 +142,8 @@ def _literals(
 ) -> tuple[dict[int, StoredAttribute], list[Literal]]:
     with session.lend("wanted", {"literal_no": numbers}):
         found = session.rows(
-            "select attribute_no, list(category_no order by category_no), negated from guha_literals"
-            f" join wanted using (literal_no) where run_id = {run}"
+            "select attribute_no, list(category_no order by category_no), negated"
+            f" from guha_literals join wanted using (literal_no) where run_id = {run}"
             " group by literal_no, attribute_no, negated order by literal_no"
         )
     categories: dict[int, list[Any]] = defaultdict(list)

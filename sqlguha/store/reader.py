@@ -161,7 +161,7 @@ class Reader:
         _, strength, size, _ = LISTINGS[self.resolve(run)[1]]
         [task] = self.session.row(f"select task from runs where run_id = {run}")
         own = (json.loads(task).get("top") or {}).get("by")
-        first = name(by) if by else strength if own in (None, "coefficient") else own
+        first = name(by) if by else strength if own in (None, "coefficient") else name(own)
         return rules.order(f"{first} desc, {size} desc, rule_id")
 
     def keys(self, run: int, where: str | None, by: str | None, limit: int | None) -> Array:

@@ -84,7 +84,7 @@ def recast(
     numbers: Sequence[str],
     named: Mapping[str, Attribute],
 ) -> dict[str, Any]:
-    """A drawn-up 4ft task, as one of another procedure. `numbers` are columns that can be ranked."""
+    """A drawn-up 4ft task, as one of another procedure. `numbers` can be ranked."""
     base, test = task["quantifiers"]["base"], task["quantifiers"]["fisher"]
     if procedure in ("4ft", "assoc", "impl"):
         own = {"assoc": {"fisher": test}, "impl": {"founded_implication": 0.9}}.get(procedure)

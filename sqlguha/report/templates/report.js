@@ -20,7 +20,7 @@ function open(rule, scroll) {
   state.open = rule;
   byId("words").textContent = rule.words;
   byId("interval").textContent =
-    rule.interval && `Allowing for chance, the true share is likely to be from ${rule.interval} (95% interval).`;
+    rule.interval && `With so many rows, the share could well be ${rule.interval} (95% interval).`;
   byId("formula").textContent = `${rule.text} · ${rule.id}`;
   const [chart, cells] = rule.picture;
   const values = cells.map((cell) => Object.fromEntries(fields.map((field, n) => [field, cell[n]])));
@@ -106,7 +106,8 @@ update();
 if (rules.length) {
   open(rules[0], false);
   const [x, y, colour] = axes.map(axis);
-  const place = ({ format, ...rest }) => ({ ...rest, axis: { format }, scale: { zero: false } });
+  const place = ({ format, ...rest }) =>
+    ({ ...rest, axis: { format }, scale: { zero: rest.field !== "confidence" } });
   draw(byId("plot"), {
     width: 440,
     height: 230,
