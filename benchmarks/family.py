@@ -21,9 +21,9 @@ def cedents_of(procedure):
     sets = {"marital": ("subset", 1)}, 1
     return {
         "sd4ft": {
-            "antecedent": (without(ADULT, "marital", "occupation"), 2),
+            "antecedent": (without(ADULT, "relationship"), 2),
             "succedent": ({"income": ("subset", 1)}, 1),
-            **dict.fromkeys(("first_set", "second_set"), ({"occupation": ("subset", 1)}, 1)),
+            **dict.fromkeys(("first_set", "second_set"), ({"relationship": ("subset", 1)}, 1)),
         },
         "cf": {"condition": (without(ADULT, "relationship"), 3)},
         "uic": {"antecedent": (without(ADULT, "race"), 3)},

@@ -77,7 +77,7 @@ def test_the_tutorial(tmp_path):
     options = {"capture_output": True, "text": True, "cwd": tmp_path}
     done = subprocess.run(["sh", "-ec", ALIAS + steps], check=False, **options)
     assert done.returncode == 0, done.stderr
-    for sign in "5 rules among", "Counterexamples:", "Run 2 on 1,000 rows of next.csv":
+    for sign in "Only the best 5", "Counterexamples:", "Run 2 on 1,000 rows of next.csv":
         assert sign in done.stdout
     assert "purpose is debts" in (tmp_path / "demo/loans.html").read_text("utf-8")
 

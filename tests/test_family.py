@@ -190,14 +190,6 @@ def test_every_database_gives_the_same_rules(engine):
         assert pushed == sqlguha.mine(task, source=rows).rules().fetchall() != []
 
 
-def test_a_server_store_has_the_views(tmp_path):
-    url = f"sqlite:///{tmp_path}/rules.db"
-    runs = [sqlguha.mine(example(procedure), store=url) for procedure in PROCEDURES]
-    with sqlguha.Store(url) as store:
-        for run in runs:
-            assert store.rules(run.run_id).fetchall() == run.rules().fetchall()
-
-
 def cleverminer_rules(procedure, quantifiers, target=None, **cedents):
     from cleverminer import cleverminer
 

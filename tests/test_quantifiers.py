@@ -57,7 +57,9 @@ def blurred():
 
 
 def test_generators_know_every_name():
-    assert {kind.partition(".")[0] for kind in generators.KINDS} | {"base"} == set(catalogue.NAMES)
+    assert {kind.partition(".")[0] for kind in generators.KINDS} | {"base", "custom"} == set(
+        catalogue.NAMES
+    )
 
 
 @pytest.mark.parametrize("kind", generators.KINDS)

@@ -39,12 +39,13 @@ def test_a_server_store_holds_what_a_file_does(engine, prefix, tmp_path):
         assert sqlguha.mine(LOANS, store=store).run_id == 1
         assert sqlguha.mine(CORREL, source=LOANS.with_suffix(".csv"), store=store).run_id == 2
         assert sqlguha.mine(PRIME, source=ODD, store=store).run_id == 3
+        list(sqlguha.mine_all(sorted(LOANS.parent.glob("loans-*.toml")), store=store))
     with sqlguha.Store(url) as server, sqlguha.Store(file) as local:
         rule = local.sql("select rule from deductions").fetchall()[0][0]
-        assert server.why(rule) == local.why(rule)
+        assert server.why(rule, 3) == local.why(rule, 3)
         assert server.rules(1).fetchall() == local.rules(1).fetchall()
         assert math.inf in server.rules(1).df()["conviction"].tolist()
-        for view in schema.views(local._session):
+        for view in schema.views(local.session):
             columns = "* exclude (started_at, seconds)" if view == "runs" else "*"
             query = f"select {columns} from {view} order by all"
             rows = local.sql(query).fetchall()

@@ -235,4 +235,4 @@ def extrapolated(distinct: int, unique: int, times: float) -> float:
 
 
 def worth_collapsing(groups: float, rows: int) -> bool:
-    return groups < min(_WORTH_IT * rows, MOST_GROUPS)
+    return groups < min(_WORTH_IT * rows, max(MOST_GROUPS, rows / 3))

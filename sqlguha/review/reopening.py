@@ -28,6 +28,11 @@ def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> R
         if (definition := run.attributes[name].definition) is None:
             continue
         attributes[name] = dict(definition["spec"])
+        if (
+            name in run.subjects
+            and attributes[name].get("unknown") not in run.attributes[name].categories
+        ):
+            attributes[name].pop("unknown", None)  # it would be one more cell
         texts |= {name} if definition["text"] else set()
         if definition["open"] and name not in run.subjects:  # a new value is known to be no old one
             attributes[name]["other"] = _ANY_OTHER

@@ -1,6 +1,7 @@
 """A rule in plain words, for a reader who knows nothing of GUHA."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -24,6 +25,8 @@ def _spoken(span: str) -> str:
     ['at least 5', '1–4', '>1–3']
     """
     ends = {"<": "under ", "≤": "at most ", ">": "over ", "≥": "at least "}
+    if re.match(r".\d{4}-\d\d-", span):
+        ends = {"<": "before ", "≤": "no later than ", ">": "after ", "≥": "no earlier than "}
     return span if "–" in span or " to " in span else ends.get(span[0], span[0]) + span[1:]
 
 

@@ -25,6 +25,7 @@ from sqlguha.task.model import SourceSpec
 
 _MOST_REJECTS = 10_000
 _FAULTS = {"MISSING COLUMNS": "too few cells", "TOO MANY COLUMNS": "too many cells"}
+_OR_BASKETS = 'If each line is a basket of items, set basket = "lines".'
 _TOTALS = [
     spelt + end
     for word in ("Total", "Totals", "Grand total", "Sum")
@@ -109,7 +110,7 @@ class DelimitedSource(LocalSource):
                 "source.columns",
                 f"{file} seems to have no header: it starts with {listing(header, 4)}. Name the "
                 "columns with columns = […], or confirm that header with skip = "
-                f"{first}.",
+                f"{first}. {_OR_BASKETS}",
             )
         if twice := {name for name in names if _folded(names).count(name.casefold()) > 1}:
             raise refusal(
@@ -171,7 +172,8 @@ class DelimitedSource(LocalSource):
                     "source.path",
                     f"line {line} of {layout.file} has {_FAULTS.get(kind, 'an unclosed quote')} "
                     f"for {plural(len(layout.names), 'column')} split at {layout.delimiter!r}: "
-                    f"{text.strip()[:80]!r}. Fix or remove the line, or set delimiter or skip.",
+                    f"{text.strip()[:80]!r}. Fix or remove the line, or set delimiter or skip. "
+                    + _OR_BASKETS,
                 )
 
 

@@ -192,13 +192,10 @@ def _attribute(number: int, encoding: Encoding, histogram: Array) -> tuple[Attri
     slots, declared = np.array(encoding.slots), len(names) * encoding.declared
     if stand_in:
         names = list(dict.fromkeys([*names, stand_in]))
+    declared = len(names) if encoding.wanted.stored else declared
     slots[slots == UNKNOWN] = names.index(stand_in) if stand_in else len(names)
     rows = np.bincount(slots, histogram, len(names) + 1).astype(np.int64)
-    kept = np.flatnonzero(
-        (rows[:-1] > 0)
-        | (np.arange(len(names)) < declared)
-        | np.array([name == stand_in for name in names], bool)
-    )
+    kept = np.flatnonzero((rows[:-1] > 0) | (np.arange(len(names)) < declared))
     codes = np.full(len(names) + 1, len(kept))
     codes[kept] = np.arange(len(kept))
     categories = tuple(names[code] for code in kept)

@@ -41,6 +41,8 @@ class Wanted(Typed):
     maybe_item: bool = False
     """It is an item if it holds nothing but true and false."""
     is_item: bool = False
+    stored: bool = False
+    """It is a stored run's, whose categories all keep their place."""
     merge_case: bool = False
     doubt: str | None = None
 
@@ -77,6 +79,7 @@ def find_wanted(
                 request.problems.append(Problem(key, problem))
             continue
         by_name[attribute] = Wanted(name=attribute, key=key, spec=spec, columns=read, declared=True)
+        by_name[attribute].stored = request.stored_texts is not None
         by_name[attribute].verbatim = attribute in (request.stored_texts or ())
     undeclared: dict[str, Wanted] = {}
     declared, column_for = {_folded(name) for name in task.attributes}, column_finder(usable)
