@@ -61,7 +61,7 @@ def with_sqlguha(name, file, workload):
 def read_lines(file):
     separator = "," if file.endswith(".csv") else None
     with Path(file).open() as lines:
-        return [line.strip().split(separator) for line in lines]
+        return [line.rstrip("\n").split(separator) for line in lines]
 
 
 def read_adult(pd, np):

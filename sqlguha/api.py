@@ -53,7 +53,7 @@ def mine(
         raise InputError(_NO_TASK)
     place = None if store is None else targets.locate(store)
     request = request_of(task, source, target, threads)
-    return _run(Preparation(place, progress), request, (), place, target)
+    return _run(Preparation(progress, place, mining=True), request, (), place, target)
 
 
 def mine_all(
@@ -75,7 +75,7 @@ def mine_all(
             requests.append(request_of(task, source, None, threads))
         except SqlguhaError as error:
             requests.append(error)
-    with closing(Preparation(place, progress)) as preparation:
+    with closing(Preparation(progress, place, mining=True)) as preparation:
         for number, request in enumerate(requests, 1):
             outcome: Run | SqlguhaError
             try:
@@ -116,10 +116,7 @@ def _run(
 
 def explain(task: TaskLike, *, source: Any = None, progress: Progress | None = None) -> Explanation:
     """Check a task against its data, and estimate its cost, without mining."""
-    request = request_of(task, source, None)
-    limits = request.task.limits.model_copy(update={"seconds": None})
-    request.task = request.task.model_copy(update={"limits": limits})
-    with Preparation(None, progress).job(request) as job:
+    with Preparation(progress).job(request_of(task, source, None)) as job:
         return explanation(job)
 
 
@@ -133,7 +130,7 @@ def init(
     """The text of a commented task file, drafted from the data."""
     if procedure not in KINDS:
         raise InputError(f"There is no procedure {procedure!r}. {suggest(procedure, KINDS)}")
-    with Preparation(None, progress).job(request_of(None, source, target)) as job:
+    with Preparation(progress).job(request_of(None, source, target)) as job:
         return draft(job, target, procedure)
 
 

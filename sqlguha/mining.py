@@ -97,7 +97,7 @@ class Job:
             retried = self._pattern.retried(rules, self._sample(self._held_out), ratio, self._watch)
             rules = significance.confirmed(rules, self._held_out.rows, *retried)
         return replace(
-            record_of(self.request, self.data, self._watch, rules),
+            record_of(self.request, self._watch, rules, self.data),
             counting=", ".join(sorted(self.counter.used)) or "none",
             holdout_rows=self._held_out.rows if self._held_out else 0,
             candidate_count=self.candidates,
@@ -171,21 +171,21 @@ def with_sql(task: Task, engine: Engine) -> Task:
     return task.model_copy(update={"quantifiers": settings})
 
 
-def record_of(request: Request, data: Data, watch: Watch, rules: Any) -> Record:
-    task, placement = request.task, data.source.placement
+def record_of(request: Request, watch: Watch, rules: Any, data: Data | None) -> Record:
+    task, placement = request.task, data.source.placement if data else None
     return Record(
         name=request.name,
         task=task.to_json(),
         folder=str(request.folder.absolute()),
-        source=data.source.description,
+        source=data.source.description if data else "the source",
         procedure=task.procedure,
         missing=task.missing,
         count_in=placement.count_in if placement else "local",
         started_at=watch.started,
         seconds=watch.elapsed,
-        row_count=data.table.rows,
-        attributes=data.attributes,
-        unit=data.unit,
+        row_count=data.table.rows if data else 0,
+        attributes=data.attributes if data else [],
+        unit=data.unit if data else "row",
         rules=rules,
         ranked_by=(task.top.by or task.kind.strength) if task.top else None,
     )
@@ -204,22 +204,8 @@ def pairs_of(task: Task, data: Data) -> Iterator[Pair]:
 
 def unstarted(request: Request, watch: Watch, limit: str) -> Record:
     """The record of a run that met a limit while it was still reading its source."""
-    task, none = request.task, np.zeros((0, 0), np.int32)
-    cells, cedents = np.zeros((3, 3, 2, 0), np.int64), dict.fromkeys(ROLES, none)
-    return Record(
-        name=request.name,
-        task=task.to_json(),
-        folder=str(request.folder.absolute()),
-        source="the source",
-        procedure=task.procedure,
-        missing=task.missing,
-        count_in="local",
-        started_at=watch.started,
-        seconds=watch.elapsed,
-        row_count=0,
-        attributes=[],
-        unit="row",
-        rules=Rules([], np.zeros((1, 1), np.int32), cedents, Table.joined([]), none.ravel(), cells),
-        ranked_by=None,
-        stopped_at=f"{limit}, while reading the source",
-    )
+    none, cells = np.zeros((0, 0), np.int32), np.zeros((3, 3, 2, 0), np.int64)
+    cedents, terms = dict.fromkeys(ROLES, none), np.zeros((1, 1), np.int32)
+    rules = Rules([], terms, cedents, Table.joined([]), none.ravel(), cells)
+    stopped_at = f"{limit}, while reading the source"
+    return replace(record_of(request, watch, rules, None), stopped_at=stopped_at)

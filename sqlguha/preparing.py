@@ -60,15 +60,21 @@ def _needs(request: Request, baskets: bool) -> object:
 class Preparation:
     """Holds a source open, with its scratch database, for as long as later tasks can use it."""
 
-    def __init__(self, store: "Path | Server | None", progress: Progress | None) -> None:
+    def __init__(
+        self, progress: Progress | None, store: "Path | Server | None" = None, mining: bool = False
+    ) -> None:
+        """Only `mining` stops at a task's limits."""
+        self._mining = mining
         self._store, self._progress, self._stack = store, progress, ExitStack()
         self._open: tuple[Engine, Source, SourceSpec] | None = None
         self._data: tuple[object, Data] | None = None
         self.watch = Watch()
 
     def close(self) -> None:
-        self._open = self._data = None
         self._stack.close()
+
+    def _forget(self) -> None:
+        self._open = self._data = None
 
     @contextmanager
     def job(self, request: Request, later: Sequence[Request] = ()) -> Iterator[Job]:
@@ -78,26 +84,18 @@ class Preparation:
         """
         self.watch = watch = Watch(self._progress, request.task.limits.seconds)
         watch.stage("reading")
-        origin = _source_of(request)
-        kin = list(takewhile(lambda other: _source_of(other) == origin, later))
+        kin = list(takewhile(lambda other: _source_of(other) == _source_of(request), later))
         try:
             with self._stack:
+                self._stack.callback(self._forget)
                 engine, source = self._opened(request, kin)
-                engine.keep_to(watch)
-                try:
-                    if self._store:
-                        targets.check(engine, self._store, source.files)
-                    yield Job(engine, request, self._encoded(engine, source, request), watch)
-                except BaseException:
-                    self._open = self._data = None
-                    raise
-                if kin and (
-                    isinstance(source, LocalSource) or (self._fits(kin[0]) and self._is_copied())
-                ):
-                    kept = self._stack.pop_all()
-                else:
-                    kept, self._open, self._data = ExitStack(), None, None
-            self._stack = kept
+                if self._mining:
+                    engine.keep_to(watch)
+                if self._store:
+                    targets.check(engine, self._store, source.files)
+                yield Job(engine, request, self._encoded(engine, source, request), watch)
+                if kin and (isinstance(source, LocalSource) or self._is_fetched_for(kin[0])):
+                    self._stack = self._stack.pop_all()
         except TaskError as error:
             keyed = (
                 ("target" if request.drawn and key.startswith("succedent") else key, message)
@@ -122,9 +120,10 @@ class Preparation:
             held and not request.task.holdout and held[0] == _needs(request, bool(held[1].group))
         )
 
-    def _is_copied(self) -> bool:
+    def _is_fetched_for(self, request: Request) -> bool:
         """A database is let go of after each task, so only what was fetched from it can be kept."""
-        return bool(self._data and not isinstance(self._data[1].table, RemoteCodes))
+        fetched = self._data and not isinstance(self._data[1].table, RemoteCodes)
+        return bool(fetched and self._fits(request))
 
     def _encoded(self, engine: Engine, source: Source, request: Request) -> Data:
         if not self._data or not self._fits(request):

@@ -193,6 +193,15 @@ def test_codes_stay_text_in_a_month_that_has_only_digits(tmp_path):
     )
 
 
+def test_new_data_that_cannot_be_read_as_the_old_was_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n01/02/2024,u\n13/02/2024,v\n")
+    (tmp_path / "b.csv").write_text("x,y\n01/02/2024,u\n")
+    with pytest.raises(sqlguha.TaskError, match="date_format"):
+        sqlguha.mine(simple_task(), source=tmp_path / "a.csv").check(tmp_path / "b.csv")
+    with pytest.raises(sqlguha.InputError, match="has the name of a column"):
+        sqlguha.mine(simple_task("*", "*"), source=[["item", "b"]]).check([["item", "b"]])
+
+
 def test_a_python_quantifier_cannot_be_checked():
     run = sqlguha.mine(
         simple_task("purpose", "status", quantifiers={"custom": lambda a: a > 9}), source=LOANS
@@ -277,6 +286,7 @@ def test_the_commands(two_runs, tmp_path):
         (["export", "x.txt"], "End its name in"),
         (["export", "no/x.csv"], "Cannot write"),
         (["report", "--output", "b.csv"], "never written over"),
+        (["report", "--output", "page.txt"], "End the name"),
         (["delete", 1, 9], "no run 9"),
         (["apply", "--key", "idd"], "Did you mean 'id'"),
     ],

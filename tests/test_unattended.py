@@ -282,3 +282,13 @@ def test_a_spoilt_task_of_any_procedure_gives_only_our_errors(procedure):
         except sqlguha.InputError:
             refused += 1
     assert refused > 10
+
+
+def test_a_table_larger_than_the_memory_limit_spills_to_disk(tmp_path):
+    columns = ", ".join(f"(hash(hash(range, {n})) % 4)::tinyint as x{n}" for n in range(40))
+    duckdb.execute(f"copy (select {columns} from range(3000000)) to '{tmp_path}/a.parquet'")
+    task = simple_task("*", "x0", limits={"memory": "200MB"})  # DuckDB's half is under 120 MB
+    task["antecedent"]["length"] = [1, 1]
+    run = sqlguha.mine(task, source=tmp_path / "a.parquet")
+    [(total,)] = run.sql("select sum(a) from rules").fetchall()
+    assert (run.status, total) == ("complete", 39 * 3_000_000)

@@ -37,7 +37,7 @@ class PushedCounter(SqlCounter):
         blocks, _, cells = expected_cover(
             self._forecast(), np.array(remote.sizes), remote.block_cells
         )
-        return 1.3 * blocks * cells < remote.expected_groups()  # the shorter levels add a little
+        return 1.3 * blocks * cells < remote.expected_groups  # the shorter levels add a little
 
     @cached_property
     def _local(self) -> SqlCounter:

@@ -83,7 +83,7 @@ def write_tiles(
         for relation, columns in lent.items():
             loans.enter_context(engine.lend(relation, columns))
         engine.run(
-            f"create {holder} {name}_bits as {numbered};"
+            f"create or replace {holder} {name}_bits as {numbered};"
             f"create or replace table {name}_tiles as select {first_key} + rank as key, {pivoted}"
             f" from ({packed}) join members using (slot) group by key order by key;"
             f"create or replace table {name}_spans as select distinct {first_key} as key,"
@@ -100,15 +100,14 @@ def _arrange(engine: Engine, table: CodeTable, attributes: list[int], leading: i
     if not table.weighted:
         if not order:
             return table.name
-        engine.run(f"create table {name} as select {columns} from {table.name} {order}")
+        engine.run(f"create or replace table {name} as select {columns} from {table.name} {order}")
         return name
     # A row of weight 5 goes once among those of weight 1, and once among those of weight 4.
     [heaviest] = engine.row(f"select max(w) from {table.name}")
     for power in range(heaviest.bit_length()):
         rows = f"select {columns}, {power} as power from {table.name} where (w >> {power}) & 1"
-        engine.run(
-            f"{f'insert into {name}' if power else f'create table {name} as'} {rows} {order}"
-        )
+        into = f"insert into {name}" if power else f"create or replace table {name} as"
+        engine.run(f"{into} {rows} {order}")
     return name
 
 

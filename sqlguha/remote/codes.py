@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class RemoteCodes(CodeTable):
     slot_counts: Sequence[int]
     """All the slots that each expression can give, in use or not."""
     seen: dict[int | str, Any] = field(default_factory=dict)
+    """What must not change: each attribute's rows in each slot, and a checksum."""
 
     @property
     def block_cells(self) -> int:
@@ -78,12 +80,10 @@ class RemoteCodes(CodeTable):
         counts[tuple(slots)] = rows
         return counts
 
+    @cached_property
     def expected_groups(self) -> float:
         """How many different rows of codes there are."""
-        if "groups" not in self.seen:
-            packing = self._packing(range(len(self.slots)))
-            self.seen["groups"] = expected_groups(self.values, packing, self.rows)
-        return float(self.seen["groups"])
+        return expected_groups(self.values, self._packing(range(len(self.slots))), self.rows)
 
     def fetch(self, engine: Engine, measured: Mapping[str, Typed]) -> CodeTable:
         """The count of each different row of codes, and of further values, in one query."""

@@ -12,7 +12,9 @@ from sqlguha.errors import InputError
 @contextmanager
 def replacing(file: str | PathLike[str]) -> Iterator[Path]:
     """Yields a path to write to, which then takes the file's place."""
-    path = Path(file).expanduser()
+    path = Path(file).expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise InputError(f"{file} is not a file. Choose another name.")
     try:
         with tempfile.TemporaryDirectory(prefix=".sqlguha-", dir=path.parent) as folder:
             yield Path(folder, path.name)

@@ -51,6 +51,8 @@ def firings(run: StoredRun, source: Any, key: str | None) -> Firings:
     ):
         engine.run("set preserve_insertion_order = true")
         data = encoded(run, engine, opened, request, numbered=key or "")
+        if not data.table.rows:
+            return Firings(*np.zeros((3, 0), np.int64))
         view = View.ABSENT if run.missing == "false" else View.SURE
         coverage = Coverage(engine, data.table, run.rebound(data.named), SUBJECT, view)
         rows, total = [], 0

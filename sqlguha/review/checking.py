@@ -113,7 +113,7 @@ def check(run: StoredRun, before: Array, source: Any) -> Check:
                 f"The run had {run.rows:,}, so thresholds that count rows, such as base, were "
                 "lowered in proportion."
             )
-        record = record_of(replace(request, task=task), data, watch, found)
+        record = record_of(replace(request, task=task), watch, found, data)
     return Check(run.run_id, int(holds.sum()), int((~holds).sum()), notes, record, holds, before)
 
 

@@ -69,6 +69,12 @@ def encoded(
 ) -> Data:
     data = encode(engine, source, request, numbered)
     request.check()
+    for literal in request.task.condition.literals:
+        found = data.named.get(name := literal.attribute)
+        if data.table.rows and (
+            not found or found.is_item == bool(run.attributes[name].definition)
+        ):
+            raise InputError(f"The item {name!r} has the name of a column. Rename that column.")
     for name, attribute in data.named.items():
         # The label of a range depends on whether the values were all whole.
         if attribute.scale and (stored := run.attributes[name]).definition:

@@ -160,6 +160,8 @@ class Store(Reader):
     ) -> None:
         """Write one HTML page that works offline, with the first `limit` rules, or 5,000."""
         self.protect(file)
+        if Path(file).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is a web page. End the name {file} in .html.")
         run, procedure = self.resolve(run)
         listing = LISTINGS[procedure]
         [cells] = self.sql(

@@ -37,7 +37,7 @@ def define(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
         if wanted.is_list:
             remedy = f'If they are items, add basket = {{ item = "{wanted.name}" }} to [source].'
         raise Unusable(f"it holds {wanted.sql_type} values. {remedy}")
-    if spec.groups or spec.order:
+    if (spec.groups or spec.order) and not (wanted.stored and wanted.doubt):
         return _listed(session, wanted, extent)
     if wanted.doubt and not spec.each_value:
         raise Unusable(wanted.doubt)

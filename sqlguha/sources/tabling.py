@@ -50,8 +50,8 @@ def _stays(remote: RemoteCodes, task: Task) -> bool:
     if task.counting != "auto":
         return task.counting == "cubes"
     if task.source.count_in == "auto":
-        return remote.rows > MOST_GROUPS and remote.expected_groups() > MOST_GROUPS
-    return not worth_collapsing(remote.expected_groups(), remote.rows)
+        return remote.rows > MOST_GROUPS and remote.expected_groups > MOST_GROUPS
+    return not worth_collapsing(remote.expected_groups, remote.rows)
 
 
 def _with_ranks(

@@ -1,6 +1,7 @@
 """Where a run goes: a DuckDB file, or a database behind a URL."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,14 +52,15 @@ def save(session: Engine, store: "Path | Server", record: Record) -> int:
         near = store if isinstance(store, Path) else Path("rules.duckdb")
         name = f"{near.stem}-{record.started_at:%Y%m%d-%H%M%S}-{os.getpid()}{near.suffix}"
         held = isinstance(error, files.StoreBusy) or not isinstance(store, Path)
-        spare = near.with_name(name) if held else Path(tempfile.gettempdir(), name)
+        folder = near.parent
         try:
+            if not held:
+                folder = Path(tempfile.mkdtemp(prefix="sqlguha-saved-"))
             with Engine() as engine:  # a failed write can leave the first unusable
-                files.save(engine, spare, record)
-        except SqlguhaError:
-            spare.unlink(missing_ok=True)
-            spare.with_name(f"{name}.wal").unlink(missing_ok=True)
-            raise StoreError(
-                f"{error} Its earlier runs are intact. Free some space, and mine again."
-            ) from None
+                files.save(engine, spare := folder / name, record)
+        except (SqlguhaError, OSError):
+            if folder != near.parent:
+                shutil.rmtree(folder, ignore_errors=True)
+            remedy = "Its earlier runs are intact. Free some space, and mine again."
+            raise StoreError(f"{error} {remedy}") from None
         raise StoreError(f"{error} The run was saved in {spare} instead.") from None
