@@ -79,9 +79,9 @@ def check(
 ) -> None:
     """Judge a run's rules on other data. Exits with 4 if any no longer holds."""
     with sqlguha.Store(store) as opened:
-        checked = opened.check(_given(source, table, query, settings), run)
+        checked = opened.check(given := _given(source, table, query, settings), run)
         if output:
-            opened.write(checked.rules, output, source)
+            opened.write(checked.rules, output, given)
     if form is Format.table:
         typer.echo(str(checked))
     else:
@@ -145,7 +145,7 @@ def apply(
     with sqlguha.Store(store) as opened:
         fired = opened.apply(given, run, key=key, where=where, by=by, limit=limit)
         if output:
-            opened.write(fired, output, source)
+            opened.write(fired, output, given)
         elif form is not Format.table:
             console.show(fired, form)
         elif console.show(fired.limit(5 * _SHOWN), form) == 5 * _SHOWN:

@@ -91,7 +91,7 @@ def recast(
         return task | ({"quantifiers": {"base": base, **own}} if own else {})
     entries = task["antecedent"]["literals"]
     plain = [named[e["attribute"]] for e in entries if e["attribute"] in named]
-    if not target or not plain or (procedure == "correl" and len(numbers) < 2):
+    if not (target and target.categories and plain) or (procedure == "correl" and len(numbers) < 2):
         needed = "two numeric columns" if procedure == "correl" else "a target and other columns"
         raise InputError(f"A draft for {procedure} needs {needed}. Write this task by hand.")
     group, *more = sorted(plain, key=lambda a: (bool(a.scale), len(a.categories)))
