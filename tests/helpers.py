@@ -27,14 +27,20 @@ def frame(rows):
     return pa.table({name: pa.array([row[name] for row in rows], pa.string()) for name in rows[0]})
 
 
-def stored_rules(run):
-    """{(antecedent, succedent, condition): table} from the views, in the oracle's form."""
+def stored_clauses(run):
+    """{rule id: {role: {clause: literals}}} from the views."""
     clauses = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
     for rule_id, role, clause, attribute, negated, categories in run.sql(
         "select rule_id, role, clause, attribute, negated, list(category)"
         " from rule_literals group by all"
     ).fetchall():
         clauses[rule_id][role][clause].add((attribute, negated, frozenset(categories)))
+    return clauses
+
+
+def stored_rules(run):
+    """{(antecedent, succedent, condition): table} from the views, in the oracle's form."""
+    clauses = stored_clauses(run)
     found = {
         tuple(
             frozenset(map(frozenset, clauses[rule_id][role].values()))

@@ -4,7 +4,6 @@ import contextlib
 import io
 import random
 import tomllib
-from collections import defaultdict
 
 import family
 import generators
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import ROOT, SEEDS, cli, frame, problems, simple_task, tables
+from helpers import ROOT, SEEDS, cli, frame, problems, simple_task, stored_clauses, tables
 from scipy import stats
 
 import sqlguha
@@ -102,12 +101,7 @@ def random_task(rng, procedure, categories):
 
 def stored(run, procedure):
     """{rule: (cells, row of the view)}, with rules in the naive miner's form."""
-    clauses = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
-    for rule_id, role, clause, attribute, negated, categories in run.sql(
-        "select rule_id, role, clause, attribute, negated, list(category) from rule_literals"
-        " group by all"
-    ).fetchall():
-        clauses[rule_id][role][clause].add((attribute, negated, frozenset(categories)))
+    clauses = stored_clauses(run)
     query = "select rule_id, list(row_count order by side, position, column_position)"
     cells, found = dict(run.sql(f"{query} from rule_counts group by 1").fetchall()), {}
     for row in run.sql(f"from {procedure}_rules").to_arrow_table().to_pylist():
