@@ -1,5 +1,6 @@
 """A task and a source, taken through every step up to a record of true rules."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -188,6 +189,8 @@ def record_of(request: Request, watch: Watch, rules: Any, data: Data | None) -> 
         unit=data.unit if data else "row",
         rules=rules,
         ranked_by=(task.top.by or task.kind.strength) if task.top else None,
+        reading=json.dumps(data.source.reading if data else {}),
+        inputs=[str(file.absolute()) for file in data.source.files] if data else [],
     )
 
 

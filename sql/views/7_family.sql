@@ -1,7 +1,9 @@
 create or replace view guha_found as
-select f.*, printf('r%016x', rule_key) as rule_id, procedure, x.attribute as first_name, y.attribute as second_name, x.label
+select f.*, printf('r%016x', rule_key) as rule_id, procedure, x.attribute as first_name, y.attribute as second_name, x.label,
+    p_value, adjusted_p_value
 from guha_findings f
 join guha_runs using (run_id)
+left join guha_tests using (run_id, rule_key)
 left join guha_subjects x on x.run_id = f.run_id and x.axis = 1
 left join guha_subjects y on y.run_id = f.run_id and y.axis = 2;
 
@@ -37,7 +39,8 @@ select
     gap,
     ltrim(concat(
         ante.text, ' ⇒ ', coalesce(succ.text, 'true'), ' in ', first_set, ' vs ', second_set, ' / ' || cond.text
-    )) as rule
+    )) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_fourfolds x using (run_id, rule_key)
 join guha_fourfolds y using (run_id, rule_key)
@@ -72,7 +75,8 @@ select
     ltrim(concat(
         concat_ws(' ∧ ', ante.text, '[' || ab.text || ' → ' || aa.text || ']'), ' ⇒ ',
         concat_ws(' ∧ ', succ.text, '[' || sb.text || ' → ' || sa.text || ']'), ' / ' || cond.text
-    )) as rule
+    )) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_fourfolds x using (run_id, rule_key)
 join guha_fourfolds y using (run_id, rule_key)
@@ -91,7 +95,8 @@ select
     n, support, smallest, largest, smallest_share, largest_share, steps_up, steps_down,
     total_steps_up, total_steps_down, variation_ratio, nominal_variation, ordinal_variation,
     distance,
-    concat(label, ' / ' || cond.text) as rule
+    concat(label, ' / ' || cond.text) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_drawn using (run_id, rule_key)
 left join guha_cedent_texts cond on cond.run_id = f.run_id and cond.cedent_no = condition_no
@@ -102,7 +107,8 @@ select
     f.run_id, rule_id, first_name as attribute, label as target,
     coalesce(ante.text, '') as antecedent,
     coalesce(cond.text, '') as condition, counts, n, support, score, hits, lift,
-    ltrim(concat(ante.text, ' raises ', label, ' / ' || cond.text)) as rule
+    ltrim(concat(ante.text, ' raises ', label, ' / ' || cond.text)) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_drawn using (run_id, rule_key)
 left join guha_cedent_texts ante on ante.run_id = f.run_id and ante.cedent_no = antecedent_no
@@ -115,7 +121,8 @@ select
     coalesce(cond.text, '') as condition, counts,
     n, support, chi_square, cramers_v, kendall, absolute_kendall, conditional_entropy,
     mutual_information, functional_dependence,
-    concat(label, ' / ' || cond.text) as rule
+    concat(label, ' / ' || cond.text) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_drawn using (run_id, rule_key)
 left join guha_cedent_texts cond on cond.run_id = f.run_id and cond.cedent_no = condition_no
@@ -142,7 +149,8 @@ select
     x.ordinal_variation as ordinal_variation1, y.ordinal_variation as ordinal_variation2,
     x.distance as distance1, y.distance as distance2,
     gap,
-    concat(label, ' in ', first_set, ' vs ', second_set, ' / ' || cond.text) as rule
+    concat(label, ' in ', first_set, ' vs ', second_set, ' / ' || cond.text) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_drawn x using (run_id, rule_key)
 join guha_drawn y using (run_id, rule_key)
@@ -167,7 +175,8 @@ select
     x.mutual_information as mutual_information1, y.mutual_information as mutual_information2,
     x.functional_dependence as functional_dependence1, y.functional_dependence as functional_dependence2,
     gap,
-    concat(label, ' in ', first_set, ' vs ', second_set, ' / ' || cond.text) as rule
+    concat(label, ' in ', first_set, ' vs ', second_set, ' / ' || cond.text) as rule,
+    p_value, adjusted_p_value
 from guha_found f
 join guha_drawn x using (run_id, rule_key)
 join guha_drawn y using (run_id, rule_key)

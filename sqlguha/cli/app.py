@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import sqlguha
-from sqlguha.cli import console, listing, mining, reviewing
+from sqlguha.cli import comparing, console, listing, mining, reviewing
 from sqlguha.errors import SqlguhaError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (
     *(mining.mine, mining.init, mining.explain, mining.example),
     *(listing.runs, listing.rules, listing.sql, listing.why),
-    *(reviewing.show, reviewing.check, reviewing.diff, reviewing.apply),
+    *(reviewing.show, comparing.check, comparing.diff, reviewing.apply),
     *(reviewing.report, reviewing.export, reviewing.delete),
 ):
     app.command()(command)

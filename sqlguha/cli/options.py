@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -51,6 +52,10 @@ ByOption = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Sort by this, highest first.")
 ]
 LimitOption = Annotated[int | None, typer.Option(min=0, metavar="N", help="Only so many rules.")]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write all rows to a .csv, .json, .parquet or .xlsx file."),
+]
 
 
 def source_keys(
@@ -75,6 +80,12 @@ def source_keys(
             keys[key] = value.replace("\\t", "\t")
         if key == "sheet":
             keys[key] = value
-        if key in ("columns", "missing_values") and not isinstance(keys[key], list):
+        if key in ("columns", "missing_values", "text") and not isinstance(keys[key], list):
             keys[key] = [item.strip() for item in value.split(",")]
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def new_source(
+    source: str | None, table: str | None, query: str | None, settings: list[str] | None
+) -> Any:
+    return source_keys(source, table, query, None, settings) or None

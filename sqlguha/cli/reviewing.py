@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from sqlguha.cli.options import (
     ByOption,
     FormatOption,
     LimitOption,
+    OutputOption,
     QueryOption,
     RunOption,
     SetOption,
@@ -21,14 +22,10 @@ from sqlguha.cli.options import (
     StoreOption,
     TableOption,
     WhereOption,
-    source_keys,
+    new_source,
 )
 from sqlguha.errors import plural
 
-OutputOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Write all rows to a .csv, .json, .parquet or .xlsx file."),
-]
 _SHOWN = 10
 
 
@@ -59,71 +56,6 @@ def show(
             typer.echo(str(opened.show(rule_id, run, source=source, rows=rows)))
 
 
-def _given(
-    source: str | None, table: str | None, query: str | None, settings: list[str] | None
-) -> Any:
-    return source_keys(source, table, query, None, settings) or None
-
-
-def check(
-    source: Annotated[
-        str | None, typer.Option(metavar="NEW", help="By default the run's own, as it is now.")
-    ] = None,
-    store: StoreOption = DEFAULT_STORE,
-    run: RunOption = None,
-    table: TableOption = None,
-    query: QueryOption = None,
-    settings: SetOption = None,
-    form: FormatOption = Format.table,
-    output: OutputOption = None,
-) -> None:
-    """Judge a run's rules on other data. Exits with 4 if any no longer holds."""
-    with sqlguha.Store(store) as opened:
-        checked = opened.check(given := _given(source, table, query, settings), run)
-        if output:
-            opened.write(checked.rules, output, given)
-    if form is Format.table:
-        typer.echo(str(checked))
-    else:
-        console.show(checked.rules, form)
-    raise typer.Exit(console.BROKEN if checked.failed else console.DONE)
-
-
-def diff(
-    old: Annotated[int, typer.Argument(metavar="RUN")],
-    new: Annotated[int, typer.Argument(metavar="RUN")],
-    store: StoreOption = DEFAULT_STORE,
-    by: Annotated[
-        str | None, typer.Option(metavar="MEASURE", help="By default confidence.")
-    ] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            min=1, metavar="N", help=f"Of each kind; by default {_SHOWN} in a table, else all."
-        ),
-    ] = None,
-    form: FormatOption = Format.table,
-) -> None:
-    """List the rules that are new, gone, stronger or weaker in the second run."""
-    with sqlguha.Store(store) as opened:
-        if form is not Format.table:
-            console.show(opened.diff(old, new, by=by, limit=limit), form)
-            return
-        changes = opened.diff(old, new, by=by, limit=limit or _SHOWN)
-        totals = dict(changes.project("change, total").fetchall())
-        kinds = ("new", "gone", "stronger", "weaker")
-        typer.echo(
-            f"From run {old} to run {new}: {', '.join(f'{totals.get(k, 0):,} {k}' for k in kinds)}."
-        )
-        if totals:
-            typer.echo()
-            console.show(changes.project("* exclude (total)"), form)
-        for run in (
-            opened.runs().filter(f"run_id in ({old}, {new}) and status <> 'complete'").fetchall()
-        ):
-            console.say(f"Run {run[0]} is incomplete, so a rule that it lacks may yet be true.")
-
-
 def apply(
     source: Annotated[
         str | None, typer.Option(metavar="DATA", help="By default the run's own.")
@@ -141,7 +73,7 @@ def apply(
     output: OutputOption = None,
 ) -> None:
     """List which rules fire for each row."""
-    given = _given(source, table, query, settings)
+    given = new_source(source, table, query, settings)
     with sqlguha.Store(store) as opened:
         fired = opened.apply(given, run, key=key, where=where, by=by, limit=limit)
         if output:

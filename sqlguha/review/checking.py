@@ -18,7 +18,6 @@ from sqlguha.report.formats import printable, table_lines
 from sqlguha.review.reopening import encoded, reopened
 from sqlguha.samples import sample_of
 from sqlguha.store.listings import LISTINGS
-from sqlguha.store.loading import StoredRun
 from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
 from sqlguha.task.loading import load
@@ -85,8 +84,13 @@ class Check:
         return "\n".join(lines)
 
 
-def check(run: StoredRun, before: Array, source: Any) -> Check:
-    """`before` is each rule's stored value of the measure that its listing compares."""
+def check(store: Reader, run_id: int | None, source: Any, strict: bool) -> Check:
+    run_id, procedure = store.resolve(run_id)
+    run = store.load(run_id)
+    query = store.measured(run_id, LISTINGS[procedure].compared)
+    keys, values = store.session.arrays(f"select k, coalesce(v, 'nan') from ({query}) t (k, v)")
+    before = np.empty(len(keys))
+    before[np.argsort(run.keys)] = values[np.argsort(keys)]
     if _has_function(run.task.get("quantifiers", {})):
         raise InputError(
             f"Run {run.run_id} was judged by a Python function, which is not stored. "

@@ -8,7 +8,9 @@ from sqlguha.store.reader import Reader
 CHANGES = ["new", "gone", "stronger", "weaker"]
 
 
-def diff(store: Reader, old: int, new: int, by: str | None, limit: int | None) -> Relation:
+def diff(
+    store: Reader, old: int, new: int, by: str | None, limit: int | None, strict: bool
+) -> Relation:
     (old, first), (new, second) = store.resolve(old), store.resolve(new)
     view, by = LISTINGS[second].view, by or LISTINGS[second].compared
     if LISTINGS[first].view != view:

@@ -1,6 +1,5 @@
 """The store as users see it: its queries, and all that can be done with a run."""
 
-import glob
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -14,7 +13,7 @@ from sqlguha.errors import InputError, plural
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.report.exporting import export
 from sqlguha.report.files import replacing
-from sqlguha.review.diffing import diff
+from sqlguha.review.protecting import protect
 from sqlguha.review.publishing import page
 from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun
@@ -70,17 +69,14 @@ class Store(Reader):
             tables = np.array(cells).reshape(3, 3, 2, 1), np.array(table)
         return showing.query_of(stored, source, tables)
 
-    def check(self, source: Any, run: int | None = None) -> "Check":
-        """Judge a run's rules on other rows, with the categories that it stored."""
+    def check(self, source: Any, run: int | None = None, *, strict: bool = False) -> "Check":
+        """Judge a run's rules on other rows, with the categories that it stored.
+
+        With `strict`, a rule fails if it misses a threshold, by however little.
+        """
         from sqlguha.review.checking import check
 
-        run, procedure = self.resolve(run)
-        stored = self.load(run)
-        query = self.measured(run, LISTINGS[procedure].compared)
-        keys, values = self.session.arrays(f"select k, coalesce(v, 'nan') from ({query}) t (k, v)")
-        before = np.empty(len(keys))
-        before[np.argsort(stored.keys)] = values[np.argsort(keys)]
-        return check(stored, before, source)
+        return check(self, run, source, strict)
 
     def apply(
         self,
@@ -105,13 +101,22 @@ class Store(Reader):
         return tabled(chosen, keys, firings(self.load(run, keys), source, key), key or "row")
 
     def diff(
-        self, old: int, new: int, *, by: str | None = None, limit: int | None = None
+        self,
+        old: int,
+        new: int,
+        *,
+        by: str | None = None,
+        limit: int | None = None,
+        strict: bool = False,
     ) -> Relation:
-        """The rules that are `new`, `gone`, `stronger` or `weaker` in the later run.
+        """The rules that are `new`, `gone`, `reversed`, `stronger` or `weaker` in the later run.
 
         `limit` keeps so many of each kind, those that changed most; `total` counts them all.
+        With `strict`, a difference is listed even if chance could explain it.
         """
-        return diff(self, old, new, by, limit)
+        from sqlguha.review.diffing import diff
+
+        return diff(self, old, new, by, limit, strict)
 
     def export(
         self,
@@ -132,22 +137,7 @@ class Store(Reader):
 
     def protect(self, file: File, source: Any = None) -> None:
         """Refuse to write over the store, or over data that was mined."""
-        if not (path := Path(file).expanduser()).exists():
-            return
-        given = source.get("path") if isinstance(source, dict) else source
-        own: list[tuple[str, Any]] = [(".", given)] if isinstance(given, str | os.PathLike) else []
-        own += [(".", self.file)] if self.file else []
-        for folder, pattern in (*own, *self.source_paths()):
-            pattern = Path(pattern).expanduser()
-            matches: list[str | Path] = [
-                pattern,
-                *glob.glob(str(pattern), root_dir=folder, recursive=True),  # noqa: PTH207
-            ]
-            if any(Path(folder, m).exists() and path.samefile(Path(folder, m)) for m in matches):
-                raise InputError(
-                    f"{file} is a source or the store, which is never written over. Choose "
-                    "another file."
-                )
+        protect(self, file, source)
 
     def report(
         self,

@@ -34,6 +34,8 @@ class Source(ABC):
     def __init__(self, engine: Engine, spec: SourceSpec) -> None:
         self.engine, self.spec = engine, spec
         self.notes: list[str] = []
+        self.reading: dict[str, Any] = {}
+        """What was found out about how to read it. A run stores this, as JSON, for new data."""
 
     @abstractmethod
     def values(self, request: Request, wanted: list[Wanted]) -> Values:

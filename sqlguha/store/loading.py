@@ -43,6 +43,10 @@ class StoredRun:
     rules: Hypotheses
     """Its literals have only the names and categories of their attributes."""
     pairs: list[tuple[str, str]]
+    reading: dict[str, Any]
+    """How its source was read. Empty in a run that was stored before format 4."""
+    candidates: int
+    holdout_rows: int
 
     def rebound(self, attributes: Mapping[str, Attribute]) -> Hypotheses:
         """The rules over the same attributes as found in other rows. Others stay as they are."""
@@ -72,9 +76,11 @@ class StoredRun:
 def load_run(session: Session, run: int, table: str, keys: Array | None = None) -> StoredRun:
     """`table` holds the run's rules, of which all are loaded, or those with some `keys`."""
     of_run = f"where run_id = {run}"
-    task, procedure, missing, rows = session.row(
-        f"select task, procedure, missing, row_count - holdout_rows from runs {of_run}"
+    task, procedure, missing, rows, candidates, holdout_rows = session.row(
+        "select task, procedure, missing, row_count - holdout_rows, candidate_count, holdout_rows"
+        f" from runs {of_run}"
     )
+    readings = session.rows(f"select reading from guha_readings {of_run}")
     origin = session.rows(f"select folder from guha_origins {of_run}")
     roles = [name[:-3] for name in session.types(f"from {table}") if name.endswith("_no")]
     chosen = "" if keys is None else " and rule_key in (select key from wanted)"
@@ -114,6 +120,9 @@ def load_run(session: Session, run: int, table: str, keys: Array | None = None) 
         found,
         Hypotheses(literals, terms, matrices, figures=figures),
         list(pairs),
+        json.loads(readings[0][0]) if readings else {},
+        int(candidates),
+        holdout_rows,
     )
 
 

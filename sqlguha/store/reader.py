@@ -29,6 +29,7 @@ _KEY = "('0x' || rule_id[2:])::bigint"
 _BY_RULE = ("guha_tests", "guha_cells", "guha_fourfolds", "guha_distributions")
 _FOR_LOADING = (
     "guha_cedents guha_literals guha_categories guha_subjects guha_definitions guha_origins"
+    " guha_readings"
 )
 
 

@@ -39,6 +39,14 @@ class Record:
     notes: Sequence[str] = ()
     deductions: Deductions | None = None
     """Set if the rules are only the prime ones."""
+    reading: str = "{}"
+    """How the source was read, as JSON."""
+    inputs: Sequence[str] = ()
+    """The absolute path of each file that was read."""
+    hints: Sequence[str] = ()
+    """Commands to try next. They name the user's files, and so are not stored."""
+    unconfirmed: bool = False
+    """The user weakened a drawn-up task, so that chance may explain its rules."""
 
     @property
     def status(self) -> str:

@@ -37,6 +37,9 @@ _INTERNAL = [
         "deductions",
         "definitions",
         "origins",
+        "readings",
+        "inputs",
+        "ties",
     ]
 ]
 """The tables from which rules are loaded again."""

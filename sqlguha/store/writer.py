@@ -20,6 +20,7 @@ from sqlguha.version import VERSION
 
 _AND, _OR, _OPENS, _CLOSES = 1, 2, 4, 8
 _MOST_CANDIDATES = 10**38 - 1
+_TESTED = ("p_value", "adjusted_p_value")
 
 
 def write(session: Session, record: Record, label: str, run_id: int | None = None) -> int:
@@ -75,6 +76,7 @@ def _insert_run(session: Session, run_id: int, record: Record) -> None:
     spelt = ", ".join("null" if value is None else constant(value) for value in values.values())
     session.run(f"insert into guha_runs ({', '.join(values)}) values ({spelt})")
     session.run(f"insert into guha_origins values ({run_id}, {constant(record.folder)})")
+    session.run(f"insert into guha_readings values ({run_id}, {constant(record.reading)})")
 
 
 def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
@@ -102,6 +104,7 @@ def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
         "guha_literals": _columns(literals, "literal_no attribute_no category_no negated text"),
         "guha_definitions": _columns(definitions, "attribute_no definition"),
         "guha_cedents": _cedent_literals(cedents, rules.terms),
+        "guha_inputs": _columns([(path,) for path in record.inputs], "path"),
     }
     figures, keys = dict(rules.figures), {"rule_key": rules.keys}
     if isinstance(rules, Findings):
@@ -115,6 +118,8 @@ def _tables(record: Record) -> list[tuple[str, Mapping[str, Array]]]:
         own = {name: figures.pop(name) for name in ("n", "coefficient")}
         method = np.full(len(rules), rules.method, object)
         tables["guha_correlations"] = keys | numbers | own | {"x": x, "y": y, "method": method}
+        if "effective_rows" in figures:
+            tables["guha_ties"] = keys | {"effective_rows": figures.pop("effective_rows")}
     if figures:
         tables["guha_tests"] = keys | figures
     if deductions:
@@ -133,6 +138,9 @@ def _findings(
     ]
     yield "guha_subjects", _columns(subjects, "axis attribute_no attribute size label")
     figures, keys = dict(rules.figures), {"rule_key": rules.keys}
+    tested = {name: figures.pop(name) for name in _TESTED if name in figures}
+    if tested:
+        yield "guha_tests", keys | tested
     if rules.kind.endswith("rest"):
         del numbers["second_set_no"]
     yield (

@@ -38,6 +38,8 @@ class Request:
     """The user gave no task, and one is to be drawn up from the data."""
     stored_texts: set[str] | None = None
     """Set if the attributes are a stored run's: those that were text then, and so stay text."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How a stored run's source was read, if this is to be read in the same way."""
 
     def failed(self, key: str) -> bool:
         """Whether something at or under the key was set aside."""

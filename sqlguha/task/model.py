@@ -73,6 +73,7 @@ class SourceSpec(Spec):
     skip: Annotated[int, Field(ge=0)] | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    text: Labels = []
 
     @field_validator("encoding")
     @classmethod
