@@ -34,6 +34,8 @@ class Request:
     """The source, if it is a Python object."""
     replaced: bool = False
     """The caller gave a source in place of the task's, so keys for another kind of source lapse."""
+    caller_keys: frozenset[str] = frozenset()
+    """The keys of `[source]` that the caller gave beside the task. These never lapse."""
     drawn: bool = False
     """The user gave no task, and one is to be drawn up from the data."""
     stored_texts: set[str] | None = None
@@ -70,6 +72,7 @@ def load(task: TaskLike, source_keys: Mapping[str, Any] | None = None) -> Reques
         folder = Path() if source_keys.keys() & {"path", "url"} else folder
     request = _validate(raw)
     request.name, request.folder = name, folder
+    request.caller_keys = frozenset(source_keys or ())
     request.task = fitting.with_defaults(request.task)
     # A key that was set aside may be all that a task seems to lack.
     unsure = [
