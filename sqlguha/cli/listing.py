@@ -53,7 +53,9 @@ def rules(
         shown = LISTINGS[opened.resolve(run)[1]].shown.split(", ")
         columns = [*filter(_BRIEF.fullmatch, found.columns), *shown]
         columns += [column for column in _TESTED if column in found.columns]
-        columns += [by] if by and by not in (*columns, "rule") else []
+        sorted_by = opened.order(run, by).column
+        if sorted_by not in (*columns, "rule"):
+            columns.append(sorted_by)
         count = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
         if count == most and limit is None:
             console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")

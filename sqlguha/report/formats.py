@@ -13,6 +13,7 @@ from rich.cells import cell_len
 
 Rows = Iterable[Sequence[Any]]
 
+_LEAST_P_VALUE = 1e-300
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 FORMULA, NUMBER = r"'*[=+\-@\t\r]", r"[+-]?\d+(\.\d+)?"
 _FORMULA, _NUMBER = re.compile(FORMULA), re.compile(NUMBER)
@@ -31,8 +32,15 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def shown(value: Any) -> str:
+def shown(value: Any, column: str = "") -> str:
+    """A cell's text. A p-value is never 0, though it may be too small for a float.
+
+    >>> shown(0.0, "gap"), shown(2.5e-9, "p_value"), shown(0.0, "adjusted_p_value")
+    ('0.000', '2.5e-09', '<1e-300')
+    """
     if isinstance(value, float):
+        if "p_value" in column and 0 <= value < _LEAST_P_VALUE:
+            return f"<{_LEAST_P_VALUE}"
         return f"{value:.3f}" if 0.01 <= abs(value) < 1e12 or not value else f"{value:.3g}"
     return "" if value is None else printable(str(value))
 
@@ -40,7 +48,8 @@ def shown(value: Any) -> str:
 def table_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     """Aligned columns. Nothing is cut short, so a long last column may run on."""
     rows = list(rows)
-    cells = [[printable(column) for column in columns], *([*map(shown, row)] for row in rows)]
+    cells = [[printable(column) for column in columns]]
+    cells += [list(map(shown, row, columns)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(_is_number(row[place]) for row in rows) for place in range(len(columns))]
     for line in cells:
@@ -90,7 +99,7 @@ def json_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     line = "["
     for number, row in enumerate(rows):
-        yield line + "," * bool(number)
+        yield f"{line}," if number else line
         text = encode(dict(zip(columns, map(_for_json, row), strict=True)))
         line = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)
     yield line

@@ -14,10 +14,11 @@ from sqlguha.arrays import Array
 from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
 from sqlguha.db.spelling import constants, name
 from sqlguha.errors import InputError, listing, suggest
-from sqlguha.store import schema, targets, writer
+from sqlguha.store import arguments, ordering, schema, targets, writer
 from sqlguha.store.files import attach
 from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun, load_run
+from sqlguha.store.ordering import Order
 from sqlguha.store.record import Record
 from sqlguha.store.why import RULE_ID, Why, why
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 
 _KEY = "('0x' || rule_id[2:])::bigint"
+_MOST_ROWS = 2**61
+"""DuckDB refuses a LIMIT much beyond this."""
 _BY_RULE = ("guha_tests", "guha_cells", "guha_fourfolds", "guha_distributions")
 _FOR_LOADING = (
     "guha_cedents guha_literals guha_categories guha_subjects guha_definitions guha_origins"
@@ -104,7 +107,7 @@ class Reader:
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
-        self._need(query)
+        self._need(arguments.text("query", query, "select * from rules"))
         return self._relation(query)
 
     def _need(self, query: str | None, run: int | None = None) -> None:
@@ -125,7 +128,7 @@ class Reader:
     def named(self, query: str) -> Relation:
         """The result of a ready-made query."""
         queries = schema.ready_made_queries()
-        if query not in queries:
+        if arguments.text("query", query, "frontier") not in queries:
             raise InputError(f"No ready-made query {query!r}. {suggest(query, queries)}")
         return self.sql(queries[query])
 
@@ -140,7 +143,10 @@ class Reader:
         by: str | None = None,
         limit: int | None = None,
     ) -> Relation:
-        """The rules of a run, by default the latest, from the highest `by` down."""
+        """The rules of a run, by default the latest, with the strongest by `by` first.
+
+        `by` is a column, which `asc` or `desc` may follow, as in "lift asc".
+        """
         run, procedure = self.resolve(run)
         if limit is None:
             return self._chosen(run, where, by, None)
@@ -148,22 +154,31 @@ class Reader:
         return self.ordered(self.some(LISTINGS[procedure].view, run, keys), run, by)
 
     def _chosen(self, run: int, where: str | None, by: str | None, limit: int | None) -> Relation:
-        view = LISTINGS[self.resolve(run)[1]].view
-        if by and by not in (columns := self._relation(f"from {view}").columns):
-            raise InputError(f"Rules have no column {by!r} to sort by. {suggest(by, columns)}")
+        run, procedure = self.resolve(run)
+        view = LISTINGS[procedure].view
+        if where is not None:
+            self._need(arguments.text("where", where, "lift > 2"))
         self._need(view, run)
-        self._need(where or "")
         chosen = self._relation(f"from {view} where run_id = {run} and ({where or 'true'}\n)")
         ordered = self.ordered(chosen, run, by)
-        return ordered if limit is None else ordered.limit(int(limit))
+        if limit is None:
+            return ordered
+        return ordered.limit(min(arguments.whole_number("limit", limit), _MOST_ROWS))
+
+    def order(self, run: int | None, by: str | None) -> Order:
+        """How a run's rules are listed: by default as the run ranked them. `str` gives words."""
+        run, procedure = self.resolve(run)
+        if by is not None and arguments.text("by", by, "lift"):
+            return ordering.asked_for(
+                by, self._relation(f"from {LISTINGS[procedure].view}").columns
+            )
+        [task] = self.session.row(f"select task from runs where run_id = {run}")
+        top = json.loads(task).get("top") or {}
+        return ordering.as_mined(LISTINGS[procedure], top.get("by"))
 
     def ordered(self, rules: Relation, run: int, by: str | None) -> Relation:
-        """By default, in the order in which the run itself ranked its rules."""
-        _, strength, size, _ = LISTINGS[self.resolve(run)[1]]
-        [task] = self.session.row(f"select task from runs where run_id = {run}")
-        own = (json.loads(task).get("top") or {}).get("by")
-        first = name(by) if by else strength if own in (None, "coefficient") else name(own)
-        return rules.order(f"{first} desc, {size} desc, rule_id")
+        procedure = self.resolve(run)[1]
+        return rules.order(self.order(run, by).sql(LISTINGS[procedure]))
 
     def keys(self, run: int, where: str | None, by: str | None, limit: int | None) -> Array:
         """Of the chosen rules, in order. Their texts are not made unless they are asked about."""
@@ -208,7 +223,8 @@ class Reader:
 
     def find(self, rule_id: str, run: int | None) -> tuple[int, Array]:
         """The given run, or else the latest that has the rule; and the rule's key."""
-        if not RULE_ID.fullmatch(rule_id := rule_id.strip().lower()):
+        rule_id = arguments.text("rule_id", rule_id, "r27538a1c0b9e44fb").strip().lower()
+        if not RULE_ID.fullmatch(rule_id):
             raise InputError(f"{rule_id[:40]!r} is no rule_id. `sqlguha rules` lists them.")
         key = int(rule_id[1:], 16)
         runs = self.session.rows("select run_id, procedure from runs order by 1 desc")
@@ -236,6 +252,7 @@ class Reader:
 
     def why(self, rule: str, run: int | None = None) -> Why:
         """How a rule, given by its text or its id, follows from the prime rules of a run."""
+        arguments.text("rule", rule, "x(a) ⇒ y(b)")
         run = self.resolve(run)[0]
         self._need(None, run)
         self._need("rules" if RULE_ID.search(rule) else "")
@@ -243,9 +260,9 @@ class Reader:
 
     def resolve(self, run: int | None) -> tuple[int, str]:
         found = dict(self.session.rows("select run_id, procedure from runs order by 1 desc"))
-        if run is not None and run not in found:
+        run = max(found) if run is None else arguments.whole_number("run", run)
+        if run not in found:
             raise InputError(f"There is no run {run}. The latest are {listing(map(str, found))}.")
-        run = max(found) if run is None else int(run)
         return run, found[run]
 
     def close(self) -> None:

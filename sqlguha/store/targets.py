@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError, SqlguhaError, StoreError
 from sqlguha.remote.addresses import Address, is_url
-from sqlguha.store import files
+from sqlguha.store import arguments, files
 from sqlguha.store.record import Record
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 def locate(store: str | os.PathLike[str]) -> "Path | Server":
+    if not isinstance(store, str | os.PathLike):
+        raise arguments.wrong_type("store", "the path of a file, or a URL", store)
     if not is_url(store):
         return Path(store).expanduser()
     address = Address(str(store))
