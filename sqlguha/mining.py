@@ -18,7 +18,7 @@ from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
 from sqlguha.errors import plural
 from sqlguha.forecast import forecast
-from sqlguha.logic.literals import View
+from sqlguha.logic.literals import covering_view
 from sqlguha.logic.rules import ROLES, Rules
 from sqlguha.logic.tables import Table
 from sqlguha.procedures.base import Sample, rule_limit
@@ -79,8 +79,6 @@ class Job:
         else:
             found = procedure.mine(significance.most)
         self._watch.lift_limit()
-        if isinstance(self.data.table, RemoteCodes):
-            self.data.table.check_unchanged()
         rules, stopped_at, deductions = significance.corrected(found), procedure.stopped_at, None
         if not len(rules) and not stopped_at:
             self.notes.append(self._why_no_rules(len(found)))
@@ -92,6 +90,9 @@ class Job:
             )
             stopped_at = stopped_at if task.top else rule_limit(task.limits.rules)
             deductions = deductions and deductions.of_primes(rules.keys)
+        rules = procedure.for_storing(rules)
+        if isinstance(self.data.table, RemoteCodes):
+            self.data.table.check_unchanged()
         if self._held_out and len(rules):
             self._watch.stage("confirming")
             ratio = Fraction(self._held_out.rows, self._searched.rows)
@@ -119,7 +120,7 @@ class Job:
         note, rules = f"Only the best {plural(top.k, 'rule')} by {by} are kept", best.rules
         if top.diverse and len(rules):
             roles = rules.cedents.keys() - _OF_SECOND_TABLE
-            view = View.ABSENT if self.procedure.view is View.ABSENT else View.SURE
+            view = covering_view(self.request.task.missing)
             coverage = Coverage(self.engine, self._searched, rules, roles, view)
             among = f", among the best {k:,}" * (len(rules) == k)
             note += f", of those with half their rows covered by no better one{among}"

@@ -24,7 +24,7 @@ def kinds(quantifiers):
 
 class Deducer:
     def __init__(self, task, rows, categories):
-        self.missing, self.categories = task.get("missing", "secured"), categories
+        self.missing, self.categories = task.get("missing", "known"), categories
         self.values = cache(lambda c: tuple(oracle.value(c, row, self.missing) for row in rows))
         self.gaps = {name for row in rows for name, value in row.items() if value is None}
         used, quantifiers = set(kinds(task["quantifiers"])), task["quantifiers"]
@@ -62,6 +62,8 @@ class Deducer:
                 weaker = (
                     role == 1 and self.modifies and self._weaker(meant[one][1], meant[other][1])
                 )
+                if self.missing == "known" and self._counted(one) != self._counted(other):
+                    continue
                 if same or weaker or (role < 2 and self._improved(one, other, role, meant)):
                     found[one].add(other)
         spelt = defaultdict(list)
@@ -78,6 +80,10 @@ class Deducer:
             found[rule].update(other for image in images for other in spelt[image])
         return found
 
+    def _counted(self, rule):
+        """Which rows are in the rule's table, under `known`."""
+        return [X not in row and row[2] for row in zip(*map(self.values, rule), strict=True)]
+
     @staticmethod
     def _weaker(one, other):
         def implies(clause, wider):
@@ -91,6 +97,8 @@ class Deducer:
             return False
         columns = (one[role], other[role], one[1 - role], one[2])
         rows = [row for row in zip(*map(self.values, columns), strict=True) if row[3]]
+        if self.missing == "known":
+            rows = [row for row in rows if X not in row]
         if all(old == new for old, new, _, _ in rows):
             return True
         if not self.improves or (role and not self.mirrors):

@@ -139,7 +139,7 @@ def candidates(task, categories, subjects):
 
 def mine(task, rows, categories):
     """The number of candidates, and each true rule with its tables and their measures."""
-    procedure, missing = task["procedure"], task.get("missing", "delete")
+    procedure, missing = task["procedure"], task.get("missing", "known")
     subjects = [task["histogram"]["attribute"]] if "histogram" in task else []
     subjects = [*task["table"].values()] if "table" in task else subjects
     sides, settings = TWO.get(procedure, ()), task["quantifiers"]
@@ -153,7 +153,11 @@ def mine(task, rows, categories):
         return tuple(found.count(cell) for cell in product(*(categories[n] for n in subjects)))
 
     def table(rule, side):
-        some = among(rows, rule["condition"])
+        whole = rows
+        if missing == "known":
+            names = [*subjects, *(a for cedent in rule.values() for a in attributes_of(cedent))]
+            whole = [row for row in rows if all(row[name] is not None for name in names)]
+        some = among(whole, rule["condition"])
         if "first_set" in rule:
             rest = side and "second_set" not in rule
             own = rule["second_set" if side and not rest else "first_set"]
@@ -161,11 +165,11 @@ def mine(task, rows, categories):
         if procedure == "uic":
             own, baseline = cells(among(some, rule["antecedent"])), cells(some)
             weights = [task["histogram"]["weights"].get(c, 0) for c in categories[subjects[0]]]
-            return own + baseline, of_raised(own, baseline, weights, len(rows))
+            return own + baseline, of_raised(own, baseline, weights, len(whole))
         if len(subjects) == 2:
-            return cells(some), of_table(cells(some), len(categories[subjects[1]]), len(rows))
+            return cells(some), of_table(cells(some), len(categories[subjects[1]]), len(whole))
         if subjects:
-            return cells(some), of_histogram(cells(some), task, cells(rows), len(rows))
+            return cells(some), of_histogram(cells(some), task, cells(whole), len(whole))
         x, y = (
             rule[role] | rule.get(f"{role}_{sides[side]}", frozenset())
             for role in ("antecedent", "succedent")

@@ -116,7 +116,9 @@ def task(rng, categories):
         "antecedent": cedent(rng, names[: rng.randint(2, 4)], categories, 4),
         "succedent": cedent(rng, rng.sample(names[2:], rng.randint(1, 2)), categories, 2),
         "quantifiers": quantifiers(rng),
-        "missing": rng.choice(["secured", "secured", "false", "delete", "optimistic"]),
+        "missing": rng.choice(
+            ["known", "known", "secured", "secured", "false", "delete", "optimistic"]
+        ),
         "drop_idle_categories": rng.random() < 0.2,
     }
     if rng.random() < 0.25:

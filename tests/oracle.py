@@ -102,7 +102,7 @@ def fillings(triples):
 
 def acceptable_tables(quantifiers, missing, triples):
     """The tables that a true rule may be stored with; none if the rule is false."""
-    if missing == "delete":
+    if missing in ("delete", "known"):
         triples = [triple for triple in triples if X not in triple]
     tables = fillings(triples)
     passing = {table for table in tables if all_hold(quantifiers, table)}
@@ -185,10 +185,13 @@ def value(cedent, row, missing):
             return X
         return int((row[attribute] in coefficient) != negated)
 
+    if missing == "known" and any(row[name] is None for name in attributes_of(cedent)):
+        return X
     return min((max(of_literal(*literal) for literal in clause) for clause in cedent), default=1)
 
 
 def has_idle_category(antecedent, rows, missing):
+    missing = "false" if missing == "false" else "delete"
     met = [row for row in rows if value(antecedent, row, missing) == 1]
     return any(
         not negated and not coefficient <= {row[attribute] for row in met}
@@ -214,7 +217,7 @@ def described(task, rows, categories):
 
 def mine(task, rows, categories):
     """The number of candidates, and each true rule with the tables it may be stored with."""
-    missing, quantifiers = task.get("missing", "secured"), task.get("quantifiers", {})
+    missing, quantifiers = task.get("missing", "known"), task.get("quantifiers", {})
     values = cache(lambda cedent: [value(cedent, row, missing) for row in rows])
     verdict = cache(lambda triples: acceptable_tables(quantifiers, missing, triples))
     true = {}

@@ -68,7 +68,7 @@ def random_task(rng, procedure, categories):
     task = {
         "procedure": procedure,
         "attributes": {name: {"order": order} for name, order in categories.items()},
-        "missing": rng.choice(["delete", "delete", "false"]),
+        "missing": rng.choice(["known", "known", "delete", "false"]),
         "quantifiers": one_table(),
     }
     if kind == "4ft":

@@ -7,7 +7,7 @@ import numpy as np
 from sqlguha.arrays import Array, side_by_side
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.engine import Engine
-from sqlguha.logic.literals import View
+from sqlguha.logic.literals import Atom, View
 from sqlguha.logic.rules import Hypotheses
 
 SUBJECT = ("antecedent", "condition", "first_set", "antecedent_before")
@@ -33,13 +33,21 @@ class Coverage:
         bits = self._bits[0]
         for term in self._terms[rule].tolist():
             if term not in self._bits:
-                literals = self._rules.terms[term]
-                self._bits[term] = _packed(np.any([*map(self._true, literals[literals > 0])], 0))
+                self._bits[term] = _packed(self._rows_of_term(term))
             bits = bits & self._bits[term]
         return bits
 
-    def _true(self, literal: int) -> Array:
-        attribute, codes, inverted = self._rules.literals[literal - 1].atom(self._view)
+    def _rows_of_term(self, term: int) -> Array:
+        literals = [self._rules.literals[n - 1] for n in self._rules.terms[term].tolist() if n]
+        rows = np.any([self._true(literal.atom(self._view)) for literal in literals], axis=0)
+        if self._view is View.KNOWN and len(literals) > 1:
+            for literal in literals:
+                if literal.attribute.unknown:
+                    rows &= self._true(literal.known_atom())
+        return np.asarray(rows)
+
+    def _true(self, atom: Atom) -> Array:
+        attribute, codes, inverted = atom
         if attribute >= len(self._table.codes):  # an item
             return np.asarray(self._table.column(self._engine, attribute) == inverted)
         if attribute not in self._slots:

@@ -12,16 +12,21 @@ import numpy as np
 from sqlguha.arrays import Array, mix, spread
 from sqlguha.errors import refusal
 from sqlguha.logic.cedents import Cedent, Choice
-from sqlguha.logic.literals import Attribute
+from sqlguha.logic.literals import Attribute, View
 from sqlguha.search.terms import Terms
 
 MOST_NESTED = 5_000
 
 
 class Meanings:
-    def __init__(self, terms: Terms, succedent: Cedent, absent: bool) -> None:
-        """If `absent`, an unknown value is one more category, which no positive literal names."""
-        self._terms, self._succedent, self._absent = terms, succedent, absent
+    def __init__(self, terms: Terms, succedent: Cedent, view: View) -> None:
+        """In the view `ABSENT`, unknown is one more category, which no positive literal names."""
+        self._terms = terms
+        self._succedent = succedent
+        self._absent = view is View.ABSENT
+        blanks = [view is View.KNOWN and x.attribute.unknown > 0 for x in terms.literal_list]
+        self._costs_rows = np.array([False, *blanks])
+        """Whether a rule loses rows when a literal joins it."""
         self._numbers = {literal: n for n, literal in enumerate(terms.literal_list, 1)}
         hashes, sizes, of_code = [(0, 0)], [0], {}
         for attribute, coefficient, negated in self._numbers:
@@ -43,15 +48,19 @@ class Meanings:
     def _codes(self, attribute: Attribute) -> int:
         return len(attribute.categories) + bool(self._absent and attribute.unknown)
 
-    def stronger(self, terms: Array) -> Iterator[tuple[Array, Array]]:
+    def stronger(self, terms: Array, same_rows: bool = False) -> Iterator[tuple[Array, Array]]:
         """Succedent terms made one step stronger: a disjunct dropped, or a coefficient narrowed.
 
-        Yields places among `terms`, and the sums of their stronger forms.
+        Yields places among `terms`, and the sums of their stronger forms. With `same_rows`, only
+        forms that are sure to be counted on the same rows.
         """
         starts, counts, narrower = self._narrower
         for literals in self._terms.literals[terms].T:
             rest = self.sums[terms] - self.hashes[literals]
-            places = np.flatnonzero((literals > 0) & (self._terms.length[terms] > 1))
+            droppable = (literals > 0) & (self._terms.length[terms] > 1)
+            if same_rows:
+                droppable &= ~self._costs_rows[literals]
+            places = np.flatnonzero(droppable)
             yield places, rest[places]
             places, others = spread(starts[literals], counts[literals])
             yield places, rest[places] + self.hashes[narrower[others]]

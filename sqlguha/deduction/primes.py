@@ -123,6 +123,8 @@ class _Steps:
         rules, missing = self._rules, self._missing
         a, b, c, d = rules.tables
         table = rules.tables if role == _ANTECEDENT else type(rules.tables)(a, c, b, d)
+        if missing == "known":  # an equal m means that the conjunct has no blank among the rows
+            return [table.r, table.m], [table.a, table.m]
         if missing == "false" or not len(rules.blurred):
             return [table.r], [table.a]
         cells = rules.cells.sum(axis=2)
@@ -145,9 +147,11 @@ class _Steps:
             rest = self._shares[_SUCCEDENT][rules] - shares[column[rules]]
             for places, sums in meanings.stronger(column[rules]):
                 stronger = rest[places] + term_hashes(_SUCCEDENT, sums)
-                self._settle(
-                    Law.MODIFICATION, rules[places], self._with_succedent(rules[places], stronger)
-                )
+                premises = self._with_succedent(rules[places], stronger)
+                if self._missing == "known":  # a disjunct with blanks takes rows away
+                    m = self._rules.tables.m
+                    premises[m[premises] != m[rules[places]]] = -1
+                self._settle(Law.MODIFICATION, rules[places], premises)
         # φ ∧ L ⇒ ψ gives φ ⇒ ψ ∨ ¬L.
         term = succedents.sum(axis=1) * (np.count_nonzero(succedents, axis=1) == 1)
         for literals in self._rules.terms.T:

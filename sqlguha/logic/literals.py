@@ -56,6 +56,8 @@ class View(IntEnum):
     """True where it is 1 or X."""
     ABSENT = 2
     """True where it is 1 once an unknown value counts as being in no category."""
+    KNOWN = 3
+    """True where it is 1 and none of its attributes is unknown. On one literal, as `SURE`."""
 
 
 class Atom(NamedTuple):
@@ -88,6 +90,10 @@ class Literal(NamedTuple):
             codes += (len(self.attribute.categories),)
         return Atom(self.attribute.number, codes, self.negated)
 
+    def known_atom(self) -> Atom:
+        """True where the attribute is not unknown."""
+        return Atom(self.attribute.number, (len(self.attribute.categories),), True)
+
     @property
     def categories(self) -> list[str]:
         return [self.attribute.categories[code] for code in self.coefficient]
@@ -116,3 +122,8 @@ class Literal(NamedTuple):
 
 def _quoted(text: str, always: bool = False) -> str:
     return json.dumps(text, ensure_ascii=False) if always or _NEEDS_QUOTES.search(text) else text
+
+
+def covering_view(missing: str) -> View:
+    """The view in which a cedent is true on just the rows that surely count for it."""
+    return {"false": View.ABSENT, "known": View.KNOWN}.get(missing, View.SURE)

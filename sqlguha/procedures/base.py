@@ -14,6 +14,7 @@ from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View
 from sqlguha.logic.rules import Hypotheses
+from sqlguha.logic.tables import Table
 from sqlguha.procedures.top import Best
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.quantifiers.distributions import Gauges
@@ -117,6 +118,10 @@ class Procedure(ABC, Generic[Found]):
         """With the figures that only the rules that are kept need."""
         return found
 
+    def for_storing(self, found: Found) -> Found:
+        """The last step, on the rules that every sieve has kept."""
+        return found
+
     def advice(self, found: Found) -> list[str]:
         """Notes on how far the rules can be trusted."""
         return []
@@ -218,6 +223,8 @@ class Tabulating(Procedure[Found]):
     gauges: Gauges
     subjects: Sequence[Attribute] = ()
     label = ""
+    width: int
+    """How many of a table's columns are counts of its own rows. Any others describe the source."""
 
     @abstractmethod
     def cells_of(self, found: Found) -> Array:
@@ -225,7 +232,10 @@ class Tabulating(Procedure[Found]):
 
     @abstractmethod
     def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
-        """The cells of any rules, on the rows where further formulas are true."""
+        """The cells of any rules, on the rows where further formulas are true.
+
+        Under `known`, those may only say that further attributes are known.
+        """
 
     @abstractmethod
     def passes(self, tables: Array) -> Array:
@@ -234,6 +244,10 @@ class Tabulating(Procedure[Found]):
     @abstractmethod
     def named_cells(self, tables: Array) -> dict[str, Array]:
         """What a custom quantifier sees."""
+
+    @abstractmethod
+    def differences(self, first: Array, second: Array) -> Table:
+        """The four-fold tables by which `significance` tests that two tables differ."""
 
     @abstractmethod
     def gap(self, first: Array, second: Array) -> Array:

@@ -63,15 +63,17 @@ class Pattern:
     def procedure(self, sample: Sample, level: Fraction | None, watch: Watch) -> Procedure[Any]:
         """`level` replaces the α of each statistical test."""
 
-        def plain(task: Task) -> Tabulating[Any]:
+        def plain(task: Task, level: Fraction | None = None) -> Tabulating[Any]:
             if task.kind.table == "fourfold":
                 return FourFt(task, self.cedents, sample, level, watch)
             kind = Uic if task.procedure == "uic" else Distribution
-            return kind(task, self.cedents, self.subjects, sample, watch)
+            return kind(task, self.cedents, self.subjects, sample, level, watch)
 
         if self.task.procedure == "correl":
             return Correl(self.task, self.cedents, self.pairs, sample, level, watch)
-        return Twofold(self.task, self.cedents, plain) if self.task.kind.sides else plain(self.task)
+        if self.task.kind.sides:
+            return Twofold(self.task, self.cedents, plain, level)
+        return plain(self.task, level)
 
     def retried(
         self, rules: Hypotheses, sample: Sample, ratio: Fraction, watch: Watch
@@ -85,4 +87,5 @@ class Pattern:
             sample, None, watch
         )
         procedure.terms = Terms.given(rules.literals, rules.terms)
-        return procedure.retried(rules)
+        true, found = procedure.retried(rules)
+        return true, procedure.for_storing(found)

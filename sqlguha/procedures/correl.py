@@ -48,7 +48,8 @@ class Correl(Procedure[Correlations]):
         self._pairs = pairs
         self._judge = RankJudge(task.quantifiers, task.correlation.direction, level)
         self.thresholds = self._judge.thresholds
-        super().__init__(task, cedents, sample, search_view(task.missing), self._judge.base, watch)
+        view = search_view(task.missing, sample)
+        super().__init__(task, cedents, sample, view, self._judge.base, watch)
 
     @property
     def blocker(self) -> str:

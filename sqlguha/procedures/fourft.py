@@ -22,7 +22,7 @@ from sqlguha.procedures.idle import IdleCategories
 from sqlguha.procedures.sweep import Sweep, can_sweep
 from sqlguha.procedures.trial import Trial, is_settled, search_view
 from sqlguha.progress import Watch
-from sqlguha.quantifiers import catalogue, definitions
+from sqlguha.quantifiers import catalogue, cellwise, definitions
 from sqlguha.quantifiers.distributions import of_fourfolds
 from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import MEASURES
@@ -71,7 +71,9 @@ class FourFt(Tabulating[Rules]):
         [floor] = self._floors(np.array([0 if parted else sample.rows]))
         pool = pooled(cedents["antecedent"], cedents["succedent"]) if task.kind.classical else None
         menus = {_POOL: pool, "condition": cedents["condition"]} if pool else None
-        super().__init__(task, cedents, sample, search_view(task.missing), int(floor), watch, menus)
+        view = search_view(task.missing, sample)
+        super().__init__(task, cedents, sample, view, int(floor), watch, menus)
+        self.width = 4
         self._prompt = bool(task.limits.given("seconds") or task.top)
         """Whether to judge candidates as soon as they are counted."""
         self.gauges = of_fourfolds()
@@ -99,6 +101,9 @@ class FourFt(Tabulating[Rules]):
     def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
         if self._settled:
             return np.array(self._trial.tables(cedents, within)).T
+        if self.view is View.KNOWN:
+            tables = self._trial.tables(cedents, within)
+            return np.array(self._trial.on_known_rows(cedents, tables, within)).T
         return np.array(self._judge.filled(raw_cells(self.tally, cedents, None, within))).T
 
     def passes(self, tables: Array) -> Array:
@@ -107,13 +112,20 @@ class FourFt(Tabulating[Rules]):
     def named_cells(self, tables: Array) -> dict[str, Array]:
         return Table(*tables.T).named()
 
+    def differences(self, first: Array, second: Array) -> Table:
+        """The two confidences. Where the succedent changes, the same rows may push one up and
+        the other down. That at most doubles the variance, so the counts are halved."""
+        if self.task.given("flexible_succedent"):
+            first, second = first // 2, second // 2
+        return cellwise.between(first[:, :2], second[:, :2], [2])
+
     def gap(self, first: Array, second: Array) -> Array:
         confidence = self.gauges["confidence"].of
         return np.asarray(np.abs(confidence(first) - confidence(second)))
 
     @cached_property
     def _meanings(self) -> Meanings:
-        return Meanings(self.terms, self.cedents["succedent"], self.view is View.ABSENT)
+        return Meanings(self.terms, self.cedents["succedent"], self.view)
 
     def _floors(self, m: Array) -> Array:
         return self._judge.floor(np.maximum(m - self._losable, 0))
@@ -123,13 +135,16 @@ class FourFt(Tabulating[Rules]):
 
     def aim_above(self, by: str, value: float, size: int) -> None:
         # With unknowns to fill in, the table that is ranked is not the one that is searched.
-        if self.task.missing == "false" or not self.sample.has_unknowns:
+        if self.task.missing in ("false", "known") or not self.sample.has_unknowns:
             self._judge.raise_bar(definitions.beating(by, value, size))
 
     def completed(self, found: Rules) -> Rules:
         if not self._judge.tests:
             return found
         return found.with_figures(p_value=self._judge.p_values(found, self.task.is_corrected))
+
+    def for_storing(self, found: Rules) -> Rules:
+        return self._trial.with_raw_cells(found) if self.view is View.KNOWN else found
 
     def pieces(self) -> Iterator[Rules]:
         none = dict.fromkeys(ROLES, np.zeros((0, 0), np.int32))
@@ -262,7 +277,7 @@ class FourFt(Tabulating[Rules]):
         tables = trial.tables(rules.cedents, np.zeros((len(rules), 0), np.int32))
         hopeful[trial.hopeful(tables)] = True
         found, true = trial.verdicts(rules.cedents, tables)
-        if judge.missing != "false":
+        if judge.missing not in ("false", "known"):
             failed = np.flatnonzero(~true[found.blurred])
             tables.put(found.blurred[failed], judge.filled(found.cells[..., failed]))
         p_value = {"p_value": judge.p_values(found, True)} if judge.tests else {}

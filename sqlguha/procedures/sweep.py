@@ -45,7 +45,8 @@ class Sweep:
             [terms.length[own], meanings.sizes[terms.literals[own]].sum(axis=1)]
         )
         self._waves = np.flatnonzero(np.diff(group_rows(marks)[0], prepend=-1, append=-1)).tolist()
-        edges = [(rows, index.find(sums)) for rows, sums in meanings.stronger(own)]
+        stronger = meanings.stronger(own, same_rows=True)
+        edges = [(rows, index.find(sums)) for rows, sums in stronger]
         self._stronger = _layers(edges, len(own))
         self._halves = [
             (index.find(meanings.sums[own] - hashes), index.find(hashes))

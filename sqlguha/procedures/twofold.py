@@ -2,9 +2,14 @@
 
 Each table is found by the plain procedure, under its own quantifiers. Those that share the rest of
 their rule are then paired, so counting follows the tables and not their pairs.
+
+Under `known` there is one exception: a set's table loses the rows on which the other set has a
+blank. Such tables are found by their size alone, and are counted anew and judged in each pair.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -15,7 +20,7 @@ from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import Findings, Hypotheses, cedent_hashes
 from sqlguha.procedures.base import Procedure, Tabulating
 from sqlguha.progress import LimitReached
-from sqlguha.quantifiers import custom
+from sqlguha.quantifiers import bounds, cellwise, custom
 from sqlguha.quantifiers.bounds import COMPARISONS, Compared, Gate, Test, comparison, measured
 from sqlguha.task import fitting
 from sqlguha.task.model import Task
@@ -29,9 +34,16 @@ _CHANGES = tuple(
 
 class Twofold(Procedure[Findings]):
     def __init__(
-        self, task: Task, cedents: Mapping[str, Cedent], make: Callable[[Task], Tabulating[Any]]
+        self,
+        task: Task,
+        cedents: Mapping[str, Cedent],
+        make: Callable[[Task], Tabulating[Any]],
+        level: Fraction | None,
     ) -> None:
-        """`make` gives the plain procedure for a task with one table's quantifiers."""
+        """`make` gives the plain procedure for a task with one table's quantifiers.
+
+        `level` replaces the α of the test `significance`.
+        """
         self._changes = task.procedure == "ac4ft"
         self._own = _CHANGES if self._changes else _SETS
         """For each table, the cedent that it adds to each of the plain procedure's."""
@@ -42,19 +54,27 @@ class Twofold(Procedure[Findings]):
             cedents.get(one) == cedents.get(other)
             for one, other in zip(*(own.values() for own in self._own), strict=True)
         )
-        for side, own in zip(self._sides, self._own, strict=True):
-            side.serve(self, own)
         first, second = self._sides
+        self._entangled = first.view is View.KNOWN and _sets_have_other_blanks(cedents)
+        self._finders = self._sides
+        if self._entangled:
+            sizes = [{"base": Decimal(side.floor)} for side in self._sides]
+            self._finders = [make(task.model_copy(update={"quantifiers": q})) for q in sizes]
+        for side, finder, own in zip(self._sides, self._finders, self._own, strict=True):
+            side.serve(self, own)
+            finder.serve(self, own)
         floor = first.floor if task.second_set.rest else min(first.floor, second.floor)
         super().__init__(task, cedents, first.sample, first.view, floor, first.watch)
-        self._gate, self._paired = Gate(list(self._tests())), False
+        self._test = cellwise.CellTest(first.differences)
+        self._gate = Gate(list(self._tests(level)))
+        self._paired = False
         self.thresholds = [
             f"{name} = {{ {', '.join(side.thresholds)} }}"
             for name, side in zip(self._names, self._sides, strict=True)
         ] + [test.name for test in self._gate.tests]
         self._blocked = 0
 
-    def _tests(self) -> Iterator[Test]:
+    def _tests(self, level: Fraction | None) -> Iterator[Test]:
         settings, side = self.task.quantifiers, self._sides[0]
         for kind in COMPARISONS:
             for name, setting in settings.get(kind, {}).items():
@@ -70,6 +90,8 @@ class Twofold(Procedure[Findings]):
 
         if custom.KEY in settings:
             yield Test(f"custom = {str(settings[custom.KEY])!r}", holds)
+        for name, differ in bounds.significance(settings, level, self._test):
+            yield Test(name, lambda x, y, i, j, differ=differ: differ(x.tables[i], y.tables[j]))
 
     def probes(self) -> list[Literal]:
         return self._sides[0].probes()
@@ -81,7 +103,7 @@ class Twofold(Procedure[Findings]):
         return f"{self._names[self._blocked]} = {{ {self._sides[self._blocked].blocker} }}"
 
     def pieces(self) -> Iterator[Findings]:
-        pieces = self._sides[0].pieces()
+        pieces = self._finders[0].pieces()
         empty = next(pieces)
         none, cells = np.zeros(0, np.intp), self._sides[0].cells_of(empty)
         yield self._rules(
@@ -94,7 +116,7 @@ class Twofold(Procedure[Findings]):
         first = self._gathered(empty, pieces)
         if len(first):
             self._blocked = 1
-            second = first if self._alike else self._gathered(empty, self._sides[1].pieces())
+            second = first if self._alike else self._gathered(empty, self._finders[1].pieces())
             yield from self._pairs(first, second)
 
     def _gathered(self, empty: Hypotheses, pieces: Iterator[Hypotheses]) -> Hypotheses:
@@ -132,7 +154,14 @@ class Twofold(Procedure[Findings]):
             for one in marks[0].T:
                 for other in marks[1].T:
                     differ &= (one[i] != other[j]) | (self._changes & (one[i] == 0))
-            yield self._judged(ones, others, compared, i[differ], j[differ])
+            i, j = i[differ], j[differ]
+            if self._entangled:
+                cedents = {role: pick(terms, i) for role, terms in ones.items()}
+                cedents["second_set"] = pick(others["second_set"], j)
+                true, rules = self._counted_anew(cedents)
+                yield rules.take(np.flatnonzero(true))
+            else:
+                yield self._judged(ones, others, compared, i, j)
 
     def _judged(
         self,
@@ -171,10 +200,14 @@ class Twofold(Procedure[Findings]):
 
     def _rest(self, shared: dict[str, Array], sets: Array, own: Array) -> Array:
         """The tables outside the first sets. A row whose first set is unknown is in neither."""
-        tables_of = self._sides[0].tables_of
+        side = self._sides[0]
+        if self.view is View.KNOWN:
+            rest = side.tables_of(shared, self.tally.known(sets))
+            rest[:, : side.width] -= own[:, : side.width]
+            return rest
         if self.view is not View.ABSENT and self.tally.blurred[sets].any():
-            own = tables_of(shared, self.tally.formulas(sets, View.POSSIBLE))
-        return np.asarray(tables_of(shared, sets[:, :0]) - own)
+            own = side.tables_of(shared, self.tally.formulas(sets, View.POSSIBLE))
+        return np.asarray(side.tables_of(shared, sets[:, :0]) - own)
 
     def _with_the_rest(self, found: Hypotheses) -> Findings:
         (first, second), ones = self._sides, self._parted(found, 0)
@@ -200,29 +233,43 @@ class Twofold(Procedure[Findings]):
         return found.with_figures(cells1=tables[0][i], cells2=tables[1][j])
 
     def retried(self, rules: Hypotheses) -> tuple[Array, Findings]:
-        cedents, every = dict(rules.cedents), np.arange(len(rules))
-        none = cedents["condition"][:, :0]
-        cedents.setdefault(self._own[1].get("condition", "condition"), none)
-        shared = {
-            r: t for r, t in cedents.items() if not any(r in own.values() for own in self._own)
-        }
-        tables = [
-            side.tables_of(
-                shared | {r: side_by_side(shared[r], cedents[a]) for r, a in own.items()}, none
-            )
-            for side, own in zip(self._sides, self._own, strict=True)
-        ]
+        cedents = dict(rules.cedents)
         if self.task.second_set.rest:
-            tables[1] = self._rest(shared, cedents["first_set"], tables[0])
-        both = np.intersect1d(self._sides[0].passes(tables[0]), self._sides[1].passes(tables[1]))
-        first, second = map(Compared, tables)
-        true = np.zeros(len(rules), bool)
-        true[both[self._gate.passing(len(both), lambda p: (first, second, both[p], both[p]))]] = (
-            True
+            cedents["second_set"] = cedents["condition"][:, :0]
+        true, found = self._counted_anew(cedents)
+        return true, self.completed(found)
+
+    def _counted_anew(self, cedents: dict[str, Array]) -> tuple[Array, Findings]:
+        """Whether each of some rules is true, and the rules with their tables."""
+        added = {role for own in self._own for role in own.values()}
+        shared = {role: terms for role, terms in cedents.items() if role not in added}
+        first = self._table(0, shared, cedents)
+        if self.task.second_set.rest:
+            second = self._rest(shared, cedents["first_set"], first)
+        else:
+            second = self._table(1, shared, cedents)
+        every = np.arange(len(first))
+        return self.meets(first, second), self._rules(
+            cedents, cedents, (first, second), every, every
         )
-        return true, self.completed(
-            self._rules(cedents, cedents, (tables[0], tables[1]), every, every)
-        )
+
+    def _table(self, side: int, shared: dict[str, Array], cedents: dict[str, Array]) -> Array:
+        joined = {r: side_by_side(shared[r], cedents[a]) for r, a in self._own[side].items()}
+        within = cedents["condition"][:, :0]
+        if self.view is View.KNOWN and not self._changes:
+            sets = [cedents["first_set"], cedents["second_set"]]
+            within = self.tally.known(sets[1 - side], besides=sets[side])
+        return self._sides[side].tables_of(shared | joined, within)
+
+    def meets(self, first: Array, second: Array) -> Array:
+        """Whether each pair of tables meets all the quantifiers."""
+        both = np.intersect1d(self._sides[0].passes(first), self._sides[1].passes(second))
+        self._paired |= len(both) > 0
+        compared = Compared(first), Compared(second)
+        kept = self._gate.passing(len(both), lambda places: (*compared, both[places], both[places]))
+        true = np.zeros(len(first), bool)
+        true[both[kept]] = True
+        return true
 
     def ranking(self, found: Findings, by: str) -> tuple[Array, Array]:
         side, tables = self._sides[0], [found.figures[f"cells{number}"] for number in "12"]
@@ -236,15 +283,31 @@ class Twofold(Procedure[Findings]):
 
     def completed(self, found: Findings) -> Findings:
         side = self._sides[0]
+        tables = found.figures["cells1"], found.figures["cells2"]
+        if cellwise.KEY in self.task.quantifiers:
+            found = found.with_figures(p_value=self._test.p_values(*tables))
         if not len(found):
             return found
-        tables = found.figures["cells1"], found.figures["cells2"]
         measures = {
             f"{name}{number}": measured(gauge, own)
             for number, own in enumerate(tables, 1)
             for name, gauge in side.gauges.items()
         }
         return found.with_figures(gap=side.gap(*tables), **measures)
+
+    def for_storing(self, found: Findings) -> Findings:
+        width = self._sides[0].width
+        return found.with_figures(**{n: found.figures[n][:, :width] for n in ("cells1", "cells2")})
+
+
+def _sets_have_other_blanks(cedents: Mapping[str, Cedent]) -> bool:
+    """Whether one of two generated sets can have an attribute with blanks that the other lacks."""
+    if "second_set" not in cedents:
+        return False
+    sets = cedents["first_set"], cedents["second_set"]
+    attributes = {choice.attribute for cedent in sets for choice in cedent.choices}
+    always_shared = len(attributes) == 1 and all(cedent.shortest for cedent in sets)
+    return not always_shared and any(attribute.unknown for attribute in attributes)
 
 
 def _compact(terms: Array) -> Array:

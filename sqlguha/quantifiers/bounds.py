@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Context, Decimal, localcontext
+from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from sqlguha.arrays import Array, pick
 from sqlguha.errors import Problem, suggest
-from sqlguha.quantifiers import catalogue, custom
+from sqlguha.quantifiers import catalogue, cellwise, custom
 from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.cellwise import CellTest
 from sqlguha.quantifiers.distributions import Gauge, Gauges
 
 COMPARISONS = ("difference", "ratio")
@@ -97,9 +99,28 @@ def comparison(kind: str, name: str, setting: Setting, gauge: Gauge) -> Test:
     return Test(f"{kind} = {{ {name} = {catalogue.spelt(setting)} }}", holds)
 
 
+def significance_level(settings: Mapping[str, Setting]) -> Fraction | None:
+    """The α of the test `significance`, if there is one. Raises a ValueError with the remedy."""
+    if cellwise.KEY not in settings:
+        return None
+    [alpha] = catalogue.arguments(cellwise.KEY, settings[cellwise.KEY], (catalogue.ONE_SIDED,))
+    return Fraction(alpha)
+
+
+def significance(
+    settings: Mapping[str, Setting], level: Fraction | None, test: CellTest
+) -> list[Test]:
+    """That test of some tables, or none. `level` replaces its α."""
+    alpha = significance_level(settings)
+    if alpha is None:
+        return []
+    name = f"{cellwise.KEY} = {catalogue.spelt(settings[cellwise.KEY])}"
+    return [Test(name, partial(test.holds, level or alpha))]
+
+
 def problems(settings: Mapping[str, Setting], gauges: Gauges, kind: str = "") -> Iterator[Problem]:
     """Of bounds on one table, or else of a `kind` of comparison."""
-    names = [*gauges, *([] if kind else ["base", custom.KEY])]
+    names = [*gauges, *([] if kind else ["base", custom.KEY, cellwise.KEY])]
     for name, setting in settings.items():
         try:
             if name not in names:
@@ -108,6 +129,8 @@ def problems(settings: Mapping[str, Setting], gauges: Gauges, kind: str = "") ->
                 comparison(kind, name, setting, gauges[name])
             elif name == "base":
                 catalogue.arguments(name, setting, (catalogue.BASE,))
+            elif name == cellwise.KEY:
+                significance_level(settings)
             elif name != custom.KEY:
                 bound(name, setting, gauges[name])
         except ValueError as error:
@@ -140,9 +163,11 @@ class TableGate(Gate):
         settings: Mapping[str, Any],
         gauges: Gauges,
         cells: Callable[[Array], Mapping[str, Array]],
+        significant: Sequence[Test] = (),
     ) -> None:
-        """`cells` names the cells of tables for a custom quantifier."""
+        """`cells` names the cells of tables for a custom quantifier. `significant` come last."""
         bounds = {"base": Decimal(1), **settings}
+        bounds.pop(cellwise.KEY, None)
         formula, gauges = bounds.pop(custom.KEY, None), {**gauges, "base": gauges["n"]}
         tests = [bound(name, setting, gauges[name]) for name, setting in bounds.items()]
         if formula:
@@ -151,7 +176,7 @@ class TableGate(Gate):
                     f"custom = {str(formula)!r}", lambda t: formula.holds(cells(t.astype(np.int64)))
                 )
             )
-        super().__init__(tests)
+        super().__init__([*tests, *significant])
         least = (
             float(catalogue.ends(name, x, gauges[name].limits).get("min", 0)) * gauges[name].rows
             for name, x in bounds.items()

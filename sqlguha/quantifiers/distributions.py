@@ -186,6 +186,25 @@ def of_tables(shape: Sequence[int] = (2, 2), rows: int = 1) -> Gauges:
     }
 
 
+def on_known_rows(gauges: Gauges, width: int) -> Gauges:
+    """The same measures, for tables that end with a description of the rows where the rule's
+    attributes are known: how many there are and then, if `distance` needs it, their histogram.
+
+    >>> gauges = on_known_rows(of_histograms(), 2)
+    >>> [gauges[name].of(np.array([[3.0, 1, 10, 5, 5]])).item() for name in ("support", "distance")]
+    [0.4, 0.25]
+    """
+
+    def of_own_cells(gauge: Gauge) -> Gauge:
+        return gauge._replace(of=lambda t: gauge.of(t[:, :width]))
+
+    known = {name: of_own_cells(gauge) for name, gauge in gauges.items()}
+    known["support"] = Gauge(lambda t: _over(known["n"].of(t), t[:, width]), _SHARE)
+    if "distance" in known:
+        known["distance"] = Gauge(lambda t: distance(t[:, :width], t[:, width + 1 :]), _SHARE)
+    return known
+
+
 def of_fourfolds() -> Gauges:
     def gauge(name: str) -> Gauge:
         measure = MEASURES[name]

@@ -13,7 +13,7 @@ from sqlguha.quantifiers import fillings, tails
 from sqlguha.quantifiers.definitions import Quantifier
 from sqlguha.quantifiers.measures import Kind
 
-Missing = Literal["secured", "optimistic", "delete", "false"]
+Missing = Literal["known", "secured", "optimistic", "delete", "false"]
 
 MOST_FILLINGS = 1_000_000
 """Where no formula decides a rule, its fillings are tried one by one, up to this many."""
@@ -196,7 +196,7 @@ class Judge:
                 "missing",
                 f'"{self.missing}" has no formula for {" with ".join(q.name for q in undecided)}, '
                 f"and a rule has over {MOST_FILLINGS:,} fillings to try. "
-                'Change that quantifier, or set missing = "delete".',
+                'Change that quantifier, or set missing = "known".',
             )
         return tables
 

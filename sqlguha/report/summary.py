@@ -18,6 +18,7 @@ from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
 
 _MODES = {
+    "known": "each rule is counted on the rows where all its attributes are known",
     "secured": "a rule is kept only if it holds however they are filled in",
     "optimistic": "a rule is kept if it holds for some way to fill them in",
     "delete": "each rule is judged on the rows that decide it",

@@ -101,7 +101,7 @@ def check(store: Reader, run_id: int | None, source: Any, strict: bool) -> Check
         data = encoded(run, engine, opened, request)
         if not data.table.rows:
             raise InputError(f"{opened.description} has no rows to check the rules on.")
-        task = load(run.task | {"source": {}}).task
+        task = load(run.task | {"source": {}, "missing": run.missing}).task
         rules = run.rebound(data.named).with_figures(coefficient=before)
         cedents = dict.fromkeys(rules.cedents, Cedent())
         pairs = {pair.names: pair for pair in pairs_of(task, data)}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sqlguha.errors import Problem, listing, suggest
-from sqlguha.quantifiers import bounds, catalogue, correlational, custom, distributions
+from sqlguha.quantifiers import bounds, catalogue, cellwise, correlational, custom, distributions
 from sqlguha.quantifiers.bounds import COMPARISONS
 from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.quantifiers.judge import Judge
@@ -25,8 +25,6 @@ _OR_4FT = 'or set procedure = "4ft".'
 
 
 def with_defaults(task: Task) -> Task:
-    if not task.kind.classical and not task.given("missing"):
-        return task.model_copy(update={"missing": "delete"})
     if task.procedure != "impl":
         return task
 
@@ -44,19 +42,25 @@ def levels(task: Task) -> dict[str, Fraction]:
     """The α of each of a valid task's statistical tests."""
     if task.procedure == "correl":
         return correlational.levels(task.quantifiers)
-    tests = catalogue.build(task.quantifiers)[0] if task.kind.classical else []
+    if not task.kind.classical:
+        alpha = bounds.significance_level(task.quantifiers)
+        return {} if alpha is None else {cellwise.KEY: alpha}
+    tests = catalogue.build(task.quantifiers)[0]
     return {q.name: q.test.alpha for q in tests if q.test}
 
 
 def side_settings(task: Task, side: str) -> dict[str, Any]:
     """The quantifiers of one of two tables: its own, and those that name no table."""
-    shared = (*task.kind.sides, *COMPARISONS, custom.KEY)
+    shared = (*task.kind.sides, *COMPARISONS, custom.KEY, cellwise.KEY)
     own = task.quantifiers.get(side, {})
     return {name: x for name, x in task.quantifiers.items() if name not in shared} | dict(own)
 
 
-def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
-    """How many of the baskets an item must be in, for a wildcard to make a true rule of it."""
+def least_count(task: Task, rows: int, wildcards: Collection[str], blanks: bool = True) -> int:
+    """How many of the baskets an item must be in, for a wildcard to make a true rule of it.
+
+    `blanks` says whether any attribute of the baskets has unknown values.
+    """
     if not any(literal.attribute.casefold() in wildcards for _, literal in task.keyed_literals()):
         return sys.maxsize
     for role in task.roles:
@@ -70,7 +74,8 @@ def least_count(task: Task, rows: int, wildcards: Collection[str]) -> int:
         bases = [own.get("base", shared) if isinstance(own, dict) else shared for own in sides]
         return min(int(base) if isinstance(base, Decimal | int) else 1 for base in bases)
     quantifiers = catalogue.build(task.quantifiers)[0]
-    shrinks = task.holdout or task.given("condition") or task.missing in ("delete", "optimistic")
+    loses_rows = blanks and task.missing not in ("secured", "false")
+    shrinks = task.holdout or task.given("condition") or loses_rows
     return (
         int(Judge(quantifiers, task.missing).floor(np.array(0 if shrinks else rows)))
         if quantifiers
@@ -126,13 +131,20 @@ def _one_table(task: Task, settings: Mapping[str, Any]) -> Iterable[Problem]:
 def _two_tables(task: Task) -> Iterator[Problem]:
     nested = (*task.kind.sides, *COMPARISONS)
     for name, setting in task.quantifiers.items():
-        if name not in nested:
+        if name == cellwise.KEY:
+            yield from bounds.problems({name: setting}, {})
+        elif name not in nested:
             for key, message in _one_table(task, {name: setting}):
                 near = suggest(name, nested)
                 yield Problem(key, f"no such key. {near}" if near.startswith("Did") else message)
         elif not isinstance(setting, Mapping):
             example = "base = 50" if name in task.kind.sides else f"{next(iter(_gauges(task)))} = 2"
             yield Problem(f"quantifiers.{name}", f"needs a table, as in {name} = {{ {example} }}.")
+        elif cellwise.KEY in setting:
+            yield Problem(
+                f"quantifiers.{name}.{cellwise.KEY}",
+                "compares the two tables. Give it a line of its own under [quantifiers].",
+            )
         else:
             own = (
                 bounds.problems(setting, _gauges(task), name)
@@ -178,7 +190,8 @@ def _layout(task: Task) -> Iterator[Problem]:
     if kind.classical:
         return
     if task.missing in ("secured", "optimistic"):
-        yield Problem("missing", f'{name} has no "{task.missing}" form. Use "delete" or "false".')
+        remedy = 'Use "known", "delete" or "false".'
+        yield Problem("missing", f'{name} has no "{task.missing}" form. {remedy}')
     if task.keep == "prime":
         yield Problem("keep", f'{name} has no deduction rules. Use "all".')
     for key in task.given("drop_idle_categories", *["holdout"] * (name != "correl")):
@@ -219,11 +232,14 @@ def _quantifiers(task: Task) -> Iterator[Problem]:
 
 def _testing(task: Task) -> Iterator[Problem]:
     tests = levels(task)
-    if task.is_corrected and not (task.kind.classical or task.procedure == "correl"):
-        yield Problem("correction", f"has no place in {task.procedure}. Remove it.")
-    elif task.is_corrected and not tests:
-        examples = "spearman" if task.procedure == "correl" else "fisher or a lower critical one"
-        yield Problem("correction", f"needs a statistical quantifier. Add {examples}.")
+    if task.is_corrected and not tests:
+        example = cellwise.KEY
+        if task.kind.classical:
+            example = "fisher"
+        elif task.procedure == "correl":
+            example = "spearman"
+        remedy = f'Add {example} = 0.05 under [quantifiers], or set correction = "none".'
+        yield Problem("correction", f"needs a statistical quantifier. {remedy}")
     if not tests or not (task.is_corrected or task.holdout):
         return
     key = "correction" if task.is_corrected else "holdout"

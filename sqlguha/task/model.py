@@ -26,6 +26,7 @@ from sqlguha.task.values import (
     Setting,
     Weights,
     formulas,
+    mode_name,
 )
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
@@ -173,6 +174,12 @@ class CedentSpec(PartSpec):
 
     parts: list[PartSpec] = []
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: object) -> object:
+        """A list stands for its literals."""
+        return {"literals": given} if isinstance(given, list | tuple) else given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.parts and (self.literals or self.connective == "or"):
@@ -259,7 +266,7 @@ class Task(Spec):
     """A mining task. `Task(**tomllib.load(file))` reads a task file."""
 
     procedure: ProcedureName = "4ft"
-    missing: Missing = "secured"
+    missing: Annotated[Missing, BeforeValidator(mode_name)] = "known"
     keep: Literal["all", "prime"] = "all"
     correction: Correction = "none"
     drop_idle_categories: bool = False

@@ -70,6 +70,11 @@ def formulas(settings: Any) -> Any:
     return found
 
 
+def mode_name(value: object) -> object:
+    """A shell strips the quotes from missing="false"."""
+    return "false" if value is False else value
+
+
 def _range(value: Any) -> tuple[int, int]:
     pair = isinstance(value, list | tuple) and len(value) == 2
     if not pair or any(isinstance(n, bool) or not isinstance(n, numbers.Integral) for n in value):
