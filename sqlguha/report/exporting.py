@@ -1,7 +1,8 @@
 """A query's rows as a CSV, JSON, Parquet or Excel file, in which users' text stays text."""
 
 import math
-from os import PathLike
+from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,19 @@ import duckdb
 from sqlguha.db.engine import Relation, reason
 from sqlguha.db.spelling import constant, name
 from sqlguha.errors import InputError
-from sqlguha.report.files import replacing
+from sqlguha.report.files import File, output_path, replacing
 from sqlguha.report.formats import FORMULA, NUMBER
+from sqlguha.store.reader import rows_of
 
 SHEET_ROWS = 1_048_575
 _LONGEST_CELL = 32_767
+_EXCEL_DIGITS = 15
+_FIRST_EXCEL_YEAR = 1900
 
 
-def export(rows: Relation, file: str | PathLike[str]) -> None:
+def export(rows: Relation, file: File) -> None:
     writers = {".csv": _csv, ".json": _json, ".jsonl": _json, ".parquet": _parquet, ".xlsx": _xlsx}
-    if not (writer := writers.get(Path(file).suffix.lower())):
+    if not (writer := writers.get(output_path(file).suffix.lower())):
         raise InputError(f"Cannot export to {file}. End its name in one of {', '.join(writers)}.")
     try:
         with replacing(file) as draft:
@@ -66,6 +70,8 @@ def _xlsx(rows: Relation, file: Path) -> None:
 
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         bold = book.add_format({"bold": True})
+        day = book.add_format({"num_format": "yyyy-mm-dd"})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
 
         def new_sheet() -> Any:
             sheet = book.add_worksheet(f"rules {len(book.worksheets()) + 1}")
@@ -75,14 +81,30 @@ def _xlsx(rows: Relation, file: Path) -> None:
             return sheet
 
         sheet, place = new_sheet(), 0
-        for row in rows.iter_rows():
+        for row in rows_of(rows):
             sheet, place = (new_sheet(), 1) if place == SHEET_ROWS else (sheet, place + 1)
             for column, value in enumerate(row):
                 if isinstance(value, bool):
                     sheet.write_boolean(place, column, value)
-                elif isinstance(value, int | float) and math.isfinite(value):
+                elif _is_excel_number(value):
                     sheet.write_number(place, column, value)
+                elif isinstance(value, date) and value.year >= _FIRST_EXCEL_YEAR:
+                    style = moment if isinstance(value, datetime) else day
+                    sheet.write_datetime(place, column, value, style)
                 elif value is not None and sheet.write_string(place, column, str(value)):
                     raise InputError(
                         f"Excel takes at most {_LONGEST_CELL:,} characters in a cell. Use CSV."
                     )
+
+
+def _is_excel_number(value: object) -> bool:
+    """Excel would round a long id, so that stays text.
+
+    >>> [_is_excel_number(x) for x in (0.1, Decimal("2.50"), 1234567890123456789, math.inf, "1")]
+    [True, True, False, False, False]
+    """
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).normalize().as_tuple().digits) <= _EXCEL_DIGITS
+    return False
