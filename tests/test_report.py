@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, simple_task
 from playwright.sync_api import expect, sync_playwright
 from test_family import example
+from test_words import BLANKS, half_failing, women_aged_18_to_40
 
 import sqlguha
 
@@ -53,14 +54,13 @@ def test_filter_sort_and_open_a_rule(opened):
     page.get_by_label("Minimum confidence").fill("75")
     matching = rules[rules.rule.str.contains("Salary") & (rules.confidence >= 0.75)]
     expect(page.locator("#count")).to_contain_text(f"of {len(matching)} that")
+    sizes = matching.a + matching.b
     for ascending in False, True:
         page.get_by_role("button", name="Rows").click()
-        assert column(page, 3) == [
-            f"{a:,}" for a in matching.a.sort_values(ascending=ascending)[:25]
-        ]
+        assert column(page, 3) == [f"{n:,}" for n in sizes.sort_values(ascending=ascending)[:25]]
     page.locator("#rules tbody tr").first.click()
-    expect(page.locator("#words")).to_contain_text(f"({matching.a.min()} of ")
-    expect(page.locator("#picture svg")).to_contain_text(str(matching.a.min()))
+    expect(page.locator("#words")).to_contain_text(f" of {sizes.min()})")
+    expect(page.locator("#picture svg")).to_contain_text(str(matching.a[sizes.idxmin()]))
 
 
 def test_a_script_in_a_category_stays_text(opened):
@@ -82,3 +82,23 @@ def test_it_says_when_it_shows_only_a_part_and_copes_with_none(opened):
     run = sqlguha.mine(ROOT / "examples/loans.toml")
     expect(opened(run, limit=7).locator("#partial")).to_contain_text(f"only 7 of the {len(run)}")
     expect(opened(run, where="false").locator("#count")).to_contain_text("0 of 0")
+
+
+def test_rules_that_failed_their_holdout_are_marked(opened):
+    _, run = half_failing()
+    page = opened(run)
+    confirmed = run.rules().df().confirmed[:25]
+    assert column(page, 7) == ["held" if held else "failed" for held in confirmed]
+    page.locator("#rules tbody tr.failed").first.click()
+    expect(page.locator("#its-chance.warning")).to_contain_text("Failed its holdout")
+    expect(page.locator("#plot canvas")).to_be_visible()
+
+
+def test_a_worst_case_stands_beside_the_observed_figure(opened):
+    page = opened(sqlguha.mine(women_aged_18_to_40("secured"), source=BLANKS))
+    headings = page.locator("#rules th").all_inner_texts()
+    cells = dict(zip(headings, page.locator("#rules td").all_inner_texts(), strict=True))
+    assert cells["Rows"] == "152"
+    assert cells["Confidence"] == "77.0%"
+    assert cells["Worst-case confidence"] == "69.2%"
+    expect(page.locator("#picture svg")).to_contain_text("worst case: rows that meet")

@@ -21,6 +21,7 @@ import sqlguha
 from sqlguha.report import exporting
 
 LOANS = ROOT / "examples/loans.csv"
+ENGINES = ["duckdb", "sqlite", "postgresql", "mysql", "spark"]
 CORREL = {
     "procedure": "correl",
     "source": {"path": LOANS},
@@ -62,9 +63,7 @@ def test_random_rules_are_reproduced_by_their_query_and_by_a_check(seed):
     )
 
 
-@pytest.mark.parametrize(
-    "engine", ["duckdb", "sqlite", "postgresql", "mysql", "spark"], indirect=True
-)
+@pytest.mark.parametrize("engine", ENGINES, indirect=True)
 def test_the_query_reproduces_the_counts_on_every_engine(engine):
     rng = random.Random(1)
     values = {"t": ["O'Neil", "a", "A", None], "n": [*range(40), None, None], "y": ["u", "v", "?"]}
@@ -79,6 +78,7 @@ def test_the_query_reproduces_the_counts_on_every_engine(engine):
         ("secured", "and"),
         ("optimistic", "or"),
         ("delete", "or"),
+        ("known", "or"),
         ("false", "and"),
     ):
         task = simple_task(
@@ -94,6 +94,49 @@ def test_the_query_reproduces_the_counts_on_every_engine(engine):
         ] == table
     shown = run.show(rule_id, source=run_source(keys, source), rows=500)
     assert (shown.examples.columns, len(shown.examples.rows)) == (["t", "n", "y"], table[0][0])
+
+
+@pytest.mark.parametrize("engine", ENGINES, indirect=True)
+def test_the_query_of_a_table_with_more_cells_than_a_select_list_takes(engine):
+    rng = random.Random(2)
+    values = {"x": [*range(48), None], "y": range(48), "set": ["p", "q"]}
+    data = pa.table({name: rng.choices(options, k=600) for name, options in values.items()})
+    engine.load("vals", data)  # which the query's own name must not hide
+    keys, source = engine.keys(table="vals")
+    task = {
+        "procedure": "sdkl",
+        "source": keys,
+        "attributes": {name: {"order": list(range(48))} for name in "xy"},
+        "table": {"rows": "x", "columns": "y"},
+        "first_set": {"literals": [{"attribute": "set", "categories": ["p"]}]},
+        "second_set": {"rest": True},
+    }
+    run = sqlguha.mine(task, source=source)
+    [(rule_id,)] = run.rules().project("rule_id").fetchall()
+    found = engine.query(run.query(rule_id, source=run_source(keys, source)))
+    stored = run.sql(
+        "select side, position, column_position, row_count from rule_counts"
+        " where row_count > 0 order by all"
+    )
+    assert [tuple(row) for row in found] == stored.fetchall()
+
+
+def test_the_query_of_a_histogram_of_an_item():
+    task = {"procedure": "cf", "histogram": {"attribute": "milk"}}
+    data = pa.table({"items": BASKETS})
+    run = sqlguha.mine(task, source=data)
+    [(rule_id,)] = run.rules().project("rule_id").fetchall()
+    assert answer(run.query(rule_id), data) == [(3, 2)]
+
+
+def test_baskets_in_one_cell_of_a_database_are_shown_but_have_no_query(sqlite_engine):
+    sqlite_engine.load("cells", pa.table({"items": ["milk|jam", "milk", "tea"]}))
+    keys, _ = sqlite_engine.keys(table="cells", basket={"item": "items", "separator": "|"})
+    run = sqlguha.mine(simple_task("milk", "jam", source=keys))
+    [(rule_id, _)] = sampled(run, 1)
+    assert run.show(rule_id).counterexamples.rows == [("milk",)]
+    with pytest.raises(sqlguha.InputError, match="listed in one cell"):
+        run.query(rule_id)
 
 
 def run_source(keys, source):
@@ -129,7 +172,7 @@ def test_baskets_are_shown_checked_and_applied(name, tmp_path):
     shown = run.show(rule_id)
     assert (len(shown.examples.rows), len(shown.counterexamples.rows)) == (2, 1)
     assert shown.words.startswith(
-        "007 is absent in 66.7% (2 of 3) of the rows where milk is present"
+        "007 is absent in 66.7% (2 of 3) of the baskets where milk is present"
     )
     assert run.check(None).held == 1
     assert len(run.apply(None).fetchall()) == 3
@@ -294,6 +337,52 @@ def test_the_commands(two_runs, tmp_path):
 def test_faults(two_runs, arguments, remedy):
     status, _, err = two_runs(*arguments)
     assert (status, remedy in err) == (2, True), err
+
+
+@pytest.fixture(scope="module")
+def small_store(tmp_path_factory):
+    file = tmp_path_factory.mktemp("small") / "rules.duckdb"
+    sqlguha.mine(simple_task("purpose", "status", holdout={}), source=LOANS, store=file)
+    with sqlguha.Store(file) as store:
+        yield store
+
+
+WRONG_CALLS = [
+    ("rule_id", lambda store, rule: store.show(0)),
+    ("rows", lambda store, rule: store.show(rule, rows="5")),
+    ("rows", lambda store, rule: store.show(rule, rows=-1)),
+    ("run", lambda store, rule: store.show(rule, LOANS)),
+    ("rule_id", lambda store, rule: store.query(None)),
+    ("file", lambda store, rule: store.show(rule, rows=0).plot(None)),
+    ("strict", lambda store, rule: store.check(LOANS, strict="no")),
+    ("key", lambda store, rule: store.apply(LOANS, key=["loan_id"])),
+    ("where", lambda store, rule: store.apply(LOANS, where=1)),
+    ("unconfirmed", lambda store, rule: store.apply(LOANS, unconfirmed="no")),
+    ("old", lambda store, rule: store.diff("1", 1)),
+    ("by", lambda store, rule: store.diff(1, 1, by=["lift"])),
+    ("limit", lambda store, rule: store.diff(1, 1, limit="3")),
+    ("file", lambda store, rule: store.export(1)),
+    ("rows", lambda store, rule: store.write([(1,)], "r.csv")),
+    ("file", lambda store, rule: store.report(None)),
+    ("limit", lambda store, rule: store.report("r.html", limit="3")),
+    ("by", lambda store, rule: store.report("r.html", by=3)),
+]
+
+
+@pytest.mark.parametrize(("argument", "call"), WRONG_CALLS)
+def test_an_argument_of_the_wrong_type_is_named(small_store, argument, call):
+    [(rule_id,)] = small_store.rules(limit=1).project("rule_id").fetchall()
+    with pytest.raises(sqlguha.InputError, match=f"`{argument}` takes"):
+        call(small_store, rule_id)
+
+
+@pytest.mark.parametrize("source", [5, object(), {"path": 5}, [1, 2], b"a.csv"])
+def test_a_source_of_the_wrong_type_is_refused(small_store, source):
+    [(rule_id,)] = small_store.rules(limit=1).project("rule_id").fetchall()
+    with pytest.raises(sqlguha.InputError, match="source"):
+        small_store.show(rule_id, source=source)
+    with pytest.raises(sqlguha.InputError, match="source"):
+        small_store.apply(source)
 
 
 def test_delete(two_runs):

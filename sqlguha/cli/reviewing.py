@@ -26,7 +26,7 @@ from sqlguha.cli.options import (
 )
 from sqlguha.errors import plural
 
-_SHOWN = 10
+_FIRINGS_SHOWN = 50
 
 
 def show(
@@ -66,6 +66,9 @@ def apply(
     where: WhereOption = None,
     by: ByOption = None,
     limit: LimitOption = None,
+    unconfirmed: Annotated[
+        bool, typer.Option("--unconfirmed", help="Also apply rules that failed their holdout.")
+    ] = False,
     table: TableOption = None,
     query: QueryOption = None,
     settings: SetOption = None,
@@ -75,13 +78,20 @@ def apply(
     """List which rules fire for each row."""
     given = new_source(source, table, query, settings)
     with sqlguha.Store(store) as opened:
-        fired = opened.apply(given, run, key=key, where=where, by=by, limit=limit)
+        fired = opened.apply(
+            given, run, key=key, where=where, by=by, limit=limit, unconfirmed=unconfirmed
+        )
         if output:
             opened.write(fired, output, given)
         elif form is not Format.table:
             console.show(fired, form)
-        elif console.show(fired.limit(5 * _SHOWN), form) == 5 * _SHOWN:
-            console.say(f"The first {5 * _SHOWN}; --output or --format csv gives them all.")
+        elif console.show(fired.limit(_FIRINGS_SHOWN), form) == _FIRINGS_SHOWN:
+            console.say(f"The first {_FIRINGS_SHOWN}; --output or --format csv gives them all.")
+        if not unconfirmed and (failed := opened.count_failed(run, where=where)):
+            console.say(
+                f"Left out {plural(failed, 'rule')} that failed the holdout; --unconfirmed "
+                "applies such rules too."
+            )
 
 
 def report(

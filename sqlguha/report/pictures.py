@@ -1,12 +1,11 @@
 """A rule's picture, as a Vega-Lite chart: drawn here for a file, and by the browser in a report."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlguha.errors import InputError
-from sqlguha.report.files import replacing
+from sqlguha.report.files import File, output_path, replacing
 from sqlguha.report.formats import printable
 
 _BLUE, _GREY, _ORANGE = "#2a6fb0", "#cfd6dd", "#e08a2e"
@@ -21,7 +20,7 @@ _SHARE = {
     "field": "share",
     "type": "quantitative",
     "axis": {"format": "%"},
-    "title": "Share of rows",
+    "title": "Share",
 }
 _LEGEND = {"orient": "top", "labelLimit": 300}
 CHARTS: dict[str, dict[str, Any]] = {
@@ -105,6 +104,10 @@ CHARTS: dict[str, dict[str, Any]] = {
     },
 }
 FIELDS = ("part", "row", "column", "count", "place")
+_CAPTION_WIDTH = 100
+
+Count = tuple[int, str, str | None, int]
+"""A cell of a histogram or table: its side, its category, its column's category, and its rows."""
 
 
 class Picture(NamedTuple):
@@ -120,56 +123,63 @@ class Picture(NamedTuple):
         return ["", *columns], [[name, *counts] for name, counts in rows.items()]
 
 
-def of_rule(procedure: str, row: Mapping[str, Any], counts: Sequence[tuple[Any, ...]]) -> Picture:
-    """`counts` has the side, category, column category and count of each cell of a distribution."""
-    sets = [row.get("first_set", "these rows"), row.get("second_set", "for comparison, all")]
-    chart, cells = "fourfold", list[tuple[Any, ...]]()
-    if procedure == "correl":
-        chart, cells = (
-            "correlation",
-            [("", f"{row['x']} and {row['y']}", "coefficient", row["coefficient"])],
-        )
-    elif "row_attribute" in row:
-        chart, two = "table", procedure == "sdkl"
-        cells = [(sets[side - 1] * two, down, across, n) for side, down, across, n in counts]
-    elif "attribute" in row:
-        chart, cells = "histogram", [("", sets[side - 1], name, n) for side, name, _, n in counts]
-    else:
-        names = ["before", "after"] if procedure == "ac4ft" else sets
-        for side, name in zip("12", names, strict=True) if "a1" in row else [("", "")]:
-            for cell, i in zip("abcd", (0, 0, 1, 1), strict=True):
-                label = f"{name}: " * bool(name) + ["rows that meet “if”", "other rows"][i]
-                outcome = "“then” holds" if cell in "ac" else "it does not"
-                cells.append(("", label, outcome, row[cell + side]))
+def _numbered(chart: str, cells: Sequence[tuple[Any, ...]]) -> Picture:
     return Picture(chart, [(*cell, place) for place, cell in enumerate(cells)])
 
 
-def _spec(picture: Picture, title: str) -> dict[str, Any]:
+def of_fourfolds(tables: Mapping[str, Sequence[int]], unit: str) -> Picture:
+    """Each table has its a, b, c and d. One that stands alone needs no name."""
+    cells = []
+    for name, (a, b, c, d) in tables.items():
+        for group, holds, fails in (f"{unit}s that meet “if”", a, b), (f"other {unit}s", c, d):
+            label = f"{name}: {group}" if name else group
+            cells += [("", label, "“then” holds", holds), ("", label, "it does not", fails)]
+    return _numbered("fourfold", cells)
+
+
+def of_histograms(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
+    cells = [("", sides[side - 1], category, n) for side, category, _, n in counts]
+    return _numbered("histogram", cells)
+
+
+def of_tables(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
+    cells = [(sides[side - 1], down, across, n) for side, down, across, n in counts]
+    return _numbered("table", cells)
+
+
+def of_correlation(x: str, y: str, coefficient: float) -> Picture:
+    return _numbered("correlation", [("", f"{x} and {y}", "coefficient", coefficient)])
+
+
+def svg(picture: Picture, title: str, caption: Sequence[str]) -> str:
+    """The `caption` has the sentences without which the picture could mislead."""
+    import vl_convert
+
     cells = ([printable(x) if isinstance(x, str) else x for x in cell] for cell in picture.cells)
     values = [dict(zip(FIELDS, cell, strict=True)) for cell in cells]
-    heading = {"text": printable(title), "anchor": "start", "fontSize": 12}
-    return CHARTS[picture.chart] | {"data": {"values": values}, "title": heading}
+    lines = [line for text in caption for line in textwrap.wrap(printable(text), _CAPTION_WIDTH)]
+    heading = {
+        "text": printable(title),
+        "subtitle": lines,
+        "anchor": "start",
+        "fontSize": 12,
+        "subtitleFontSize": 11,
+    }
+    chart = CHARTS[picture.chart] | {"data": {"values": values}, "title": heading}
+    return vl_convert.vegalite_to_svg(chart)
 
 
-def svg(picture: Picture, title: str) -> str:
+def save(picture: Picture, title: str, caption: Sequence[str], file: File) -> None:
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(_spec(picture, title))
-
-
-def save(picture: Picture, title: str, file: str | PathLike[str]) -> None:
-    import vl_convert
-
-    suffix = Path(file).suffix.lower()
+    suffix = output_path(file).suffix.lower()
     if suffix not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot draw to {file}. Give a name that ends in .png, .svg or .pdf.")
-    drawn = svg(picture, title)
+    drawn = svg(picture, title, caption)
     with replacing(file) as draft:
         if suffix == ".svg":
             draft.write_text(drawn, "utf-8")
+        elif suffix == ".png":
+            draft.write_bytes(vl_convert.svg_to_png(drawn, 2))
         else:
-            draft.write_bytes(
-                vl_convert.svg_to_png(drawn, 2)
-                if suffix == ".png"
-                else vl_convert.svg_to_pdf(drawn)
-            )
+            draft.write_bytes(vl_convert.svg_to_pdf(drawn))

@@ -8,7 +8,7 @@ from typing import Any
 from sqlguha.db.dialect import Dialect, Values
 from sqlguha.db.engine import Engine
 from sqlguha.errors import Problem
-from sqlguha.logic.literals import Literal
+from sqlguha.logic.literals import PRESENCE, Literal
 from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
 from sqlguha.sources.base import Source
@@ -21,6 +21,7 @@ from sqlguha.store.loading import StoredRun
 from sqlguha.task.loading import Request
 
 _MOST_SHOWN = 30
+_PRESENT = PRESENCE[0]
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Predicates:
     ) -> "Predicates":
         """With `rows`, the source's other columns are read too, to show them."""
         form = form_of(request, source)
+        in_one_cell = form is not None and len(form.keys) == 1
+        if not in_one_cell:  # only DuckDB can split a cell into items
+            source.prefer_pushing()
         usable, group = (form.other_columns(source), form.name) if form else (source.columns, None)
         wanted, by_name, asked = find_wanted(request, source.columns, usable, group)
         measured, keys = find_measured(request, source.columns, by_name), form.keys if form else []
@@ -59,9 +63,7 @@ class Predicates:
                 request.problems.append(Problem(one.key, str(cause)))
         request.check()
         found: dict[str, Wanted | list[Any]] = {n: w for n, w in by_name.items() if not w.declared}
-        lists = (
-            item_lists(engine, "vals", keys[0], form.separator) if form and len(keys) == 1 else ""
-        )
+        lists = item_lists(engine, "vals", keys[0], form.separator) if form and in_one_cell else ""
         if keys:
             item = f"unnest({lists or keys[-1].sql})" if lists or keys[-1].is_list else keys[-1].sql
             fold = str.casefold if request.task.source.merge_case else str
@@ -69,8 +71,9 @@ class Predicates:
             found |= {name: [] for name in asked}
             names = {fold(name): name for name in asked}
             for (value,) in spellings:
-                if isinstance(own := found.get(names.get(fold(label(value).strip()), "")), list):
-                    own += [value] * (value is not None)
+                spelt = found.get(names.get(fold(label(value).strip()), ""))
+                if isinstance(spelt, list) and value is not None:
+                    spelt.append(value)
         items = {name: (f"i{n}", own) for n, (name, own) in enumerate(found.items())}
         return cls(
             run,
@@ -102,8 +105,10 @@ class Predicates:
 
     def _flag(self, name: str, own: Wanted | list[Any]) -> str:
         if isinstance(own, Wanted):
-            unknown = f"when {own.sql} is null then null " * bool(self.run.attributes[name].unknown)
-            return f"case {unknown}when {holds(own, TRUE)} then 1 else 0 end"
+            present = f"when {holds(own, TRUE)} then 1 else 0"
+            if self.run.attributes[name].unknown:
+                return f"case when {own.sql} is null then null {present} end"
+            return f"case {present} end"
         assert self.form
         item, spelt = self.form.keys[-1], ", ".join(map(self.dialect.constant, own))
         test = f"{item.sql} in ({spelt})" if own else "1 = 0"
@@ -112,17 +117,16 @@ class Predicates:
         return f"case when {test} then 1 else 0 end"
 
     def literal(self, literal: Literal) -> str:
-        name = literal.attribute.name
-        if name in self.items:
-            sql = f"{self.items[name][0]} = 1"
-        else:
-            sql = self.categories(name, literal.categories)
+        sql = self.categories(literal.attribute.name, literal.categories)
         if self.run.missing == "false":
             sql = f"case when {sql} then 1 else 0 end = 1"
         return f"not ({sql})" if literal.negated else f"({sql})"
 
     def categories(self, name: str, chosen: Sequence[str]) -> str:
         """Whether an attribute has one of some categories."""
+        if name in self.items:
+            flag, _ = self.items[name]
+            return f"{flag} = 1" if _PRESENT in chosen else f"{flag} = 0"
         encoding = self.encodings[name]
         wanted, value = encoding.wanted, encoding.wanted.sql
         names = self.run.attributes[name].categories if encoding.cuts else encoding.categories
@@ -140,6 +144,28 @@ class Predicates:
         cases += [f"when {self._among(encoding, s)} then {v}" for v, s in having.items() if s]
         cases += [] if unlisted is None else [f"else {unlisted}"]
         return f"case {' '.join(cases)} end = 1"
+
+    def counted(self) -> list[str]:
+        """What a row must meet to be in any figure of the rule, whatever its cedents say."""
+        run = self.run
+        names = run.names_in() if run.missing == "known" else run.subjects
+        tests = [test for name in names if (test := self._known(name))]
+        for pair in run.pairs:
+            tests += [f"{self.measured[column].sql} is not null" for column in pair]
+        return tests
+
+    def _known(self, name: str) -> str | None:
+        """Whether an attribute is known, or None if it always is."""
+        if name in self.items:
+            flag, _ = self.items[name]
+            return f"{flag} is not null" if self.run.attributes[name].unknown else None
+        encoding = self.encodings[name]
+        if encoding.wanted.spec.unknown is not None:
+            return None
+        *listed, unlisted, _ = encoding.slots
+        if encoding.cuts or (unlisted != UNKNOWN and UNKNOWN not in listed):
+            return f"{encoding.wanted.sql} is not null"
+        return f"({self.categories(name, encoding.categories)})"
 
     def _among(self, encoding: Encoding, slots: list[int]) -> str:
         wanted, value = encoding.wanted, encoding.wanted.sql

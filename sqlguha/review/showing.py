@@ -1,20 +1,22 @@
 """One rule in full: in words, with its table, its literals' parts in it, and its rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from typing import Any, NamedTuple
 
-from sqlguha.arrays import Array
 from sqlguha.counting.coverage import SUBJECT
 from sqlguha.errors import SqlguhaError
 from sqlguha.report import pictures
-from sqlguha.report.formats import printable, table_lines
-from sqlguha.review import words
+from sqlguha.report.files import File
+from sqlguha.report.formats import printable, shown, table_lines
+from sqlguha.review import sentences, words
+from sqlguha.review.accounts import CASES, Account
 from sqlguha.review.predicates import Predicates
-from sqlguha.review.queries import Cedents, counting_query, sides
+from sqlguha.review.queries import sides
 from sqlguha.review.reopening import reopened
-from sqlguha.store.loading import StoredRun
+from sqlguha.review.words import Cedents
+
+_OBSERVED = ("support", "confidence", "lift")
 
 
 class Rows(NamedTuple):
@@ -26,122 +28,166 @@ class Rows(NamedTuple):
 class Shown:
     rule_id: str
     words: str
+    chance: str
+    """How far chance is ruled out."""
     figures: dict[str, Any]
-    """Its row in the procedure's view."""
+    """Its row in the procedure's view: under `secured` or `optimistic`, a worst or best case."""
     picture: pictures.Picture
     intervals: list[tuple[float, float]]
-    """For each four-fold table, the 95% confidence interval of its confidence."""
+    """For each four-fold table, the 95% confidence interval of its observed confidence."""
+    _account: Account = field(repr=False, compare=False)
     contributions: Rows | None = None
     examples: Rows | None = None
     counterexamples: Rows | None = None
     notes: list[str] = field(default_factory=list)
 
-    def plot(self, file: str | PathLike[str]) -> None:
+    def plot(self, file: File) -> None:
         """Draw it to a PNG, SVG or PDF file."""
-        pictures.save(self.picture, self.figures["rule"], file)
+        pictures.save(self.picture, self.figures["rule"], [self.words, self.chance], file)
 
     def _repr_svg_(self) -> str:
-        return pictures.svg(self.picture, self.figures["rule"])
+        return pictures.svg(self.picture, self.figures["rule"], [self.words, self.chance])
 
     def __str__(self) -> str:
-        lines = [printable(f"{self.rule_id}: {self.figures['rule']}"), "", printable(self.words)]
-        lines += ["", *table_lines(*self.picture.table())]
-        lines += [
-            f"95% confidence interval{f' of table {n}' * (len(self.intervals) > 1)}: "
-            f"{words.percent(low)} to {words.percent(high)}."
-            for n, (low, high) in enumerate(self.intervals, 1)
-        ]
-        measures = (f"{n} {x:.3g}" for n, x in self.figures.items() if isinstance(x, float))
-        lines.append(", ".join(measures))
-        for heading, part in (
-            (
-                "What each literal contributes, on the rows that decide the rule:",
-                self.contributions,
-            ),
-            ("Rows that bear it out:", self.examples),
-            ("Counterexamples:", self.counterexamples),
-        ):
+        lines = [printable(f"{self.rule_id}: {self.figures['rule']}"), ""]
+        lines += [printable(self.words), self.chance, ""]
+        lines += table_lines(*self.picture.table())
+        lines += self._interval_lines()
+        lines += _measure_lines(self._account)
+        parts = self.contributions, self.examples, self.counterexamples
+        for heading, part in zip(_headings(self._account), parts, strict=True):
             if part:
-                lines += ["", heading, *(table_lines(*part) if part.rows else ["None."])]
-        return "\n".join([*lines, *(f"- {printable(note)}" for note in self.notes)])
+                lines += ["", printable(heading)]
+                lines += table_lines(*part) if part.rows else ["None."]
+        lines += [f"- {printable(note)}" for note in self.notes]
+        return "\n".join(lines)
+
+    def _interval_lines(self) -> Iterator[str]:
+        for number, (low, high) in enumerate(self.intervals, 1):
+            name = "95% confidence interval"
+            if len(self.intervals) > 1:
+                name += f" of table {number}"
+            if self._account.filled_in:
+                name += " of the observed share"
+            yield f"{name}: {words.percent(low)} to {words.percent(high)}."
 
 
-def stored_parts(run: StoredRun, row: dict[str, Any], counts: list[tuple[Any, ...]]) -> Shown:
-    cedents = words.cedents_of(run.rules, 0)
-    tables = [side for side in ("", "1", "2") if f"b{side}" in row]
-    intervals = [words.wilson(row[f"a{s}"], row[f"a{s}"] + row[f"b{s}"]) for s in tables]
-    text = words.sentence(run.procedure, cedents, row)
-    return Shown(row["rule_id"], text, row, pictures.of_rule(run.procedure, row, counts), intervals)
+def _measure_lines(rule: Account) -> list[str]:
+    def listed(size: int, figures: dict[str, Any]) -> str:
+        measures = [f"rows {size:,}"]
+        for name, value in figures.items():
+            if isinstance(value, float):
+                measures.append(f"{name} {value:.3g}" if value else f"{name} {shown(value, name)}")
+        return ", ".join(measures)
+
+    if not rule.filled_in:
+        return [listed(rule.size, rule.row)]
+    observed = {name: getattr(rule.tables[0], name) for name in _OBSERVED}
+    case = CASES[rule.run.missing].capitalize()
+    return [
+        f"Observed: {listed(rule.size, observed)}",
+        f"{case}, as stored: {listed(rule.filled_in.group, rule.row)}",
+    ]
 
 
-def with_rows(shown: Shown, run: StoredRun, source: Any, count: int) -> Shown:
-    """What needs the source. If the run's own is out of reach, a note says so."""
-    cedents = words.cedents_of(run.rules, 0)
+def _headings(rule: Account) -> tuple[str, str, str]:
+    """Of the contributions, the examples and the counterexamples."""
+    rows = f"{rule.unit}s"
+    counted = f"the source's {rows}"
+    if limits := sentences.blanks_left_out(rule):
+        counted += f" where {' and where '.join(limits)}"
+    if rule.run.holdout_rows:
+        counted += ", holdout included"
+    if len(rule.tables) > 1:
+        return (
+            f"What each literal contributes to table 1, on {counted}:",
+            f"{rows.capitalize()} that bear table 1 out:",
+            "Counterexamples to table 1:",
+        )
+    if rule.tables:
+        examples = f"{rows.capitalize()} that bear it out:"
+    elif "first_set" in rule.cedents:
+        examples = f"Some {rows} of its first set:"
+    else:
+        examples = f"Some of its {rows}:"
+    return f"What each literal contributes, on {counted}:", examples, "Counterexamples:"
+
+
+def stored_parts(rule: Account) -> Shown:
+    return Shown(
+        rule_id=rule.row["rule_id"],
+        words=sentences.sentence(rule),
+        chance=sentences.chance(rule),
+        figures=rule.row,
+        picture=rule.picture,
+        intervals=[words.wilson(table.a, table.group) for table in rule.tables],
+        _account=rule,
+    )
+
+
+def with_rows(rule: Account, source: Any, count: int) -> Shown:
+    """With what needs the source. If the run's own is out of reach, a note says so."""
+    stored = stored_parts(rule)
+    run = rule.run
     try:
         with reopened(run, run.names_in(), source) as (engine, opened, request):
-            opened.prefer_pushing()
             predicates = Predicates.of(run, engine, opened, request, rows=True)
-            table = sides(predicates, cedents)[0]
-            about = f"{table['condition']} and {table['antecedent']}"
-            shown = replace(
-                shown, examples=_rows(predicates, f"{about} and {table['succedent']}", count)
-            )
-            if "succedent" not in cedents:
-                return shown
+            holds, fails = _group(predicates, rule.cedents)
+            examples = _rows(predicates, holds, count)
+            if not rule.tables:
+                return replace(stored, examples=examples)
             return replace(
-                shown,
-                counterexamples=_rows(predicates, f"{about} and not ({table['succedent']})", count),
-                contributions=_contributions(predicates, cedents),
+                stored,
+                examples=examples,
+                counterexamples=_rows(predicates, fails, count),
+                contributions=_contributions(predicates, rule.cedents),
             )
     except SqlguhaError as error:
         if source is not None:
             raise
         cause = " ".join(str(error).split())
-        return replace(shown, notes=[f"To see its rows, give the source with --source. {cause}"])
+        note = f"To see its {rule.unit}s, give the source with --source. {cause}"
+        return replace(stored, notes=[note])
 
 
-def query_of(run: StoredRun, source: Any, stored: tuple[Array, Array] | None) -> str:
-    with reopened(run, run.names_in(), source) as (engine, opened, request):
-        opened.prefer_pushing()
-        predicates = Predicates.of(run, engine, opened, request, rows=False)
-        remark, dialect, vals = opened.recipe()
-        own = replace(predicates, dialect=dialect, vals="vals")
-        legend = [f"{e.wanted.sql} is {name}" for name, e in own.encodings.items()]
-        legend += [f"{flag} is {name}" for name, (flag, _) in own.items.items()]
-        comments = "".join(f"-- {printable(line)}\n" for line in (*remark, "; ".join(legend)))
-        query = counting_query(own, words.cedents_of(run.rules, 0), stored)
-        return f"{comments}with vals as (\n{vals}\n)\n{query}"
+def _group(predicates: Predicates, cedents: Cedents) -> tuple[str, str]:
+    """SQL for the rows of the cells a and b of a rule's first table."""
+    table = sides(predicates, cedents)[0]
+    about = f"{table['condition']} and {table['antecedent']}"
+    return f"{about} and {table['succedent']}", f"{about} and not ({table['succedent']})"
 
 
 def _rows(predicates: Predicates, condition: str, count: int) -> Rows:
     form = predicates.form
-    shown = [*(form.keys[:-1] or form.keys if form else ()), *predicates.shown]
-    columns = ", ".join(one.sql for one in shown)
-    query = f"select {columns} from {predicates.relation()} where {condition} limit {int(count)}"
-    return Rows([one.name for one in shown], predicates.values.rows(query))
+    listed = [*(form.keys[:-1] or form.keys if form else ()), *predicates.shown]
+    columns = ", ".join(one.sql for one in listed)
+    query = f"select {columns} from {predicates.relation()} where {condition} limit {count}"
+    return Rows([one.name for one in listed], predicates.values.rows(query))
 
 
 def _without_each(cedents: Cedents) -> Iterator[tuple[str, Cedents]]:
     yield "(nothing)", cedents
     for role, clauses in cedents.items():
-        for clause in clauses if role in SUBJECT else ():
-            for literal in clause:
-                rest = ([x for x in own if x is not literal] for own in clauses)
-                yield words.of_literal(literal), {**cedents, role: list(filter(None, rest))}
+        if role not in SUBJECT:
+            continue
+        for literal in (literal for clause in clauses for literal in clause):
+            rest = ([x for x in clause if x is not literal] for clause in clauses)
+            yield words.of_literal(literal), {**cedents, role: list(filter(None, rest))}
 
 
 def _contributions(predicates: Predicates, cedents: Cedents) -> Rows:
-    variants: Mapping[str, Cedents] = dict(_without_each(cedents))
-    counts = []
-    for table in (sides(predicates, own)[0] for own in variants.values()):
-        about, outcome = f"{table['condition']} and {table['antecedent']}", table["succedent"]
-        counts += [
-            f"count(case when {about} and {s} then 1 end)" for s in (outcome, f"not ({outcome})")
-        ]
+    variants = dict(_without_each(cedents))
+    counts = [
+        f"count(case when {test} then 1 end)"
+        for variant in variants.values()
+        for test in _group(predicates, variant)
+    ]
     found = predicates.values.row(f"select {', '.join(counts)} from {predicates.relation()}")
-    shares = [a / (a + b) if a + b else None for a, b in zip(found[::2], found[1::2], strict=True)]
-    whole, rows = shares[0], []
-    for n, (name, share) in enumerate(zip(variants, shares, strict=True)):
-        gain = whole - share if n and whole is not None and share is not None else None
-        rows.append((name, found[2 * n] + found[2 * n + 1], share, gain))
+    sizes = [a + b for a, b in zip(found[::2], found[1::2], strict=True)]
+    shares = [a / size if size else None for a, size in zip(found[::2], sizes, strict=True)]
+    whole = shares[0]
+    rows = []
+    for place, (name, size, share) in enumerate(zip(variants, sizes, shares, strict=True)):
+        gain = whole - share if place and whole is not None and share is not None else None
+        rows.append((name, size, share, gain))
     return Rows(["without", "rows", "confidence", "it adds"], rows)

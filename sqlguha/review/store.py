@@ -1,32 +1,43 @@
 """The store as users see it: its queries, and all that can be done with a run."""
 
-import os
-from collections import defaultdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sqlguha.arrays import Array
 from sqlguha.db.engine import Relation
-from sqlguha.errors import InputError, plural
+from sqlguha.errors import InputError
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.report.exporting import export
-from sqlguha.report.files import replacing
+from sqlguha.report.files import File, output_path, replacing
+from sqlguha.review.accounts import accounts_of
 from sqlguha.review.protecting import protect
 from sqlguha.review.publishing import page
+from sqlguha.store import arguments
 from sqlguha.store.listings import LISTINGS
-from sqlguha.store.loading import StoredRun
-from sqlguha.store.reader import Reader, records
+from sqlguha.store.reader import Reader
 
 # These load all that mining needs, which the commands that only list rules do without.
 if TYPE_CHECKING:
     from sqlguha.review.checking import Check
     from sqlguha.review.showing import Shown
 
-File = str | os.PathLike[str]
-REPORTED, _ATTRIBUTES = 5_000, 60
-_MOST_DRAWN_CELLS = 500_000
+__all__ = ["File", "Store"]
+
+_MOST_ROWS = 2**61
+"""No database takes a LIMIT much beyond this."""
+
+
+def _flag(argument: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool_):
+        raise arguments.wrong_type(argument, "True or False", value)
+    return bool(value)
+
+
+def _both(where: str | None, test: str) -> str:
+    """A caller's filter, narrowed by a further test."""
+    if where is None or not arguments.text("where", where, "lift > 2"):
+        return test
+    return f"({where}\n) and {test}"
 
 
 class Store(Reader):
@@ -35,39 +46,29 @@ class Store(Reader):
     A `run` is by default the latest. A `source` is anything that `mine` takes as one.
     """
 
-    def _counts(self, run: int, keys: Array) -> dict[str, list[tuple[Any, ...]]]:
-        found = defaultdict(list)
-        cells = self.some("rule_counts", run, keys).order("side, position, column_position")
-        for rule_id, *cell in cells.project(
-            "rule_id, side, category, column_category, row_count"
-        ).fetchall():
-            found[rule_id].append(tuple(cell))
-        return found
-
     def show(
         self, rule_id: str, run: int | None = None, *, source: Any = None, rows: int = 5
     ) -> "Shown":
         """A rule of the latest run that has it. Its `rows` are read from the run's source."""
         from sqlguha.review import showing
 
+        rows = min(arguments.whole_number("rows", rows), _MOST_ROWS)
         run, keys = self.find(rule_id, run)
-        stored = self.load(run, keys)
-        [row] = records(self.some(LISTINGS[stored.procedure].view, run, keys))
-        counts = self._counts(run, keys)[row["rule_id"]] if stored.subjects else []
-        shown = showing.stored_parts(stored, row, counts)
-        return showing.with_rows(shown, stored, source, rows) if rows else shown
+        [rule] = accounts_of(self, self.load(run, keys))
+        return showing.with_rows(rule, source, rows) if rows else showing.stored_parts(rule)
 
     def query(self, rule_id: str, run: int | None = None, *, source: Any = None) -> str:
         """SQL, in the source's own dialect, that returns a rule's counts."""
-        from sqlguha.review import showing
+        from sqlguha.review.queries import query_of
 
         run, keys = self.find(rule_id, run)
-        stored, tables = self.load(run, keys), None
+        stored = self.load(run, keys)
+        tables = None
         if LISTINGS[stored.procedure].view == "rules":
             [cells] = self.some("rule_cells", run, keys).project(", ".join(CELL_NAMES)).fetchall()
             [table] = self.some("rules", run, keys).project("a, b, c, d").fetchall()
             tables = np.array(cells).reshape(3, 3, 2, 1), np.array(table)
-        return showing.query_of(stored, source, tables)
+        return query_of(stored, source, tables)
 
     def check(self, source: Any, run: int | None = None, *, strict: bool = False) -> "Check":
         """Judge a run's rules on other rows, with the categories that it stored.
@@ -76,7 +77,7 @@ class Store(Reader):
         """
         from sqlguha.review.checking import check
 
-        return check(self, run, source, strict)
+        return check(self, run, source, _flag("strict", strict))
 
     def apply(
         self,
@@ -87,18 +88,39 @@ class Store(Reader):
         where: str | None = None,
         by: str | None = None,
         limit: int | None = None,
+        unconfirmed: bool = False,
     ) -> Relation:
         """A row for each of the source's rows and each chosen rule that fires for it.
 
         A row goes by its column `key`, by its basket's id, or else by its number from 1.
+        Rules that failed their holdout are left out, unless `unconfirmed` asks for them.
         """
         from sqlguha.review.applying import firings, tabled
 
+        unconfirmed = _flag("unconfirmed", unconfirmed)
+        if key is not None:
+            arguments.text("key", key, "id")
         run, procedure = self.resolve(run)
-        listing, keys = LISTINGS[procedure], self.keys(run, where, by, limit)
-        columns = f"rule_id, {'succedent, ' * (listing.view == 'rules')}{listing.shown}, rule"
-        chosen = self.some(listing.view, run, keys).project(columns)
+        listing = LISTINGS[procedure]
+        columns = ["rule_id", "succedent"] if listing.view == "rules" else ["rule_id"]
+        columns.append(listing.shown)
+        if self._has_holdout(run):
+            columns.append("confirmed")
+            if not unconfirmed:
+                where = _both(where, "confirmed")
+        keys = self.keys(run, where, by, limit)
+        chosen = self.some(listing.view, run, keys).project(", ".join([*columns, "rule"]))
         return tabled(chosen, keys, firings(self.load(run, keys), source, key), key or "row")
+
+    def _has_holdout(self, run: int) -> bool:
+        return bool(self.session.row(f"select holdout_rows from runs where run_id = {run}")[0])
+
+    def count_failed(self, run: int | None = None, *, where: str | None = None) -> int:
+        """How many of a run's rules failed their holdout."""
+        run, _ = self.resolve(run)
+        if not self._has_holdout(run):
+            return 0
+        return len(self.keys(run, _both(where, "not confirmed"), None, None))
 
     def diff(
         self,
@@ -116,7 +138,13 @@ class Store(Reader):
         """
         from sqlguha.review.diffing import diff
 
-        return diff(self, old, new, by, limit, strict)
+        old = arguments.whole_number("old", old)
+        new = arguments.whole_number("new", new)
+        if by is not None:
+            arguments.text("by", by, "lift")
+        if limit is not None:
+            limit = min(arguments.whole_number("limit", limit), _MOST_ROWS)
+        return diff(self, old, new, by, limit, _flag("strict", strict))
 
     def export(
         self,
@@ -132,12 +160,14 @@ class Store(Reader):
 
     def write(self, rows: Relation, file: File, source: Any = None) -> None:
         """Export the result of any query. Neither a run's source nor `source` is overwritten."""
+        if not isinstance(rows, Relation):
+            raise arguments.wrong_type("rows", "the result of a query, such as rules()", rows)
         self.protect(file, source)
         export(rows, file)
 
     def protect(self, file: File, source: Any = None) -> None:
         """Refuse to write over the store, or over data that was mined."""
-        protect(self, file, source)
+        protect(self, output_path(file), source)
 
     def report(
         self,
@@ -150,44 +180,11 @@ class Store(Reader):
     ) -> None:
         """Write one HTML page that works offline, with the first `limit` rules, or 5,000."""
         self.protect(file)
-        if Path(file).suffix.lower() not in (".html", ".htm"):
+        if output_path(file).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page. End the name {file} in .html.")
-        run, procedure = self.resolve(run)
-        listing = LISTINGS[procedure]
-        [cells] = self.sql(
-            f"select product(size) from guha_subjects where run_id = {run}"
-        ).fetchall()[0]
-        keys = self.keys(
-            run,
-            where,
-            by,
-            min(REPORTED if limit is None else limit, int(_MOST_DRAWN_CELLS // (cells or 1))),
-        )
-        stored, [facts] = self.load(run, keys), records(self.runs().filter(f"run_id = {run}"))
-        rows = records(self.ordered(self.some(listing.view, run, keys), run, by))
-        chosen = f"those where {where}, " * bool(where)
-        selection = (
-            f"This page shows only {len(rows):,} of the {facts['rule_count']:,}: {chosen}from the "
-            f"highest {by or stored.task.get('top', {}).get('by') or listing.strength} down. "
-            "Filters and sorting reach only those; `sqlguha export` gives them all."
-        )
-        facts["candidates"] = plural(int(facts["candidate_count"]), "possible pattern")
-        counts = self._counts(run, keys) if stored.subjects else {}
-        partial = selection * (len(rows) < facts["rule_count"])
-        text = page(stored, facts, rows, counts, self._attributes(stored), partial)
+        if limit is not None:
+            limit = arguments.whole_number("limit", limit)
+        run, _ = self.resolve(run)
+        text = page(self, run, where, by, limit)
         with replacing(file) as draft:
             draft.write_text(text, "utf-8")
-
-    def _attributes(self, run: StoredRun) -> list[tuple[Any, ...]]:
-        """Each with its commonest categories and its unknown rows; of items, only the commonest."""
-        return self.sql(f"""
-            select attribute, coalesce(array_to_string(counts[:8], ', '), '')
-                || if(len(counts) > 8, ', …', ''), unknown
-            from (
-                select attribute, sum(row_count) filter (category is null) as unknown,
-                    max(row_count) filter (category = 'present') as baskets,
-                    list(format('{{}} ({{:,}})', category, row_count) order by -row_count, position)
-                        filter (category is not null) as counts
-                from categories where run_id = {run.run_id} group by attribute
-            ) order by baskets desc nulls first, attribute limit {_ATTRIBUTES}
-        """).fetchall()

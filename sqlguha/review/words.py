@@ -1,15 +1,15 @@
-"""A rule in plain words, for a reader who knows nothing of GUHA."""
+"""Literals, cedents and shares in plain words, for a reader who knows nothing of GUHA."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import Any
 
 from sqlguha.logic.literals import Literal
 from sqlguha.logic.rules import Hypotheses
 
 Clauses = Sequence[Sequence[Literal]]
+Cedents = Mapping[str, Clauses]
 
 
 def cedents_of(rules: Hypotheses, rule: int) -> dict[str, Clauses]:
@@ -37,7 +37,7 @@ def of_literal(literal: Literal) -> str:
     ranged = literal.attribute.scale is not None
     *others, last = (_spoken(text) if ranged else text for text in literal.labels)
     if not others:
-        return f"{name} is {'not ' * literal.negated}{last}"
+        return f"{name} is not {last}" if literal.negated else f"{name} is {last}"
     if literal.negated:
         return f"{name} is neither {' nor '.join([*others, last])}"
     return f"{name} is {', '.join(others)} or {last}"
@@ -78,67 +78,10 @@ def percent(share: float | None) -> str:
     return f"{share * 100:.1f}".removesuffix(".0") + "%"
 
 
-def _rows(*cedents: Clauses) -> str:
-    text = of_cedent([clause for clauses in cedents for clause in clauses])
-    return f"rows where {text}" if text else "rows"
-
-
-def _share(row: Mapping[str, Any], side: str = "") -> str:
-    a, b = row[f"a{side}"], row[f"b{side}"]
-    return f"{percent(row[f'confidence{side}'])} ({a:,} of {a + b:,})"
-
-
-def sentence(procedure: str, cedents: Mapping[str, Clauses], row: Mapping[str, Any]) -> str:
-    """`row` is the rule's in the procedure's view."""
-    condition, antecedent = cedents["condition"], cedents.get("antecedent", [])
-    among = f"Among {_rows(condition)}" if condition else "Over all rows"
-    within = f", among {_rows(condition)}" * bool(condition)
-    outcome = of_cedent(cedents.get("succedent", [])) or "anything holds"
-    first = _rows(cedents.get("first_set", []))
-    second = f"the {_rows(cedents['second_set'])}" if "second_set" in cedents else "the other rows"
-    if procedure == "correl":
-        way = "rises" if row["coefficient"] > 0 else "falls"
-        figures = f"rank correlation {row['coefficient']:.2f} on {row['n']:,} rows"
-        return f"{among}, {row['y']} {way} as {row['x']} rises ({figures})."
-    if procedure == "sd4ft":
-        return (
-            f"Take the {_rows(condition, antecedent)}. {outcome} in {_share(row, '1')} of the "
-            f"{first}, and in {_share(row, '2')} of {second}."
-        )
-    if procedure == "ac4ft":
-        before, after = (
-            f"{_rows(cedents[f'antecedent_{when}'])}, "
-            f"{of_cedent([*cedents['succedent'], *cedents[f'succedent_{when}']])} "
-            f"in {_share(row, side)}"
-            for when, side in (("before", "1"), ("after", "2"))
-        )
-        return f"Take the {_rows(condition, antecedent)}. In {before}; in {after}."
-    if procedure == "uic":
-        lift = "" if row["lift"] is None else f", {row['lift']:.2g} times their usual share{within}"
-        return (
-            f"Of the {row['n']:,} {_rows(antecedent, condition)}, {row['hits']:,} have "
-            f"{row['target']}{lift}."
-        )
-    if procedure == "cf":
-        return (
-            f"{among}, the {row['n']:,} values of {row['attribute']} are spread as "
-            f"{row['counts']}; {percent(row['distance'])} of them lie otherwise than overall."
-        )
-    if procedure == "kl":
-        strength = "no" if row["cramers_v"] is None else f"Cramér's V = {row['cramers_v']:.2f} of"
-        return (
-            f"{among}, {row['row_attribute']} and {row['column_attribute']} show {strength} "
-            f"dependence on {row['n']:,} rows."
-        )
-    if procedure in ("sdcf", "sdkl"):
-        subject = (
-            row.get("attribute") or f"{row['row_attribute']} against {row['column_attribute']}"
-        )
-        return (
-            f"{among}, {subject} differs between the {first} and {second}: "
-            f"{percent(row['gap'])} of the rows would have to move to make the two alike."
-        )
-    total = sum(row[cell] for cell in "abcd")
-    usual = percent((row["a"] + row["c"]) / total if total else None)
-    rule = f"{outcome} in {_share(row)} of the {_rows(antecedent, condition)}"
-    return f"{rule}, against {usual} of all {_rows(condition)}."
+def joined(names: Sequence[str], conjunction: str = "and") -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"], "or")
+    ('a', 'a, b or c')
+    """
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

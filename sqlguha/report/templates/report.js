@@ -2,7 +2,9 @@
 const byId = (id) => document.getElementById(id);
 const { rules, measures, axes, charts, fields } = JSON.parse(byId("data").textContent);
 const PAGE = 25;
-const SHARES = ["support", "confidence", "confidence1", "confidence2"];
+const SHARES = [
+  "support", "confidence", "confidence1", "confidence2", "worst-case confidence", "best-case confidence",
+];
 const state = { sort: null, descending: true, shown: PAGE, open: null, matching: rules };
 let plot;
 
@@ -19,8 +21,10 @@ function draw(place, spec) {
 function open(rule, scroll) {
   state.open = rule;
   byId("words").textContent = rule.words;
+  byId("its-chance").textContent = rule.chance;
+  byId("its-chance").className = rule.confirmed === false ? "warning" : "quiet";
   byId("interval").textContent =
-    rule.interval && `With so many rows, the share could well be ${rule.interval} (95% interval).`;
+    rule.interval && `With a group of this size, the observed share could well be ${rule.interval} (95% interval).`;
   byId("formula").textContent = `${rule.text} · ${rule.id}`;
   const [chart, cells] = rule.picture;
   const values = cells.map((cell) => Object.fromEntries(fields.map((field, n) => [field, cell[n]])));
@@ -33,11 +37,13 @@ function list() {
   const body = document.createElement("tbody");
   for (const rule of state.matching.slice(0, state.shown)) {
     const row = body.insertRow();
-    for (const text of rule.then === null ? [rule.text] : [rule.if || "(any row)", rule.then]) {
+    for (const text of rule.then === null ? [rule.text] : [rule.if || "(always)", rule.then]) {
       row.insertCell().textContent = text;
     }
     rule.values.forEach((value, n) =>
       Object.assign(row.insertCell(), { className: "number", textContent: shown(value, measures[n]) }));
+    if (rule.confirmed !== null) row.insertCell().textContent = rule.confirmed ? "held" : "failed";
+    row.classList.toggle("failed", rule.confirmed === false);
     row.tabIndex = 0;
     row.classList.toggle("open", rule === state.open);
     row.onclick = () => open(rule, true);
@@ -74,6 +80,7 @@ function dots() {
   return state.matching.map((rule) => ({
     place: rule.place,
     rule: rule.text,
+    shape: rule.confirmed === false ? "cross" : "circle",
     ...Object.fromEntries(axes.map((name) => [name, rule.values[measures.indexOf(name)]])),
   }));
 }
@@ -112,10 +119,11 @@ if (rules.length) {
     width: 440,
     height: 230,
     data: { name: "dots", values: dots() },
-    mark: { type: "circle", size: 45, opacity: 0.7, cursor: "pointer" },
+    mark: { type: "point", filled: true, size: 45, opacity: 0.7, cursor: "pointer" },
     encoding: {
       x: place(x),
       y: place(y),
+      shape: { field: "shape", scale: null },
       ...(colour && { color: { ...colour, scale: { range: ["#8db8de", "#0b2f52"] } } }),
       tooltip: [{ field: "rule" }, x, y],
     },
