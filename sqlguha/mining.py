@@ -33,10 +33,11 @@ from sqlguha.remote.codes import RemoteCodes
 from sqlguha.samples import sample_of
 from sqlguha.sources.encoding import Data
 from sqlguha.store.record import Record
-from sqlguha.task import automatic, fitting
+from sqlguha.task import fitting
 from sqlguha.task.binding import Binder
 from sqlguha.task.loading import Request
 from sqlguha.task.model import Task, TopSpec
+from sqlguha.task.settings import toml
 
 _OF_SECOND_TABLE = {"second_set", "antecedent_after", "succedent_after"}
 
@@ -50,7 +51,7 @@ class Job:
         binder = Binder(request, data.named, data.wildcards)
         self.cedents, subjects = binder.cedents(), binder.subjects()
         request.check()
-        self.notes = data.notes + binder.notes
+        self.notes = data.notes + binder.notes + self._unused_attributes()
         self._searched, self._held_out = data.table, None
         if task.holdout and (data.attributes or data.table.ranked):
             tables = data.table.split(engine, task.holdout.share, task.holdout.seed)
@@ -58,11 +59,17 @@ class Job:
         pairs = list(pairs_of(task, data))
         self._pattern = pattern = Pattern(with_sql(task, engine), self.cedents, subjects, pairs)
         self.candidates, searched = pattern.candidates(), self._sample(self._searched)
-        self._significance = Significance(task, fitting.levels(task), self.candidates)
+        self._significance = Significance(
+            task, fitting.levels(task), self.candidates, request.weakened
+        )
         self.procedure = pattern.procedure(searched, self._significance.level, watch)
         counter = self.procedure.tally.counter
         assert isinstance(counter, SqlCounter)
         self.counter = counter
+        if request.question:
+            self.notes.insert(0, self._chosen())
+        self._uncorrected = 0
+        """How many rules the search found, before any correction."""
 
     def forecast(self) -> tuple[Workload, list[int]]:
         first = [c for role, c in self.cedents.items() if role not in _OF_SECOND_TABLE]
@@ -80,8 +87,7 @@ class Job:
             found = procedure.mine(significance.most)
         self._watch.lift_limit()
         rules, stopped_at, deductions = significance.corrected(found), procedure.stopped_at, None
-        if not len(rules) and not stopped_at:
-            self.notes.append(self._why_no_rules(len(found)))
+        self._uncorrected = len(found)
         if task.keep == "prime" and isinstance(procedure, FourFt):
             rules, deductions = procedure.primes(rules)
         if task.top or len(rules) > task.limits.rules:
@@ -107,6 +113,7 @@ class Job:
             and stopped_at + self._watch.reached * (stopped_at == procedure.stopped_at),
             notes=self.notes + significance.notes + procedure.advice(rules),
             deductions=deductions,
+            unconfirmed=self.request.weakened,
         )
 
     def _wanted(self, top: TopSpec) -> tuple[int, str]:
@@ -128,43 +135,39 @@ class Job:
         self.notes += [f"{note}."] * bool(len(rules))
         return rules
 
-    def _why_no_rules(self, uncorrected: int) -> str:
+    @property
+    def blocker(self) -> str:
+        """After a search that kept no rule, the setting that stopped the nearest candidates."""
         task, blocker = self.request.task, self.procedure.blocker
-        if not self.data.table.rows:
-            return f"No rules: the source has no rows, so nothing meets {blocker}."
-        if not self.candidates:
-            return (
-                "No rules: the task describes none. A rule needs different attributes in its "
-                "parts, each with two categories or more."
-            )
-        corrected = f'correction = "{task.correction}"'
-        if uncorrected or any(
-            test in blocker for test in fitting.levels(task) if task.is_corrected
-        ):
-            blocker = corrected if uncorrected else f"{blocker} with {corrected}"
-        return f"No rules: the nearest candidates were stopped by {blocker}. Relax that."
+        correction = f'correction = "{task.correction}"'
+        if self._uncorrected:
+            return correction
+        if task.is_corrected and any(test in blocker for test in fitting.levels(task)):
+            return f"{blocker} with {correction}"
+        return blocker
 
-    def drawn_up(self, target: str | None) -> Iterator["Job"]:
-        """Jobs on the same data whose tasks are drawn up from it, from strict to lenient."""
-        data, source = self.data, self.request.task.source
-        goal = None if target is None else data.named[target]
-        data.named.update((attribute.name, attribute) for attribute in data.every)
-        for keys in automatic.drawn_up(
-            data.every or data.attributes, data.ordered, goal, data.group
-        ):
-            request = Request(Task(source=source, **keys), self.request.name)
-            yield Job(self.engine, request, data, self._watch)
+    def again(self, request: Request) -> "Job":
+        """A job on the same data, for a task that names the same attributes."""
+        return Job(self.engine, request, self.data, self._watch)
 
-    def mine_for(self, target: str | None) -> Record:
-        """Mine drawn-up tasks until one gives rules."""
-        for job in self.drawn_up(target):
-            chosen = ", ".join(reversed(job.procedure.thresholds))
-            longest = plural(job.cedents["antecedent"].longest, "literal")
-            job.notes.insert(0, f"Chose {chosen}, and up to {longest}.")
-            record = job.mine()
-            if len(record.rules):
-                break
-        return record
+    def _chosen(self) -> str:
+        """What a drawn-up task asks of a rule."""
+        chosen = f"Chose {', '.join(reversed(self.procedure.thresholds))}"
+        if "antecedent" not in self.cedents:
+            return f"{chosen}."
+        return f"{chosen}, and up to {plural(self.cedents['antecedent'].longest, 'literal')}."
+
+    def _unused_attributes(self) -> list[str]:
+        task = self.request.task
+        used = {choice.attribute for cedent in self.cedents.values() for choice in cedent.choices}
+        named = {*task.subjects().values(), *task.correlation.x, *task.correlation.y}
+        named |= {attribute.name for attribute in used}
+        named |= {name for _, literal in task.keyed_literals() for name in literal.without}
+        return [
+            f"{name} is declared, but no rule can use it. Add {toml(name)} to a cedent's literals."
+            for name in task.attributes
+            if name not in named
+        ]
 
 
 def with_sql(task: Task, engine: Engine) -> Task:

@@ -1,13 +1,16 @@
 """From tasks to jobs. Tasks that follow each other on one source share its preparation."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import starmap, takewhile
+from itertools import takewhile
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlguha.db.engine import Engine
+from sqlguha.drawing import drawn_request, find_targets
 from sqlguha.errors import InputError, Problem, TaskError
 from sqlguha.mining import Job
 from sqlguha.progress import Progress, Watch
@@ -18,30 +21,63 @@ from sqlguha.sources.encoding import Data, encode
 from sqlguha.sources.local import LocalSource
 from sqlguha.sources.opening import split_source
 from sqlguha.store import targets
-from sqlguha.task import automatic
 from sqlguha.task.loading import Request, TaskLike, load
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.question import Question
+from sqlguha.task.settings import path_of
 
 if TYPE_CHECKING:
     from sqlguha.store.server import Server
 
+NO_TASK = (
+    "Give a task, or say what to find rules for: --target COLUMN, or in Python "
+    'mine(frame, target="y"). Baskets need no target.'
+)
+
 
 def request_of(
-    task: TaskLike | None, source: Any, target: str | None, threads: int | None = None
+    task: TaskLike | None, source: Any, question: Question, threads: int | None = None
 ) -> Request:
     """With no task, one that has every usable column made an attribute."""
-    if task is not None and target is not None:
-        raise InputError("Give a task or a target, not both. A task names its own succedent.")
     keys, given = split_source(source)
-    request = load(automatic.opening_task(target) if task is None else task, keys)
     if task is None:
-        request.name = "the source" if target is None else f"the task for target {target}"
+        request = load(question.opening_task(), keys, question.reading_settings)
+        request.question = question
+        targets = ", ".join(target.name for target in question.targets)
+        request.name = f"the task for target {targets}" if targets else "the source"
+    elif question.targets:
+        raise InputError(
+            "Give a task or a target, not both. To change a task's target, use "
+            """--with 'succedent=["y"]'."""
+        )
+    elif question.excluded:
+        raise InputError(
+            "A task lists its own attributes, so it takes no columns to exclude. Remove them from "
+            'its literals, or write { attribute = "*", without = ["duration"] } there.'
+        )
+    else:
+        request = load(task, keys, question.settings)
     if threads is not None:
-        limits = request.task.limits.model_copy(update={"threads": max(1, threads)})
+        if not isinstance(threads, Integral):
+            raise InputError("threads takes a whole number, as in threads=2.")
+        limits = request.task.limits.model_copy(update={"threads": max(1, int(threads))})
         request.task = request.task.model_copy(update={"limits": limits})
-    request.drawn, request.given = task is None, given
+    request.given = given
     request.replaced = given is not None or (task is not None and bool({"path", "url"} & set(keys)))
     return request
+
+
+def _as_asked(key: str, request: Request) -> str:
+    """The option that a key of a drawn-up task came from."""
+    assert request.question
+    table = re.split(r"[.[]", key)[0]
+    if any(path_of(setting)[0] == table for setting in request.question.settings):
+        return key
+    if table == "succedent" and request.question.targets:
+        return "target"
+    if table in ("antecedent", "succedent") and request.question.excluded:
+        return "exclude"
+    return key
 
 
 def _source_of(request: Request) -> object:
@@ -78,10 +114,23 @@ class Preparation:
 
     @contextmanager
     def job(self, request: Request, later: Sequence[Request] = ()) -> Iterator[Job]:
-        """Check a task, and the store if there is one, and read the source.
+        """A task that is ready to mine. For a question, the task is drawn up first.
 
         The `later` requests are those that follow; the first of them must be the next to come.
         """
+        with self.data(request, later) as (engine, data):
+            if request.question:
+                if not request.question.targets and data.group is None:
+                    raise InputError(NO_TASK)
+                request = drawn_request(request, data)
+                engine, data = self._for_settings(engine, data, request)
+            yield Job(engine, request, data, self.watch)
+
+    @contextmanager
+    def data(
+        self, request: Request, later: Sequence[Request] = ()
+    ) -> Iterator[tuple[Engine, Data]]:
+        """Check a task, and the store if there is one, and read the source."""
         self.watch = watch = Watch(self._progress, request.task.limits.seconds)
         watch.stage("reading")
         kin = list(takewhile(lambda other: _source_of(other) == _source_of(request), later))
@@ -93,15 +142,35 @@ class Preparation:
                     engine.keep_to(watch)
                 if self._store:
                     targets.check(engine, self._store, source.files)
-                yield Job(engine, request, self._encoded(engine, source, request), watch)
+                if request.question:
+                    find_targets(request, source)
+                    if request.question.needs_other_attributes and isinstance(source, LocalSource):
+                        source.expect([request])
+                data = self._encoded(engine, source, request)
+                if request.question:
+                    request.check()
+                yield engine, data
                 if kin and (isinstance(source, LocalSource) or self._is_fetched_for(kin[0])):
                     self._stack = self._stack.pop_all()
         except TaskError as error:
-            keyed = (
-                ("target" if request.drawn and key.startswith("succedent") else key, message)
-                for key, message in (*request.problems, *error.problems)
-            )
-            raise TaskError(starmap(Problem, keyed), request.name) from None
+            problems = [*request.problems, *error.problems]
+            if request.question:
+                problems = [Problem(_as_asked(key, request), text) for key, text in problems]
+            raise TaskError(problems, request.name) from None
+
+    def _for_settings(self, engine: Engine, data: Data, drawn: Request) -> tuple[Engine, Data]:
+        """The data for a drawn-up task, made anew if the user's settings may need that."""
+        assert drawn.question
+        if not drawn.question.needs_other_attributes:
+            return engine, data
+        source = data.source
+        if not isinstance(source, LocalSource):
+            source.close()
+            engine, source = self._stack.enter_context(reading(drawn))
+            if self._mining:
+                engine.keep_to(self.watch)
+        anew = encode(engine, source, drawn)
+        return engine, replace(anew, notes=list(dict.fromkeys([*data.notes, *anew.notes])))
 
     def _opened(self, request: Request, kin: Sequence[Request]) -> tuple[Engine, Source]:
         if self._open:

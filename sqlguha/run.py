@@ -1,12 +1,14 @@
 """The result of mining one task."""
 
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sqlguha.db.engine import Relation
+from sqlguha.errors import InputError
 from sqlguha.report.formats import shown, table_lines
 from sqlguha.report.pages import render
-from sqlguha.report.summary import best_rules, summary
+from sqlguha.report.summary import best_rules, notes_of, summary
 from sqlguha.review.store import File, Store
 from sqlguha.store.record import Record
 from sqlguha.store.why import Why
@@ -32,7 +34,7 @@ class Run:
         self.candidate_count = record.candidate_count
         self.stopped_at = record.stopped_at
         self.seconds = record.seconds
-        self.notes = list(record.notes)
+        self.notes = notes_of(record)
 
     @cached_property
     def _views(self) -> Store:
@@ -64,9 +66,9 @@ class Run:
         """SQL, in the source's own dialect, that returns a rule's counts."""
         return self._views.query(rule_id, source=self._data if source is None else source)
 
-    def check(self, source: Any) -> "Check":
-        """Judge the rules on other rows, with the same categories."""
-        return self._views.check(source)
+    def check(self, source: Any, *, strict: bool = False) -> "Check":
+        """Judge the rules on other rows; `strict` is as in `Store.check`."""
+        return self._views.check(source, strict=strict)
 
     def apply(self, source: Any, **options: Any) -> Relation:
         """Which rules fire for each row; the options are those of `Store.apply`."""
@@ -92,6 +94,8 @@ class Run:
 
     def best(self, count: int = 10) -> Relation:
         """A few strong rules, without near-copies of each other."""
+        if not isinstance(count, Integral):
+            raise InputError("best takes a whole number of rules, as in best(10).")
         return best_rules(self._record, self.run_id, count)
 
     def why(self, rule: str) -> Why:

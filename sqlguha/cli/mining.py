@@ -14,13 +14,16 @@ from sqlguha.cli import console
 from sqlguha.cli.options import (
     DEFAULT_STORE,
     BasketOption,
+    ExcludeOption,
     QueryOption,
     SetOption,
     SourceOption,
     StoreOption,
     TableOption,
     TargetOption,
+    WithOption,
     source_keys,
+    task_settings,
 )
 from sqlguha.errors import InputError, SqlguhaError, TaskError
 from sqlguha.report.formats import json_lines
@@ -36,9 +39,9 @@ class Summary(StrEnum):
     json = "json"
 
 
-def _alone(target: str | None, options: dict[str, Any]) -> Iterator["sqlguha.Run | SqlguhaError"]:
+def _alone(**options: Any) -> Iterator["sqlguha.Run | SqlguhaError"]:
     try:
-        yield sqlguha.mine(target=target, **options)
+        yield sqlguha.mine(**options)
     except SqlguhaError as error:
         yield error
 
@@ -55,6 +58,8 @@ def mine(
         typer.Argument(metavar="TASK.toml... | DATA", help="Data needs --target or --basket."),
     ],
     target: TargetOption = None,
+    exclude: ExcludeOption = None,
+    changes: WithOption = None,
     source: SourceOption = None,
     store: StoreOption = DEFAULT_STORE,
     table: TableOption = None,
@@ -70,16 +75,23 @@ def mine(
 ) -> None:
     """Mine each task, store its rules and print the best."""
     are_tasks = [file.lower().endswith(".toml") for file in files]
-    if target is None and not (all(are_tasks) or basket or "basket" in str(settings)):
+    if not target and not (all(are_tasks) or basket or "basket" in str([settings, changes])):
         raise InputError("Data needs --target COLUMN or --basket; a task's name ends in .toml.")
-    if (target is not None or not all(are_tasks)) and (any(are_tasks) or source):
-        raise InputError("--target goes with data alone, as in: sqlguha mine loans.csv --target y")
+    if (target or exclude or not all(are_tasks)) and (any(are_tasks) or source):
+        raise InputError(
+            "--target and --exclude go with data alone, as in: sqlguha mine loans.csv --target y. "
+            """To change a task, use --with, as in: --with 'succedent=["y"]'"""
+        )
     keys = source_keys(source if all(are_tasks) else files, table, query, basket, settings)
     tasks = [*files] if all(are_tasks) else [None]
     statuses, entries = [console.DONE], []
     bar = console.Bar()
     options: dict[str, Any] = {"source": keys, "store": store, "threads": threads, "progress": bar}
-    outcomes = sqlguha.mine_all(files, **options) if all(are_tasks) else _alone(target, options)
+    options["settings"] = task_settings(changes)
+    if all(are_tasks):
+        outcomes = sqlguha.mine_all(files, **options)
+    else:
+        outcomes = _alone(target=target, exclude=exclude, **options)
     for number, task in enumerate(tasks):
         with bar.showing():
             run = next(outcomes)
@@ -106,6 +118,8 @@ def mine(
 def init(
     data: Annotated[list[str], typer.Argument(metavar="DATA")],
     target: TargetOption = None,
+    exclude: ExcludeOption = None,
+    changes: WithOption = None,
     procedure: Annotated[str, typer.Option(metavar="NAME", help=", ".join(LISTINGS))] = "4ft",
     table: TableOption = None,
     query: QueryOption = None,
@@ -115,12 +129,20 @@ def init(
     """Print a commented task, drafted from the data."""
     with console.Bar().showing() as progress:
         keys = source_keys(data, table, query, basket, settings)
-        text = sqlguha.init(keys, target=target, procedure=procedure, progress=progress)
+        text = sqlguha.init(
+            keys,
+            target=target,
+            exclude=exclude,
+            settings=task_settings(changes),
+            procedure=procedure,
+            progress=progress,
+        )
     typer.echo(text, nl=False)
 
 
 def explain(
     task: Annotated[str, typer.Argument(metavar="TASK.toml")],
+    changes: WithOption = None,
     source: SourceOption = None,
     table: TableOption = None,
     query: QueryOption = None,
@@ -130,7 +152,9 @@ def explain(
     """Count a task's candidates and estimate its cost, without mining."""
     keys = source_keys(source, table, query, basket, settings)
     with console.Bar().showing() as progress:
-        explanation = sqlguha.explain(task, source=keys, progress=progress)
+        explanation = sqlguha.explain(
+            task, source=keys, settings=task_settings(changes), progress=progress
+        )
     typer.echo(str(explanation))
 
 

@@ -20,7 +20,17 @@ SourceOption = Annotated[
     str | None, typer.Option(metavar="DATA", help="A file or URL to use in place of the task's.")
 ]
 TargetOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column to find rules for.")
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="What to find rules for; COLUMN=VALUE for one category."),
+]
+ExcludeOption = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column or item to leave out.")
+]
+WithOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--with", metavar="KEY=VALUE", help="Any key of the task, such as quantifiers.base=20."
+    ),
 ]
 TableOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="A table or view of a database.")
@@ -89,3 +99,11 @@ def new_source(
     source: str | None, table: str | None, query: str | None, settings: list[str] | None
 ) -> Any:
     return source_keys(source, table, query, None, settings) or None
+
+
+def task_settings(changes: list[str] | None) -> dict[str, object]:
+    if not changes:
+        return {}
+    from sqlguha.task.settings import read_setting  # loads NumPy, which `--help` does without
+
+    return dict(map(read_setting, changes))

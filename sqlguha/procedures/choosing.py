@@ -79,10 +79,12 @@ class Pattern:
         self, rules: Hypotheses, sample: Sample, ratio: Fraction, watch: Watch
     ) -> tuple[Array, Any]:
         """Judge rules on `ratio` times the rows that they were found on."""
-        changes = {
+        changes: dict[str, object] = {
             "quantifiers": rescaled(self.task.quantifiers, ratio),
             "drop_idle_categories": False,
         }
+        if self.task.holdout:  # tests on it are always corrected, and need p-values fit for that
+            changes["correction"] = "holm"
         procedure = replace(self, task=self.task.model_copy(update=changes)).procedure(
             sample, None, watch
         )

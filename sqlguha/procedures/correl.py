@@ -46,7 +46,8 @@ class Correl(Procedure[Correlations]):
         watch: Watch,
     ) -> None:
         self._pairs = pairs
-        self._judge = RankJudge(task.quantifiers, task.correlation.direction, level)
+        direction = task.correlation.direction
+        self._judge = RankJudge(task.quantifiers, direction, level, task.is_corrected)
         self.thresholds = self._judge.thresholds
         view = search_view(task.missing, sample)
         super().__init__(task, cedents, sample, view, self._judge.base, watch)
@@ -137,4 +138,5 @@ def _blank(size: int) -> dict[str, Array]:
         "n": np.zeros(size, np.int64),
         "coefficient": np.full(size, np.nan),
         "p_value": np.ones(size),
+        "effective_rows": np.zeros(size),
     }

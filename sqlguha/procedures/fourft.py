@@ -245,7 +245,9 @@ class FourFt(Tabulating[Rules]):
 
     def advice(self, found: Rules) -> list[str]:
         longest = self.cedents["antecedent"].longest + self.cedents["succedent"].longest
-        notes = []
+        notes: list[str] = []
+        if self.task.is_corrected:  # its p-values are exact, however few the rows
+            return notes
         for name, factor in ("fisher", 1), ("chi_square", 5):
             if not any(test.name.startswith(name) for test in self._judge.tests):
                 continue

@@ -28,9 +28,16 @@ _PROMISES = {
 
 
 class Significance:
-    def __init__(self, task: Task, levels: Mapping[str, Fraction], candidates: int) -> None:
-        """`levels` has the α of each of the task's statistical tests."""
-        self._task, self._candidates = task, candidates
+    def __init__(
+        self, task: Task, levels: Mapping[str, Fraction], candidates: int, weakened: bool
+    ) -> None:
+        """`levels` has the α of each of the task's statistical tests.
+
+        A task is `weakened` if the user took away the correction that it came with.
+        """
+        self._task = task
+        self._candidates = candidates
+        self._weakened = weakened
         self._alpha = min(levels.values(), default=None)
         sifted = task.is_corrected or task.keep == "prime"
         self.most = max(task.limits.rules, Limits().rules) if sifted else task.limits.rules
@@ -44,26 +51,35 @@ class Significance:
         self.notes: list[str] = []
 
     def corrected(self, found: Found) -> Found:
-        if self._alpha is None:
-            return found
         if not self._task.is_corrected:
-            expected = self._alpha * self._candidates
-            if expected >= Fraction(1, 10) and len(found) and not self._task.holdout:
-                self.notes.append(
-                    f"Without a correction, chance alone could give up to about "
-                    f"{plural(max(1, round(expected)), 'rule')} at this α. "
-                    'Set correction = "holm" or "fdr", or add a [holdout].'
-                )
+            if len(found) and not self._task.holdout:
+                self._warn_of_chance()
             return found
+        assert self._alpha
         method = self._task.correction
-        self.notes.append(self._promise(method, self._candidates) + ".")
         adjusted = corrections.adjusted(method, found.figures["p_value"], self._candidates)
         kept = np.flatnonzero(corrections.passes(adjusted, self._alpha))
+        if len(kept):
+            self.notes.append(self._promise(method, self._candidates) + ".")
         return found.with_figures(adjusted_p_value=adjusted).take(kept)
+
+    def _warn_of_chance(self) -> None:
+        expected = (self._alpha or 0) * self._candidates
+        by_chance = f"chance alone could give up to about {plural(max(1, round(expected)), 'rule')}"
+        if self._weakened and self._alpha:
+            self.notes.append(f"These rules are unconfirmed: with no correction, {by_chance}.")
+        elif self._weakened:
+            self.notes.append("These rules are unconfirmed: they were not tested against chance.")
+        elif expected >= Fraction(1, 10):
+            self.notes.append(
+                f"Without a correction, {by_chance} at this α. To rule that out, put "
+                'correction = "holm" at the top of the task, or add --with correction=holm.'
+            )
 
     def confirmed(self, found: Found, rows: int, true: Array, again: Found) -> Found:
         """The rules with their fate on the holdout, where tests are always corrected."""
-        promise, figures = "", {n: x for n, x in again.figures.items() if n != "pair"}
+        promise = ""
+        figures = {n: x for n, x in again.figures.items() if n not in ("pair", "effective_rows")}
         figures |= again.tables._asdict() if isinstance(again, Rules) else {}
         if self._alpha:
             method: Correction = self._task.correction if self._task.is_corrected else "holm"

@@ -21,10 +21,10 @@ _AT_ONCE = 1 << 17
 
 def search_view(missing: Missing, sample: Sample) -> View:
     """The view whose a no allowed filling can exceed."""
+    if missing != "false" and not sample.has_unknowns:
+        return View.SURE
     if missing == "optimistic":
         return View.POSSIBLE
-    if missing == "known" and not sample.has_unknowns:
-        return View.SURE
     return covering_view(missing)
 
 

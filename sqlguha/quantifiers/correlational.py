@@ -11,7 +11,7 @@ from sqlguha.arrays import Array
 from sqlguha.errors import Problem, suggest
 from sqlguha.quantifiers import catalogue
 from sqlguha.quantifiers.catalogue import Setting
-from sqlguha.quantifiers.ranks import Ranks
+from sqlguha.quantifiers.ranks import Ranks, Statistic
 
 Direction = Literal["positive", "negative", "either"]
 
@@ -54,11 +54,21 @@ def _number(settings: Mapping[str, Setting], name: str, default: int = 0) -> Dec
 
 
 class RankJudge:
-    """Decides samples, and remembers what blocked them. `level` replaces each test's α."""
+    """Decides samples, and remembers what blocked them."""
 
     def __init__(
-        self, settings: Mapping[str, Setting], direction: Direction, level: Fraction | None = None
+        self,
+        settings: Mapping[str, Setting],
+        direction: Direction,
+        level: Fraction | None,
+        dependable: bool,
     ) -> None:
+        """`level` replaces each test's α.
+
+        Under heavy ties the normal tail can be many times too small. To be `dependable` there, as
+        a correction needs, a p-value is raised to the saddlepoint's.
+        """
+        self._dependable = dependable
         self.methods = [name for name in METHODS if name in settings]
         self.base = max(2, int(_number(settings, "base")))
         self._least = float(_number(settings, "coefficient"))
@@ -74,20 +84,35 @@ class RankJudge:
         return self.thresholds[min(self._furthest, len(self.thresholds) - 1)]
 
     def verdicts(self, ranks: Ranks) -> tuple[Array, dict[str, Array]]:
-        """Whether each sample passes, and its n, coefficient and p-value."""
+        """Whether each sample passes, and its figures."""
         tests, coefficients, p_values = [ranks.m >= self.base], [], []
         for name in self.methods:
-            coefficient, upper, lower = getattr(ranks, name)()
-            directed, p = {
-                "positive": (coefficient > 0, upper),
-                "negative": (coefficient < 0, lower),
-                "either": (abs(coefficient) > 0, np.minimum(2 * np.minimum(upper, lower), 1)),
-            }[self._direction]
-            tests.append(directed & (p <= self._levels.get(name, 1)))
-            coefficients.append(coefficient)
+            statistic = getattr(ranks, name)()
+            directed, p = self._tested(statistic)
+            level = self._levels.get(name, 1)
+            if self._dependable:
+                passing = np.flatnonzero(tests[0] & directed & (p <= level))
+                sides = 2 if self._direction == "either" else 1
+                far_tail = np.minimum(sides * ranks.far_tail(statistic, passing), 1)
+                p[passing] = np.maximum(p[passing], far_tail)
+            tests.append(directed & (p <= level))
+            coefficients.append(statistic.coefficient)
             p_values.append(np.nan_to_num(p, nan=1.0))
         tests.append(abs(coefficients[0]) >= self._least - 1e-12)
         passed = np.logical_and.accumulate(tests)
         self._furthest = max(self._furthest, int(passed.any(axis=1).sum()))
-        p_value = np.max(p_values, axis=0)
-        return passed[-1], {"n": ranks.m, "coefficient": coefficients[0], "p_value": p_value}
+        return passed[-1], {
+            "n": ranks.m,
+            "coefficient": coefficients[0],
+            "p_value": np.max(p_values, axis=0),
+            "effective_rows": ranks.effective_rows(),
+        }
+
+    def _tested(self, statistic: Statistic) -> tuple[Array, Array]:
+        """Whether each sample leans in the task's direction, and its p-value."""
+        if self._direction == "positive":
+            return statistic.coefficient > 0, statistic.upper
+        if self._direction == "negative":
+            return statistic.coefficient < 0, statistic.lower
+        either = np.minimum(2 * np.minimum(statistic.upper, statistic.lower), 1)
+        return abs(statistic.coefficient) > 0, either

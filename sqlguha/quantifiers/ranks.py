@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, changes, renumber
+from sqlguha.arrays import Array, changes, renumber, spread
 from sqlguha.logic.tables import Points
+from sqlguha.quantifiers import saddlepoint
+from sqlguha.quantifiers.saddlepoint import BINS, Scores
 
 EXACT_UP_TO = 8
 """Samples this small get the permutation distribution, and larger ones the normal."""
@@ -19,6 +21,8 @@ class Statistic(NamedTuple):
     upper: Array
     """The chance of a value at least this high, if the columns are independent."""
     lower: Array
+    z: Array
+    """In standard deviations; NaN where the chances are exact."""
 
 
 class _Ties(NamedTuple):
@@ -33,6 +37,25 @@ class _Ties(NamedTuple):
 
     def total(self, values: Array) -> Array:
         return np.asarray(np.add.reduceat(values, self.bounds[:-1]))
+
+    def untied_share(self) -> Array:
+        """The variance of each sample's ranks, as a share of what it would be without ties."""
+        return np.asarray(1 - self.total(self.size**3) / self.total(self.size) ** 3)
+
+    def scores(self, samples: Array) -> Scores:
+        """Of some samples, in none of which the column is constant."""
+        lengths = np.diff(self.bounds)[samples]
+        owners, groups = spread(self.bounds[samples], lengths)
+        size, rank = self.size[groups], self.rank[groups]
+        rows = np.bincount(owners, size)
+        bins = owners * BINS + ((rank / rows[owners] + 1) / 2 * BINS).astype(np.intp)
+        in_bin = np.bincount(bins, size, len(samples) * BINS).reshape(-1, BINS)
+        sums = np.bincount(bins, size * rank, len(samples) * BINS).reshape(-1, BINS)
+        means = sums / np.maximum(in_bin, 1)
+        deviation = np.sqrt((means * sums).sum(axis=1) / rows)
+        gaps = np.diff(rank, prepend=rank[0])  # negative where a new sample starts
+        widest = np.maximum.reduceat(gaps, np.cumsum(lengths) - lengths)
+        return Scores(means / deviation[:, None], in_bin / rows[:, None], widest / deviation)
 
     def sizes_in(self, sample: int) -> tuple[int, ...]:
         return tuple(map(int, self.size[self.bounds[sample] : self.bounds[sample + 1]]))
@@ -100,7 +123,27 @@ class Ranks:
         x, y = self._ranks
         same, reverse = (np.logical_and.reduceat(x == q, self._starts) for q in (y, -y))
         untested = np.zeros(len(self.m))
-        return Statistic(np.where(same != reverse, 2.0 * same - 1, np.nan), untested, untested)
+        coefficient = np.where(same != reverse, 2.0 * same - 1, np.nan)
+        return Statistic(coefficient, untested, untested, untested + np.nan)
+
+    def effective_rows(self) -> Array:
+        """How many rows without ties would tell as much as each sample does."""
+        return np.asarray(self.m * np.minimum(self._x.untied_share(), self._y.untied_share()))
+
+    def far_tail(self, statistic: Statistic, samples: Array) -> Array:
+        """For some samples, a chance of a value so far out on its side, that holds under ties.
+
+        It is 0 where the statistic's own chances are exact.
+        """
+        tail = np.zeros(len(samples))
+        approximate = ~np.isnan(statistic.z[samples])
+        samples = samples[approximate]
+        if len(samples):
+            z, y = statistic.z[samples], self._y.scores(samples)
+            y = y._replace(values=y.values * np.sign(z)[:, None])
+            x, rows = self._x.scores(samples), self.m[samples].astype(float)
+            tail[approximate] = saddlepoint.upper_tail(np.abs(z), rows, x, y)
+        return tail
 
     def _discordant(self) -> Array:
         """Pairs that x and y order in opposite ways, counted one bit of y's rank at a time.
@@ -136,7 +179,8 @@ class Ranks:
             null = _permuted(method, *sizes)
             upper[sample] = (len(null) - null.searchsorted(raw[sample])) / len(null)
             lower[sample] = null.searchsorted(raw[sample], "right") / len(null)
-        return Statistic(np.clip(coefficient, -1, 1), upper, lower)
+        z = np.where(self.m <= EXACT_UP_TO, np.nan, z)
+        return Statistic(np.clip(coefficient, -1, 1), upper, lower, z)
 
 
 def _moments(n: Array) -> list[Array]:

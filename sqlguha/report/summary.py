@@ -1,5 +1,6 @@
 """What a user reads after a run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,8 @@ _MODES = {
     "delete": "each rule is judged on the rows that decide it",
     "false": "an unknown value is in no category",
 }
+_CASES = {"secured": "worst", "optimistic": "best"}
+_LIMITS = {"limits.rules": "NUMBER", "limits.seconds": "NUMBER", "limits.memory": "8GB"}
 _SHOWN = 8
 
 
@@ -47,8 +50,54 @@ def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
 
 def _deduced(deductions: Deductions) -> str:
     others = plural(len(deductions.left_out) + deductions.uncounted, "more true rule")
-    uncounted = f", {deductions.uncounted:,} without being counted" * bool(deductions.uncounted)
-    return f"Only prime rules are kept. From them follow {others}{uncounted}; see `sqlguha why`."
+    if deductions.uncounted:
+        others += f", {deductions.uncounted:,} without being counted"
+    return f"Only prime rules are kept. From them follow {others}; see `sqlguha why`."
+
+
+def _touched(record: Record) -> int:
+    """How many of the rules have an attribute with blanks, if they are four-fold ones."""
+    return len(record.rules.blurred) if isinstance(record.rules, Rules) else 0
+
+
+def notes_of(record: Record) -> list[str]:
+    """All that a reader must know beside the rules."""
+    notes = [_deduced(record.deductions)] if record.deductions else []
+    notes += record.notes
+    for note in unknowns(record.attributes, record.missing):
+        touched = _touched(record)
+        notes.append(f"{note} They touch {touched:,} of the rules." if touched else note)
+    return [*notes, *record.hints]
+
+
+def _heading(record: Record) -> str:
+    which = "rules"
+    if record.holdout_rows:
+        which = "confirmed rules"
+    elif record.unconfirmed:
+        which = "of these unconfirmed rules"
+    heading = "The first" if record.ranked_by else f"The strongest {which}, without near-copies"
+    if record.holdout_rows:
+        searched = plural(record.row_count - record.holdout_rows, record.unit)
+        heading += f", counted on the {searched} that the search saw"
+    if record.missing in _CASES and _touched(record):
+        heading += (
+            f". Where values are unknown, these figures are the {_CASES[record.missing]} case; "
+            "`sqlguha show` has the observed ones"
+        )
+    return f"{heading}:"
+
+
+def _columns(record: Record) -> str:
+    """`rows` is the size of the group that a rule is about."""
+    listing = LISTINGS[record.procedure]
+    shown = [*listing.shown.split(", "), *filter(None, [record.ranked_by])]
+    if record.holdout_rows and record.ranked_by:
+        shown.append("confirmed")
+    if listing.view == "rules":
+        shown.insert(1, "(a + c) / nullif(a + b + c + d, 0) as base_rate")
+    size = re.sub(r"\ba([12]?)\b", r"a\1 + b\1", listing.size)
+    return f"{size} as rows, {', '.join(dict.fromkeys(shown))}, rule"
 
 
 def summary(
@@ -63,22 +112,19 @@ def summary(
     if store:
         lines.append(f"Stored as run {run_id} in {store}.")
     if record.stopped_at:
-        lines.append(
-            f"INCOMPLETE: stopped at {record.stopped_at}. Tighten the task, or raise the limit."
-        )
-    notes = [*([_deduced(record.deductions)] if record.deductions else []), *record.notes]
-    notes += unknowns(record.attributes, record.missing)
-    if isinstance(record.rules, Rules) and len(record.rules.blurred):
-        notes[-1] += f" They touch {len(record.rules.blurred):,} of the rules."
-    lines = [printable(line) for line in (*lines, *(f"- {note}" for note in notes))]
+        lines.append(f"INCOMPLETE: stopped at {record.stopped_at}. {_to_finish(record.stopped_at)}")
+    lines += [f"- {note}" for note in notes_of(record)]
+    lines = list(map(printable, lines))
     if not len(record.rules):
         return lines, [], []
-    listing = LISTINGS[record.procedure]
-    shown = dict.fromkeys([*listing.shown.split(", "), *filter(None, [record.ranked_by])])
-    best = best_rules(record, run_id, _SHOWN).project(
-        f"{listing.size} as rows, {', '.join(shown)}, rule"
-    )
-    which = "confirmed rules" if record.holdout_rows else "rules"
-    heading = "The first:" if record.ranked_by else f"The strongest {which}, without near-copies:"
-    rows = best.fetchall()
-    return [*lines, *["", heading] * bool(rows)], best.columns, rows
+    best = best_rules(record, run_id, _SHOWN).project(_columns(record))
+    if rows := best.fetchall():
+        lines += ["", _heading(record)]
+    return lines, best.columns, rows
+
+
+def _to_finish(stopped_at: str) -> str:
+    for key, example in _LIMITS.items():
+        if key in stopped_at:
+            return f"Tighten the task, or raise the limit: --with {key}={example}"
+    return "Tighten the task, or raise the limit."

@@ -1,31 +1,48 @@
 """A task drawn up from the data, for a user who has named no more than a target."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
-from sqlguha.task.model import EVERY
+from sqlguha.task.model import EVERY, LiteralSpec
+from sqlguha.task.question import Target
 
+ALPHA = 0.05
+"""The chance that a drawn-up task gives any false rule."""
 _MOST_CANDIDATES = 3_000_000
-_LEAST_BASE = 5
 _GAIN = 0.2
+_ALL = {"attribute": EVERY}
 
 
-def opening_task(target: str | None) -> dict[str, Any]:
-    """Just enough of a task to have every usable column made an attribute."""
-    return {
-        "antecedent": {"literals": [EVERY]},
-        "succedent": {"literals": [EVERY if target is None else target]},
-    }
+class Goal(NamedTuple):
+    """A target, found in the data."""
+
+    attribute: Attribute
+    target: Target
+
+    def sizes(self) -> list[int]:
+        """The rows of each succedent that it gives."""
+        attribute = self.attribute
+        if attribute.is_item:
+            return [attribute.rows[0]]
+        if not self.target.categories:
+            return [rows for rows in attribute.rows[:-1] if rows]
+        chosen = LiteralSpec.model_validate(self.target.literal()).categories or []
+        rows = dict(zip(attribute.categories, attribute.rows, strict=False))
+        return [sum(rows.get(category, 0) for category in chosen)]
+
+    def shares(self) -> list[float]:
+        known = self.attribute.total - self.attribute.unknown
+        return [size / max(1, known) for size in self.sizes()]
 
 
-def _literal(attribute: Attribute, ordered: bool) -> tuple[str | dict[str, Any], int]:
+def _literal(attribute: Attribute, ordered: bool) -> tuple[dict[str, Any], int]:
     """An entry for `literals`, and how many literals it makes."""
     total = len(attribute.categories)
     if not ordered or total < 3:
-        return attribute.name, total
+        return {"attribute": attribute.name}, total
     widest = 2 if total < 8 else 3
     entry = {"attribute": attribute.name, "coefficient": "interval", "size": [1, widest]}
     return entry, sum(total - width for width in range(widest))
@@ -34,61 +51,95 @@ def _literal(attribute: Attribute, ordered: bool) -> tuple[str | dict[str, Any],
 def drawn_up(
     attributes: Sequence[Attribute],
     ordered: Collection[Attribute],
-    target: Attribute | None,
-    group: str | None,
-) -> Iterator[dict[str, Any]]:
-    """Tasks from strict to lenient; the first that gives any rule is meant to be kept.
+    goals: Sequence[Goal],
+    items_entry: dict[str, Any] | None,
+) -> dict[str, Any]:
+    """One task, whose correction counts every rule that it describes.
 
-    Antecedents are as long as keeps the search quick. α starts so low that chance alone is
-    unlikely to give even one rule among all the candidates. `group` names all the items of
-    baskets; their rules are rarer, and only those items that occur together cost any time.
+    Nothing in it depends on how the goals go with other attributes, so it hides no further test.
+    `items_entry` is the entry of `literals` that stands for the items of baskets.
     """
-    items = [a for a in attributes if a.is_item]
-    entries = [_literal(a, a in ordered) for a in attributes if a is not target and not a.is_item]
-    entries += [(group, len(items))] if group and items else []
-    goals = [target] if target else items or attributes
-    ways = [sum(len(goal.categories) for goal in goals), 0, 0, 0]
-    for _, literals in entries:
-        for length in (3, 2, 1):
-            ways[length] += ways[length - 1] * literals
-    if items:
-        literals = sum(literals for _, literals in entries)
-        ways = [len(goals) * math.comb(literals, length) for length in range(4)]
-    affordable = [n for n in (2, 3) if sum(ways[1 : n + 1]) <= _MOST_CANDIDATES]
-    longest = max([2 if items else 1, *affordable])
-    candidates = max(1, sum(ways[1 : longest + 1]))
+    items = [attribute for attribute in attributes if attribute.is_item]
+    targets = {goal.attribute for goal in goals}
+    others = [a for a in attributes if a not in targets and not a.is_item]
+    entries = [_literal(attribute, attribute in ordered) for attribute in others]
+    if items and items_entry:
+        entries.append((items_entry, len(items)))
+    succedents: list[Any] = [goal.target.literal() for goal in goals] or [items_entry or _ALL]
+    outcomes = sum(len(goal.sizes()) for goal in goals) or len(items)
+    longest = _longest([count for _, count in entries], outcomes, bool(items))
     rows = attributes[0].total if attributes else 0
-    rarest = min(filter(None, target.rows[:-1]), default=rows) if target else rows
-    base = max(
-        min(_LEAST_BASE, max(2, rows // 10)),
-        min(rows // (500 if items else 100), max(rarest // 10, rows // 2000)),
-    )
-    base = round(base, 2 - len(str(base)))
-    names = [group] if items and not target else [goal.name for goal in goals]
-    cedents = {
-        "antecedent": {"length": [1, longest], "literals": [e for e, _ in entries] or [EVERY]},
-        "succedent": {"literals": names or [EVERY]},
+    return {
+        "correction": "bonferroni",
+        "antecedent": {"length": [1, longest], "literals": [e for e, _ in entries] or [_ALL]},
+        "succedent": {"literals": succedents},
+        "quantifiers": {
+            "base": _base(rows, goals, bool(items)),
+            "above_average": _gain(goals),
+            "fisher": ALPHA,
+        },
     }
-    strict = float(f"1e{math.floor(math.log10(0.05 / candidates))}")
-    yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": strict}}
-    yield cedents | {"quantifiers": {"base": base, "fisher": strict}}
-    for alpha in (0.001, 0.05):
-        if alpha > strict:
-            yield cedents | {"quantifiers": {"base": base, "above_average": _GAIN, "fisher": alpha}}
+
+
+def _longest(literals: Sequence[int], outcomes: int, has_items: bool) -> int:
+    """Antecedents are as long as keeps the search quick, given each entry's literals.
+
+    Only those items that occur together cost any time, so baskets always get two.
+    """
+    ways = [outcomes, 0, 0, 0]
+    for count in literals:
+        for length in (3, 2, 1):
+            ways[length] += ways[length - 1] * count
+    if has_items:
+        ways = [outcomes * math.comb(sum(literals), length) for length in range(4)]
+    affordable = [n for n in (2, 3) if sum(ways[1 : n + 1]) <= _MOST_CANDIDATES]
+    return max([2 if has_items else 1, *affordable])
+
+
+def _base(rows: int, goals: Sequence[Goal], has_items: bool) -> int:
+    """1% of the rows or 0.2% of the baskets, or less for a rare goal; to two digits."""
+    rarest = min((size for goal in goals for size in goal.sizes()), default=rows)
+    usual = rows // (500 if has_items else 100)
+    for_rarest = max(rarest // 10, rows // 2000)
+    least = min(5, max(3, rows // 10))
+    base = max(least, min(usual, for_rarest))
+    return round(base, 2 - len(str(base)))
+
+
+def _gain(goals: Sequence[Goal]) -> float:
+    """20%, unless all the goals are too frequent to gain twice that."""
+    rarest = min((share for goal in goals for share in goal.shares()), default=0)
+    if not rarest:
+        return _GAIN
+    return min(_GAIN, float(f"{(1 / rarest - 1) / 2:.1g}"))
+
+
+def _implication(goals: Sequence[Goal], attributes: Iterable[Attribute]) -> dict[str, float]:
+    """A confidence of 0.9 says nothing of a succedent that is so frequent anyway."""
+    shares = [share for goal in goals for share in goal.shares()]
+    if not goals:
+        shares = [item.rows[0] / item.total for item in attributes if item.is_item]
+    halfway = (1 + max(shares, default=0)) / 2
+    return {"p": max(0.9, math.ceil(halfway * 1000) / 1000), "alpha": ALPHA}
 
 
 def recast(
     task: dict[str, Any],
     procedure: str,
-    target: Attribute | None,
+    goals: Sequence[Goal],
     numbers: Sequence[str],
     named: Mapping[str, Attribute],
 ) -> dict[str, Any]:
     """A drawn-up 4ft task, as one of another procedure. `numbers` can be ranked."""
-    base, test = task["quantifiers"]["base"], task["quantifiers"]["fisher"]
-    if procedure in ("4ft", "assoc", "impl"):
-        own = {"assoc": {"fisher": test}, "impl": {"founded_implication": 0.9}}.get(procedure)
-        return task | ({"quantifiers": {"base": base, **own}} if own else {})
+    base = task["quantifiers"]["base"]
+    if procedure == "4ft":
+        return task
+    if procedure == "assoc":
+        return task | {"quantifiers": {"base": base, "fisher": ALPHA}}
+    if procedure == "impl":
+        test = _implication(goals, named.values())
+        return task | {"quantifiers": {"base": base, "lower_critical_implication": test}}
+    target = goals[0].attribute if goals else None
     entries = task["antecedent"]["literals"]
     plain = [named[e["attribute"]] for e in entries if e["attribute"] in named]
     if not (target and target.categories and plain) or (procedure == "correl" and len(numbers) < 2):
@@ -103,13 +154,15 @@ def recast(
         return {"length": [shortest * bool(own), longest], "literals": own}
 
     sets = {"first_set": {"literals": [{"attribute": group.name}]}, "second_set": {"rest": True}}
-    histogram, table = {"attribute": target.name}, {"rows": crossed.name, "columns": target.name}
+    histogram = {"attribute": target.name}
+    table = {"rows": crossed.name, "columns": target.name}
     rarest = target.categories[target.rows.index(min(target.rows[:-1]))]
+    raised = goals[0].target.categories or [rarest]
     tasks: dict[str, dict[str, Any]] = {
         "correl": {
             "correlation": {"x": numbers[:-1], "y": numbers[1:], "direction": "either"},
             "condition": others(0, 1),
-            "quantifiers": {"spearman": test},
+            "quantifiers": {"spearman": ALPHA},
         },
         "sd4ft": {
             "antecedent": others(1, 2, group),
@@ -125,7 +178,7 @@ def recast(
         },
         "cf": {"histogram": histogram, "condition": others(1, 2), "quantifiers": {"distance": 0.2}},
         "uic": {
-            "histogram": histogram | {"weights": {rarest: 1}},
+            "histogram": histogram | {"weights": dict.fromkeys(raised, 1)},
             "antecedent": others(1, 2),
             "quantifiers": {"score": 0.5},
         },
@@ -148,4 +201,7 @@ def recast(
         },
     }
     chosen = tasks[procedure]
-    return chosen | {"quantifiers": {"base": base, **chosen["quantifiers"]}}
+    quantifiers = {"base": base, **chosen["quantifiers"]}
+    if procedure != "correl":
+        quantifiers["significance"] = ALPHA
+    return {"correction": task["correction"], **chosen, "quantifiers": quantifiers}

@@ -91,6 +91,9 @@ def problems(task: Task) -> list[Problem]:
         faults = list(_two_tables(task) if task.kind.sides else _one_table(task, task.quantifiers))
     if task.procedure in _CLASSES:
         others += _cedents(task)
+    for place, (key, _) in enumerate(faults):
+        if key == "quantifiers.drop_idle_categories":
+            faults[place] = Problem(key, "belongs at the top of the task, above the first [table].")
     if faults:
         for place, (key, _) in enumerate(faults):
             if task.kind.classical and key.partition(".")[2] in correlational.METHODS:

@@ -15,10 +15,16 @@ from sqlguha.errors import InputError, Problem, TaskError, suggest
 from sqlguha.quantifiers import catalogue
 from sqlguha.task import fitting
 from sqlguha.task.model import Spec, Task
+from sqlguha.task.question import Question
+from sqlguha.task.settings import Settings, lay_over, path_of
 from sqlguha.task.values import spelt
 
 TaskLike = str | PathLike[str] | Mapping[str, Any] | Task
 Location = tuple[int | str, ...]
+_AT_THE_TOP = "It belongs at the top of the task, above the first [table]."
+_TOP_LINES = ("procedure", "missing", "keep", "correction", "drop_idle_categories", "counting")
+_OPEN_TABLES = ("quantifiers", "attributes")
+"""They take keys of any name, so a line that strays into them shows only by its value."""
 
 
 @dataclass
@@ -36,8 +42,12 @@ class Request:
     """The caller gave a source in place of the task's, so keys for another kind of source lapse."""
     caller_keys: frozenset[str] = frozenset()
     """The keys of `[source]` that the caller gave beside the task. These never lapse."""
-    drawn: bool = False
-    """The user gave no task, and one is to be drawn up from the data."""
+    settings: Settings = field(default_factory=dict)
+    """What the caller laid over the task."""
+    question: Question | None = None
+    """Set if the user gave no task, and one is drawn up from the data."""
+    weakened: bool = False
+    """The task came with a correction for many tests, and the caller's settings took it away."""
     stored_texts: set[str] | None = None
     """Set if the attributes are a stored run's: those that were text then, and so stay text."""
     reading: dict[str, Any] = field(default_factory=dict)
@@ -52,7 +62,9 @@ class Request:
             raise TaskError(self.problems, self.name)
 
 
-def load(task: TaskLike, source_keys: Mapping[str, Any] | None = None) -> Request:
+def load(
+    task: TaskLike, source_keys: Mapping[str, Any] | None = None, settings: Settings | None = None
+) -> Request:
     """`source_keys` are laid over the task's `[source]`; a path among them is the caller's own."""
     name, folder = "the task", Path()
     if isinstance(task, Task | Mapping):
@@ -70,9 +82,15 @@ def load(task: TaskLike, source_keys: Mapping[str, Any] | None = None) -> Reques
                 own = {key: value for key, value in own.items() if key not in rivals}
         raw["source"] = own | _plain(source_keys)
         folder = Path() if source_keys.keys() & {"path", "url"} else folder
+    settings = settings or {}
+    was_corrected = raw.get("correction", "none") != "none"
+    lay_over(raw, _plain(settings))
     request = _validate(raw)
     request.name, request.folder = name, folder
-    request.caller_keys = frozenset(source_keys or ())
+    set_in_source = {path[-1] for path in map(path_of, settings) if path[:-1] == ["source"]}
+    request.caller_keys = frozenset(source_keys or ()) | set_in_source
+    request.settings = settings
+    request.weakened = was_corrected and not (request.task.is_corrected or request.task.holdout)
     request.task = fitting.with_defaults(request.task)
     # A key that was set aside may be all that a task seems to lack.
     unsure = [
@@ -160,6 +178,8 @@ def _key(location: Location) -> str:
 
 def _message(error: Mapping[str, Any]) -> str:
     kind, location = error["type"], error["loc"]
+    if len(location) == 2 and location[0] in _OPEN_TABLES and location[1] in _TOP_LINES:
+        return f"no such key here. {_AT_THE_TOP}"
     if kind == "extra_forbidden":
         return f"no such key. {_key_remedy(location)}"
     if kind == "missing":
@@ -182,7 +202,7 @@ def _key_remedy(location: Location) -> str:
             spec = _spec_in(spec.model_fields[str(step)].annotation) or spec
     key = str(location[-1])
     if spec is not Task and key in Task.model_fields and key != "table":
-        return "It belongs at the top of the task, above the first [table]."
+        return _AT_THE_TOP
     if key in catalogue.NAMES:
         return "It belongs under [quantifiers]."
     return suggest(key, spec.model_fields)
