@@ -15,7 +15,7 @@ from sqlguha.counting.coverage import Coverage
 from sqlguha.counting.workload import Workload
 from sqlguha.db import conditions
 from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine
+from sqlguha.db.engine import Engine, Session
 from sqlguha.errors import plural
 from sqlguha.forecast import forecast
 from sqlguha.logic.literals import covering_view
@@ -170,7 +170,7 @@ class Job:
         ]
 
 
-def with_sql(task: Task, engine: Engine) -> Task:
+def with_sql(task: Task, engine: Session) -> Task:
     """The task, with the means to work out its custom quantifiers."""
     settings = custom.with_evaluator(task.quantifiers, partial(conditions.evaluate, engine))
     return task.model_copy(update={"quantifiers": settings})

@@ -31,18 +31,26 @@ def check(
     table: TableOption = None,
     query: QueryOption = None,
     settings: SetOption = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="A rule fails if it misses a threshold at all.")
+    ] = False,
     form: FormatOption = Format.table,
     output: OutputOption = None,
 ) -> None:
-    """Judge a run's rules on other data. Exits with 4 if any no longer holds."""
+    """Judge a run's rules on other data. Exits with 4 if any fails."""
     with sqlguha.Store(store) as opened:
-        checked = opened.check(given := new_source(source, table, query, settings), run)
+        given = new_source(source, table, query, settings)
+        checked = opened.check(given, run, strict=strict)
         if output:
             opened.write(checked.rules, output, given)
     if form is Format.table:
         typer.echo(str(checked))
     else:
         console.show(checked.rules, form)
+        if not checked.held + checked.failed + checked.unclear:
+            console.say(str(checked))
+        for note in checked.notes if given is None else ():
+            console.say(note)
     raise typer.Exit(console.BROKEN if checked.failed else console.DONE)
 
 
@@ -59,23 +67,28 @@ def diff(
             min=1, metavar="N", help=f"Of each kind; by default {_SHOWN} in a table, else all."
         ),
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="List every difference, even one within chance.")
+    ] = False,
     form: FormatOption = Format.table,
 ) -> None:
-    """List the rules that are new, gone, stronger or weaker in the second run."""
+    """List the rules that are new, gone, reversed, stronger or weaker in the second run."""
+    from sqlguha.review.diffing import CHANGES, differences  # `--help` does without DuckDB
+
     with sqlguha.Store(store) as opened:
         if form is not Format.table:
-            console.show(opened.diff(old, new, by=by, limit=limit), form)
+            console.show(opened.diff(old, new, by=by, limit=limit, strict=strict), form)
             return
-        changes = opened.diff(old, new, by=by, limit=limit or _SHOWN)
+        changes, notes = differences(opened, old, new, by, limit or _SHOWN, strict)
         totals = dict(changes.project("change, total").fetchall())
-        kinds = ("new", "gone", "stronger", "weaker")
-        typer.echo(
-            f"From run {old} to run {new}: {', '.join(f'{totals.get(k, 0):,} {k}' for k in kinds)}."
-        )
+        kinds = [kind for kind in CHANGES if kind != "reversed" or kind in totals]
+        counts = ", ".join(f"{totals.get(kind, 0):,} {kind}" for kind in kinds)
+        typer.echo(f"From run {old} to run {new}: {counts}.")
+        for note in notes:
+            typer.echo(console.harmless(f"- {note}"))
         if totals:
             typer.echo()
             console.show(changes.project("* exclude (total)"), form)
-        for run in (
-            opened.runs().filter(f"run_id in ({old}, {new}) and status <> 'complete'").fetchall()
-        ):
-            console.say(f"Run {run[0]} is incomplete, so a rule that it lacks may yet be true.")
+        incomplete = opened.runs().filter(f"run_id in ({old}, {new}) and status <> 'complete'")
+        for (run,) in incomplete.project("run_id").fetchall():
+            console.say(f"Run {run} is incomplete, so a rule that it lacks may yet be true.")

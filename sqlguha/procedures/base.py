@@ -51,6 +51,8 @@ class Procedure(ABC, Generic[Found]):
 
     thresholds: list[str]
     """The task's quantifiers, as it spells them."""
+    gauges: Gauges
+    """The measures of one table of counts, if its rules have such tables."""
 
     def __init__(
         self,
@@ -106,6 +108,13 @@ class Procedure(ABC, Generic[Found]):
     @abstractmethod
     def retried(self, rules: Hypotheses) -> tuple[Array, Found]:
         """Whether each of some rules, found on other rows, holds on these; and its figures here."""
+
+    @abstractmethod
+    def misses(self, tables: Array) -> Array:
+        """The first threshold that each table misses, as the task spells it; or else empty.
+
+        The tables are as they are stored, one a row. Nothing is counted.
+        """
 
     @abstractmethod
     def ranking(self, found: Found, by: str) -> tuple[Array, Array]:
@@ -220,7 +229,6 @@ class Procedure(ABC, Generic[Found]):
 class Tabulating(Procedure[Found]):
     """A procedure whose rules each have one table of counts, so that two can be compared."""
 
-    gauges: Gauges
     subjects: Sequence[Attribute] = ()
     label = ""
     width: int

@@ -56,6 +56,10 @@ class Correl(Procedure[Correlations]):
     def blocker(self) -> str:
         return self._judge.blocker
 
+    def misses(self, tables: Array) -> Array:
+        """A row holds n, the coefficient and the effective rows."""
+        return self._judge.misses(tables[:, 0], tables[:, 1])
+
     def ranking(self, found: Correlations, by: str) -> tuple[Array, Array]:
         return np.abs(found.figures[by]), found.figures["n"]
 

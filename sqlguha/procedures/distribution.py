@@ -121,6 +121,10 @@ class Distribution(Tabulating[Findings]):
     def passes(self, tables: Array) -> Array:
         return self._gate.passes(tables)
 
+    def misses(self, tables: Array) -> Array:
+        floats = tables.astype(float)
+        return self._gate.misses(len(floats), lambda places: [floats[places]])
+
     def gap(self, first: Array, second: Array) -> Array:
         return distributions.distance(first[:, : self.width], second[:, : self.width])
 

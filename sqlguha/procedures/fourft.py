@@ -109,6 +109,9 @@ class FourFt(Tabulating[Rules]):
     def passes(self, tables: Array) -> Array:
         return self._judge.passing(Table(*tables.T))
 
+    def misses(self, tables: Array) -> Array:
+        return self._judge.misses(Table(*tables.T))
+
     def named_cells(self, tables: Array) -> dict[str, Array]:
         return Table(*tables.T).named()
 

@@ -65,6 +65,7 @@ class Twofold(Procedure[Findings]):
             finder.serve(self, own)
         floor = first.floor if task.second_set.rest else min(first.floor, second.floor)
         super().__init__(task, cedents, first.sample, first.view, floor, first.watch)
+        self.gauges = first.gauges
         self._test = cellwise.CellTest(first.differences)
         self._gate = Gate(list(self._tests(level)))
         self._paired = False
@@ -270,6 +271,17 @@ class Twofold(Procedure[Findings]):
         true = np.zeros(len(first), bool)
         true[both[kept]] = True
         return true
+
+    def misses(self, tables: Array) -> Array:
+        """A row holds the first table, and then the second."""
+        halves = np.hsplit(tables, 2)
+        compared = Compared(halves[0]), Compared(halves[1])
+        names = self._gate.misses(len(tables), lambda places: (*compared, places, places))
+        for side in 1, 0:
+            of_side = self._sides[side].misses(halves[side])
+            for threshold in set(of_side) - {""}:
+                names[of_side == threshold] = f"{self._names[side]} = {{ {threshold} }}"
+        return names
 
     def ranking(self, found: Findings, by: str) -> tuple[Array, Array]:
         side, tables = self._sides[0], [found.figures[f"cells{number}"] for number in "12"]

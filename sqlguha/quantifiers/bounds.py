@@ -156,6 +156,17 @@ class Gate:
                 places = places[test.holds(*arguments(places))]
         return places
 
+    def misses(self, size: int, arguments: Callable[[Array], Sequence[Any]]) -> Array:
+        """The name of the first test that each place misses; empty if it passes them all."""
+        names = np.full(size, "", object)
+        places = np.arange(size)
+        for test in self.tests:
+            if len(places):
+                holds = test.holds(*arguments(places))
+                names[places[~holds]] = test.name
+                places = places[holds]
+        return names
+
 
 class TableGate(Gate):
     def __init__(

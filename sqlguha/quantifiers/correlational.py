@@ -108,6 +108,22 @@ class RankJudge:
             "effective_rows": ranks.effective_rows(),
         }
 
+    def misses(self, n: Array, coefficient: Array) -> Array:
+        """The first threshold that each sample misses, or else empty, as far as these two tell.
+
+        Only the first test is looked at, by the normal tail.
+        """
+        from scipy.special import ndtr  # slow to import, and most tasks do without
+
+        method = self.methods[0]
+        z = coefficient * np.sqrt(np.maximum(n - 1, 0)) * (1.5 if method == "kendall" else 1)
+        directed, p = self._tested(Statistic(coefficient, ndtr(-z), ndtr(z), z))
+        names = np.full(len(n), "", object)
+        names[abs(coefficient) < self._least - 1e-12] = self.thresholds[-1]
+        names[~(directed & (p <= self._levels.get(method, 1)))] = self.thresholds[1]
+        names[n < self.base] = self.thresholds[0]
+        return names
+
     def _tested(self, statistic: Statistic) -> tuple[Array, Array]:
         """Whether each sample leans in the task's direction, and its p-value."""
         if self._direction == "positive":

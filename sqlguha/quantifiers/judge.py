@@ -64,6 +64,16 @@ class Judge:
             self._furthest = len(self._in_turn)
         return positions
 
+    def misses(self, table: Table) -> Array:
+        """The name of the first quantifier that each table misses; empty if it meets them all."""
+        names = np.full(len(table.a), "", object)
+        left = np.arange(len(table.a))
+        for quantifier in self._in_turn:
+            holds = quantifier.holds(table.take(left))
+            names[left[~holds]] = quantifier.name
+            left = left[holds]
+        return names
+
     def implying(self, table: Table) -> Array:
         """The positions of the tables that may still pass with the same a and a larger b."""
         implications = (q for q in self._in_turn if Kind.IMPLICATIONAL in q.kind)

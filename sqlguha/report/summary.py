@@ -14,7 +14,7 @@ from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import Rules
 from sqlguha.report.formats import printable
 from sqlguha.report.highlights import highlights
-from sqlguha.store.listings import LISTINGS
+from sqlguha.store.listings import LISTINGS, Listing
 from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
 
@@ -88,16 +88,19 @@ def _heading(record: Record) -> str:
     return f"{heading}:"
 
 
+def group_size(listing: Listing) -> str:
+    """SQL for the rows that a rule is about: a + b, and not a, of each four-fold table."""
+    return re.sub(r"\ba([12]?)\b", r"a\1 + b\1", listing.size)
+
+
 def _columns(record: Record) -> str:
-    """`rows` is the size of the group that a rule is about."""
     listing = LISTINGS[record.procedure]
     shown = [*listing.shown.split(", "), *filter(None, [record.ranked_by])]
     if record.holdout_rows and record.ranked_by:
         shown.append("confirmed")
     if listing.view == "rules":
         shown.insert(1, "(a + c) / nullif(a + b + c + d, 0) as base_rate")
-    size = re.sub(r"\ba([12]?)\b", r"a\1 + b\1", listing.size)
-    return f"{size} as rows, {', '.join(dict.fromkeys(shown))}, rule"
+    return f"{group_size(listing)} as rows, {', '.join(dict.fromkeys(shown))}, rule"
 
 
 def summary(
