@@ -55,7 +55,7 @@ CASES = {
             datetime(2024, 1, 1, tzinfo=UTC),
         ],
         {"date_part": "year"},
-        {"2023": 1, "2024": 1},
+        {"2024": 2},
     ),
     "no values": (pa.array([None], pa.int64()), {"cuts": [1]}, {"<1": 0, "≥1": 0, None: 1}),
 }
@@ -66,6 +66,37 @@ def test_categories(case):
     values, spec, expected = CASES[case]
     found = categories_of(pa.table({"x": pa.array(values)}), spec)
     assert found == list((expected | {None: expected.get(None, 0)}).items())
+
+
+INF = float("inf")
+
+
+@pytest.mark.parametrize(
+    ("values", "spec"),
+    [
+        ([*range(30), *[INF] * 30], None),
+        ([*range(30), *[INF] * 30, *[-INF] * 30], {"quantiles": 5, "closed": "right"}),
+        ([*range(30), INF, -INF], {"bins": 3}),
+        ([1.0, 7.0, INF, -INF, 1e308, 5e-324], None),
+        (pa.array([0.1, INF], pa.float32()), None),
+        ([INF, INF, None], {"quantiles": 2, "unknown": "blank"}),
+        ([7, 7, None], {"bins": 2, "unknown": "blank"}),
+    ],
+)
+def test_extreme_numbers_are_mined_and_found_again(values, spec):
+    data = pa.table({"x": pa.array(values), "y": ["v"] + ["u"] * (len(values) - 1)})
+    run = sqlguha.mine(simple_task(attributes={"x": spec} if spec else {}), source=data)
+    assert sum(a for a, *_ in tables(run).values()) == len(values)
+    mined = {rule: a + b for rule, (a, b, *_) in tables(run).items()}
+    assert dict(run.apply(data).aggregate("rule, count(*)").fetchall()) == mined
+    assert run.check(data).failed == 0
+
+
+@pytest.mark.parametrize("spec", [{"each_value": True}, {"quantiles": 2}])
+def test_an_infinite_category_meets_integers(spec):
+    data = pa.table({"x": [1, INF], "y": list("uv")})
+    run = sqlguha.mine(simple_task(attributes={"x": spec}), source=data)
+    assert run.apply(pa.table({"x": [1]})).project("succedent").fetchall() == [("y(u)",)]
 
 
 def test_many_cuts_place_every_value():

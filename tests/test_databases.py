@@ -285,8 +285,12 @@ def test_only_counts_cross_and_auto_says_why(engine, monkeypatch, columns):
     assert 0 < len(returned) < 12_000 / 1.5
 
 
+DURATIONS = {"-00:01:00": 1, "03:00:00": 1, "1 day 02:00:00": 2}
 OWN_TYPES = {
     "postgresql": [
+        ("time", "('10:00'), ('8:00:01.5')", {"08:00:01.5": 1, "10:00:00": 1}),
+        ("timetz", "('8:00+02')", {"08:00:00": 1}),
+        ("interval", "('26 hours'), ('1 day 2:00'), ('-1 minute'), ('3:00')", DURATIONS),
         ("char(4)", "('a'), ('a  '), ('A')", {"A": 1, "a": 2}),
         ("text collate folded", "('é'), ('e'), ('E')", {"E": 1, "e": 1, "é": 1}),
         ("numeric", "(1.50), (1.5), ('NaN'), (1e-9)", {"0.000000001": 1, "1.5": 2, None: 1}),
@@ -295,6 +299,8 @@ OWN_TYPES = {
         ("uuid", f"('{'0' * 32}')", {"00000000-0000-0000-0000-000000000000": 1}),
     ],
     "mysql": [
+        ("time", "('26:00'), ('1 2:00'), ('-0:01'), ('3:00')", DURATIONS),
+        ("time(6)", "('10:00'), ('8:00:01.5')", {"08:00:01.5": 1, "10:00:00": 1}),
         ("varchar(4) charset latin2", "('č'), ('c'), ('c ')", {"c": 1, "c ": 1, "č": 1}),
         ("tinyint(1)", "(0), (1), (5)", {"0": 1, "1": 1, "5": 1}),
         ("bit(1)", "(0), (1)", {"false": 1, "true": 1}),
@@ -305,6 +311,17 @@ OWN_TYPES = {
         ("year", "(2020), (2024)", {"2020": 1, "2024": 1}),
     ],
     "sqlite": [
+        ("text", "('10:00'), ('8:00:01.5'), ('NA')", {"08:00:01.5": 1, "10:00:00": 1, None: 1}),
+        ("text", "('10'), (' 9'), ('-1'), ('NA'), ('')", {"-1": 1, "9": 1, "10": 1, None: 2}),
+        ("text", "('10'), ('9.5'), ('1e-2')", {"0.01": 1, "9.5": 1, "10": 1}),
+        ("", "(10), ('10'), ('9')", {"9": 1, "10": 2}),
+        ("text", "('007'), ('10'), ('9')", {"007": 1, "10": 1, "9": 1}),
+        ("text", "('3.1'), ('3.10'), ('10')", {"10": 1, "3.1": 1, "3.10": 1}),
+        ("text", f"('{10**20}'), ('{10**20 + 1}')", {str(10**20): 1, str(10**20 + 1): 1}),
+        ("text", "('1.2.3'), ('1e'), ('-'), ('0x10')", {"-": 1, "0x10": 1, "1.2.3": 1, "1e": 1}),
+        ("date", "('2023-02-30'), ('2023-02-28')", {"2023-02-28": 1, "2023-02-30": 1}),
+        ("date", "('0000-01-01'), ('2023-13-01')", {"0000-01-01": 1, "2023-13-01": 1}),
+        ("", "('2023-01-01 24:00:00.000000')", {"2023-01-01 24:00:00.000000": 1}),
         ("text collate nocase", "('a'), ('A')", {"A": 1, "a": 1}),
         ("", "(10), (9.5), (''), ('NA')", {"9.5": 1, "10": 1, None: 2}),
         ("", "(10), ('ten')", {"10": 1, "ten": 1}),
@@ -330,6 +347,103 @@ def test_an_engines_own_types(engine, sql_type, rows, expected):
     for count_in in ("source", "local"):
         found = categories_of(None, **engine.source, table=table, count_in=count_in)
         assert found == list((expected | {None: expected.get(None, 0)}).items())
+
+
+def with_rows(engine, columns, rows):
+    table = f"t{uuid4().hex[:8]}"
+    engine.run(f"create table {table} ({columns})", f"insert into {table} values {', '.join(rows)}")
+    return engine.source | {"table": table}
+
+
+def test_numbers_in_an_sqlite_text_column_are_cut_as_in_a_file(sqlite_engine):
+    source = with_rows(sqlite_engine, "x text", (f"('{n}')" for n in range(100)))
+    assert categories_of(source) == categories_of(pa.table({"x": range(100)}))
+    assert categories_of(source, {"sql": "substr(x, 1, 1)"})[:2] == [("0", 1), ("1", 11)]
+
+
+def test_items_in_an_sqlite_text_column_keep_their_spelling(sqlite_engine):
+    source = with_rows(sqlite_engine, "id text, item text", ["('1', '3.10')", "('1', '4.0')"])
+    task = simple_task("3.10", "4.0", source={"basket": {"id": "id", "item": "item"}})
+    assert list(tables(sqlguha.mine(task, source=source))) == ["3.10 ⇒ 4.0"]
+
+
+def test_an_impossible_date_in_sqlite_is_named(sqlite_engine):
+    source = with_rows(
+        sqlite_engine, "x date", (f"('2023-02-{n:02}')" for n in (*range(1, 29), 30))
+    )
+    [problem] = problems(simple_task("x", "x"), source).values()
+    assert "it holds dates, but also '2023-02-30'" in problem
+    found = categories_of(source, {"cuts": ["2023-02-11"]}, missing_values=["2023-02-30"])
+    assert found == [("<2023-02-11", 10), ("≥2023-02-11", 18), (None, 1)]
+
+
+@ALCHEMY
+@pytest.mark.parametrize("count_in", ["source", "local"])
+def test_a_column_can_be_declared_text(engine, count_in):
+    source = with_rows(engine, "x integer", ["(9)", "(10)", "(-1)"]) | {"count_in": count_in}
+    found = categories_of(source, text=["x"], missing_values=[-1])
+    assert found == [("10", 1), ("9", 1), (None, 1)]
+
+
+@ALCHEMY
+@pytest.mark.parametrize("count_in", ["source", "local"])
+def test_times_of_day_are_cut_and_found_again(engine, count_in):
+    rows = (f"('{n // 2}:{n % 2 * 3}0:00', '{'uv'[n >= 24]}')" for n in range(48))
+    source = with_rows(engine, "x time, y text", rows) | {"count_in": count_in}
+    assert categories_of(source, {"cuts": ["8:30"]}, missing_values=[0, "23:30"]) == [
+        ("<08:30:00", 17),
+        ("≥08:30:00", 30),
+        (None, 1),
+    ]
+    assert categories_of(source, {"bins": 2})[0] == ("<11:45:00", 24)
+    assert categories_of(source, {"date_part": "hour"})[:-1] == [(str(n), 2) for n in range(24)]
+    run = sqlguha.mine(simple_task(attributes={"x": {"quantiles": 2}}), source=source)
+    assert set(tables(run)) == {"x(<12:00:00) ⇒ y(u)", "x(≥12:00:00) ⇒ y(v)"}
+    assert run.check(source).held == 2
+    for (rule_id,) in run.sql("select rule_id from rules").fetchall():
+        assert engine.query(run.query(rule_id, source=source)) == [(24, 0, 0, 24)]
+        assert all(":" in row[0] for row in run.show(rule_id, source=source).examples.rows)
+
+
+def test_columns_that_differ_only_in_case_stay_apart(postgresql_engine):
+    source = with_rows(postgresql_engine, 'x text, "X" text', ["('a', 'b')", "('c', 'd')"])
+    run = sqlguha.mine(simple_task("x", "X"), source=source)
+    assert set(tables(run)) == {"x(a) ⇒ X(b)", "x(c) ⇒ X(d)"}
+    assert run.check(source).held == 2
+
+
+def test_the_types_of_an_engine_that_sqlguha_does_not_know(postgresql_engine, monkeypatch):
+    blank = "00000000-0000-0000-0000-000000000000"
+    source = with_rows(
+        postgresql_engine,
+        "flag boolean, seen timestamptz, word text, code uuid, took interval",
+        [
+            f"(true, '2024-01-01 00:00+01', '', '{blank}', '1 hour')",
+            "(false, null, '?', null, null)",
+        ],
+    )
+    monkeypatch.setattr(sa.Engine, "name", "other")
+    source["missing_values"] = ["?"]
+    groups = {"groups": {"on": [True], "off": [False]}}
+    assert categories_of(source, groups, "flag") == [("on", 1), ("off", 1), (None, 0)]
+    assert categories_of(source, None, "seen") == [("2023-12-31 23:00:00", 1), (None, 1)]
+    assert categories_of(source, None, "word") == [(None, 2)]
+    assert categories_of(source, None, "code") == [(blank, 1), (None, 1)]
+    task = simple_task("seen", "took", attributes={"seen": {"date_part": "year"}})
+    refused = " ".join(problems(task, source).values())
+    assert "on which clock" in refused
+    assert "took: sqlguha cannot order this engine's durations" in refused
+
+
+def test_sparks_durations_and_files(spark_engine):
+    table = loaded(spark_engine)
+    query = f"select if(x = 'a', interval '26' hour, interval '3' hour) as x from {table}"
+    found = categories_of(spark_engine.session, query=query)
+    assert found == [("03:00:00", 1), ("1 day 02:00:00", 3), (None, 0)]
+    run = mined(spark_engine, table=table)
+    [(file,)] = run.sql("select path from guha_inputs").fetchall()
+    with pytest.raises(sqlguha.InputError, match="never written over"):
+        run.export(file)
 
 
 @pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")

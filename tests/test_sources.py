@@ -1,5 +1,7 @@
 """Every kind of source gives the same rules, and is left as it was."""
 
+import re
+
 import duckdb
 import pandas as pd
 import polars as pl
@@ -113,9 +115,73 @@ def test_unknown_files_and_tables_get_the_nearest_name(folder):
     assert "'loans'" in problems(TASK, source)["source.table"]
 
 
-@pytest.mark.parametrize("source", [42, pd.Series([1]), object()])
-def test_what_is_no_table_is_refused(source):
-    assert problems(simple_task(), source).keys() == {"source"}
+@pytest.fixture
+def mined(tmp_path):
+    """A folder with a CSV file, a task for a database, and a run of each."""
+    (tmp_path / "q.csv").write_text("x,y\na,u\nb,v\n")
+    with duckdb.connect(tmp_path / "q.duckdb") as connection:
+        connection.execute(f"create table t as from '{tmp_path}/q.csv'")
+    (tmp_path / "t.toml").write_text(
+        '[source]\npath = "q.duckdb"\ntable = "t"\n'
+        '[antecedent]\nliterals = ["x"]\n[succedent]\nliterals = ["y"]\n'
+    )
+    assert cli(tmp_path, "mine", "t.toml")[0] == 0
+    return tmp_path
+
+
+@pytest.mark.parametrize("command", [["mine", "t.toml"], ["check"], ["apply"]])
+def test_only_the_tasks_own_keys_lapse_with_its_source(mined, command):
+    assert cli(mined, *command, "--source", "q.csv")[0] == 0
+    for key, options in {
+        "query": ["--source", "q.csv", "--query", "select 1"],
+        "table": ["--source", "q.csv", "--table", "t"],
+        "sheet": ["--source", "q.csv", "--set", "sheet=one"],
+        "delimiter": ["--set", "delimiter=;"],
+    }.items():
+        status, _, err = cli(mined, *command, *options)
+        assert (status, f"source.{key}: applies only to" in err) == (2, True)
+
+
+def test_a_query_that_a_relation_replaces_is_not_stored():
+    relation = duckdb.connect().sql("select n as x, n as y from range(2) t(n)")
+    run = sqlguha.mine(simple_task(source={"query": "from t"}), source=relation)
+    assert run.sql("select task like '%from t%', rule_count from runs").fetchall() == [(False, 2)]
+
+
+@pytest.mark.parametrize("data", [["q.csv"], ["q.csv", "q*.csv"], ["duckdb:///q.duckdb"]])
+def test_a_task_in_another_folder_is_given_its_line(mined, data):
+    (mined / "tasks").mkdir()
+    task = mined / "tasks/t.toml"
+    draft = cli(mined, "init", *data)[1]
+    task.write_text(draft, "utf-8")
+    status, _, err = cli(mined, "mine", "tasks/t.toml")
+    assert (status, "starts from the task's folder" in err) == (2, True)
+    line = err.partition("Under [source], write ")[2].strip()
+    task.write_text(re.sub(r"(?m)^(path|url) = .*", line, draft), "utf-8")
+    assert cli(mined, "mine", "tasks/t.toml")[0] == 0
+
+
+@pytest.mark.parametrize("basket", ["lines", {"item": "item", "separator": ","}])
+def test_the_column_of_items_cannot_be_grouped(tmp_path, basket):
+    (tmp_path / "b.csv").write_text('item\n"jam,bun"\n"tea,bun"\njam\n')
+    attributes = {"Kind": {"column": "item", "groups": {"sweet": ["jam"]}}}
+    task = simple_task("Kind", "*", attributes=attributes, source={"basket": basket})
+    assert "'item' holds the items" in problems(task, tmp_path / "b.csv")["attributes.Kind"]
+
+
+def test_correl_on_baskets_with_a_holdout():
+    rows = range(400)
+    items = [["jam"] if n % 2 else ["tea"] for n in rows]
+    frame = pd.DataFrame({"items": items, "p": rows, "q": [n if n % 2 else 0 for n in rows]})
+    task = {
+        "procedure": "correl",
+        "correlation": {"x": ["p"], "y": ["q"]},
+        "condition": {"literals": ["items"], "length": [1, 1]},
+        "quantifiers": {"spearman": 0.01},
+        "holdout": {"seed": 1},
+    }
+    found = sqlguha.mine(task, source=frame).rules().project("condition, coefficient, confirmed")
+    assert found.fetchall() == [("jam", pytest.approx(1), True)]
 
 
 @pytest.mark.parametrize(

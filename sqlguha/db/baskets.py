@@ -32,8 +32,8 @@ class BasketTable(CodeTable):
 
     def split(self, engine: Engine, share: float, seed: int) -> tuple[CodeTable, CodeTable]:
         hashes = self.items.signatures()
-        for attribute in range(len(self.codes) + len(self.ranked)):
-            hashes = mix(hashes) + self.column(engine, attribute)
+        for column in range(len(self.codes) + len(self.ranked)):
+            hashes = mix(hashes) + self._in_order(engine, f"c{column}")
         order, places = np.argsort(hashes), np.arange(self.rows, dtype=np.uint64)
         repeats = places - np.maximum.accumulate(places * changes(hashes[order]))
         held = np.empty(self.rows, bool)

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from sqlguha.db import spelling
 from sqlguha.logic.scales import Value
+from sqlguha.logic.times import MICROSECOND, SECOND
 
-Kind = Literal["integer", "decimal", "float", "date", "timestamp", "text", "nested"]
+Kind = Literal["integer", "decimal", "float", "date", "timestamp", "time", "text", "nested"]
+"""A `time`, of the day or as a duration, is a whole number of microseconds."""
 
 
 @dataclass
@@ -23,6 +26,10 @@ class Typed:
     """DuckDB's name for its type."""
     order: list[str] | None = None
     """An enum's values."""
+    written: str | None = None
+    """SQL for the values as text, where `sql` reads that text as numbers or times."""
+    doubt: str | None = None
+    """Why it is text, if it may not be meant as text; with the remedy."""
 
     @property
     def is_list(self) -> bool:
@@ -57,6 +64,8 @@ class Dialect:
 
     def own(self, column: Typed, values: Iterable[Any]) -> list[str]:
         """Constants that compare with a column as the user means: 0.1 is the column's own 0.1."""
+        if column.kind == "time":
+            values = [x // MICROSECOND if isinstance(x, timedelta) else x for x in values]
         if column.kind == "float":
             single = column.sql_type == "FLOAT"
             with np.errstate(over="ignore"):
@@ -93,7 +102,9 @@ class Dialect:
         return f"{column.sql} - {column.sql} = 0" if column.kind == "float" else "1 = 1"
 
     def has_fraction(self, column: Typed) -> str:
-        """Of a unit, or of a day."""
+        """Of a unit, of a day, or of a time's second."""
+        if column.kind == "time":
+            return f"{column.sql} % {SECOND} <> 0"
         whole = "cast({} as date)" if column.kind == "timestamp" else "round({})"
         return f"{column.sql} <> {whole.format(column.sql)}"
 
@@ -135,7 +146,19 @@ class DuckDb(Dialect):
         return ["'nan'::double"] * (column.kind == "float")
 
     def is_finite(self, column: Typed) -> str:
-        return "true" if column.kind in ("integer", "decimal") else f"isfinite({column.sql})"
+        is_exact = column.kind in ("integer", "decimal", "time")
+        return "true" if is_exact else f"isfinite({column.sql})"
+
+    def as_amount(self, column: Typed) -> Typed:
+        """A time of day or an interval, which is given as its text, as an amount of time."""
+        value = column.sql.removesuffix("::varchar")
+        if column.sql_type == "INTERVAL":
+            return Typed(
+                f"round(epoch(({value})::interval) * {SECOND})::bigint", "time", "INTERVAL"
+            )
+        if column.sql_type in ("TIME", "TIME_NS", "TIME WITH TIME ZONE"):
+            return Typed(f"epoch_us(({value})::time)", "time", "TIME")
+        return column
 
     def values_at(self, values: Values, value: str, places: Sequence[int], known: int) -> list[Any]:
         shares = [(place + 0.5) / known for place in places]

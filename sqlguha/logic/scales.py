@@ -1,11 +1,13 @@
-"""Values as labels, and numbers or dates cut into ranges."""
+"""Values as labels, and numbers, dates or times cut into ranges."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-Value = bool | int | float | Decimal | datetime | date | str
+from sqlguha.logic.times import spelt_time
+
+Value = bool | int | float | Decimal | datetime | date | timedelta | str
 MARKERS = ("NA", "N/A", "#N/A", "NULL", "NAN", "?")
 """Unknown among numbers or dates, in any letter case; categories in a text column."""
 
@@ -26,7 +28,7 @@ def label(value: Value) -> str:
         return text.rstrip("0").rstrip(".") if "." in text else text
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
-    return str(value)
+    return spelt_time(value) if isinstance(value, timedelta) else str(value)
 
 
 @dataclass(frozen=True)

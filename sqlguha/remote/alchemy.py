@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -10,15 +10,14 @@ import sqlalchemy as sa
 
 from sqlguha.db.dialect import Kind, Typed
 from sqlguha.errors import InputError, suggest
-from sqlguha.remote.database import Database, missing_driver, no_table, reason
+from sqlguha.remote.database import NO_TEXT, Database, missing_driver, no_table, reason
 
 _PACKAGES = {"psycopg": ("psycopg[binary]", "postgresql"), "pymysql": ("pymysql", "mysql")}
 _KINDS: dict[type, tuple[Kind, str]] = {
-    bool: ("text", "BOOLEAN"),
+    str: ("text", "VARCHAR"),
     int: ("integer", "HUGEINT"),
     float: ("float", "DOUBLE"),
     Decimal: ("decimal", "DECIMAL"),
-    datetime: ("timestamp", "TIMESTAMP"),
     date: ("date", "DATE"),
     **dict.fromkeys((bytes, list, dict), ("nested", "binary or nested")),
 }
@@ -113,17 +112,33 @@ class Alchemy(Database):
     def types(
         self, relation: str, expressions: Sequence[str], unknown: Sequence[str]
     ) -> list[Typed]:
-        found = []
-        for sql in expressions:
-            with self.guarded():
-                query = f"select {sql} from {relation} where {sql} is not null"
-                values = next(self._stream(query), [])
-            kinds = {type(value) for (value,) in values}
-            kinds -= {int} if len(kinds) > 1 else set()
-            found.append(
-                Typed(sql, *_KINDS.get(kinds.pop() if kinds else str, ("text", "VARCHAR")))
-            )
-        return found
+        return [self._typed_by_values(relation, sql) for sql in expressions]
+
+    def _first_values(self, relation: str, sql: str, condition: str) -> list[Any]:
+        with self.guarded():
+            rows = next(self._stream(f"select {sql} from {relation} where {condition}"), [])
+        return [value for (value,) in rows]
+
+    def _typed_by_values(self, relation: str, sql: str) -> Typed:
+        values = self._first_values(relation, sql, f"{sql} is not null")
+        kinds = {type(value) for value in values}
+        if kinds == {int} and self._first_values(relation, sql, f"{sql} <> floor({sql})"):
+            kinds = {Decimal}  # some drivers give an integer for each whole number
+        if len(kinds) > 1:
+            kinds -= {int}
+        kind = kinds.pop() if kinds else str
+        if kind is bool:
+            true = sa.true().compile(dialect=self._engine.dialect)
+            # Some engines pad the shorter word to the length of the longer.
+            words = f"case when {sql} = {true} then 'true' when {sql} <> {true} then 'false' end"
+            return Typed(f"trim({words})", "text", "BOOLEAN")
+        if issubclass(kind, datetime):
+            is_zoned = any(value.tzinfo for value in values)
+            return Typed(sql, "timestamp", "TIMESTAMPTZ" if is_zoned else "TIMESTAMP")
+        if issubclass(kind, timedelta):
+            doubt = "sqlguha cannot order this engine's durations. Make numbers of them with sql."
+            return Typed(sql, "text", NO_TEXT, doubt=doubt)
+        return Typed(sql, *_KINDS.get(kind, ("text", NO_TEXT)))
 
     def _rows(self, sql: str) -> Iterable[Sequence[Any]]:
         result = self._connection.exec_driver_sql(sql)

@@ -17,13 +17,16 @@ def copy_columns(
     """Yields a relation that can be read until the block ends."""
     plain = ("integer", "float", "date", "timestamp")
     types = {name: c.sql_type if c.kind in plain else "VARCHAR" for name, c in columns.items()}
+    types |= {name: "BIGINT" for name, column in columns.items() if column.kind == "time"}
     with database.spooled(engine, query, types) as spool:
-        selected = [
-            f"{name}::{_decimal_type(engine, spool, name)} as {name}"
-            if c.kind == "decimal"
-            else name
-            for name, c in columns.items()
-        ]
+        selected = []
+        for name, column in columns.items():
+            if column.kind == "decimal":
+                selected.append(f"{name}::{_decimal_type(engine, spool, name)} as {name}")
+            elif column.sql_type == "TIMESTAMPTZ":
+                selected.append(f"timezone('UTC', {name}) as {name}")
+            else:
+                selected.append(name)
         yield f"(select {', '.join(selected)} from {spool})"
 
 

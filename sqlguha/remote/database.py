@@ -15,6 +15,8 @@ from sqlguha.remote.addresses import without
 
 Reading = tuple[str, Kind, str]
 """How to read a type: a template for its SQL, its kind, and DuckDB's name for it."""
+NO_TEXT = "printed"
+"""The type of values, such as UUIDs, that become text only once they are copied out."""
 _LONGEST_MESSAGE = 400
 
 
@@ -68,6 +70,14 @@ class Database(Dialect, ABC):
 
     def _recover(self, error: BaseException) -> None:
         """Make the connection usable after a failed query."""
+
+    def files(self, relation: str) -> list[Path]:
+        """Those on this machine from which the relation is read."""
+        return []
+
+    def as_text(self, sql: str) -> str:
+        """Values of any type as text that is compared byte by byte."""
+        return f"cast({sql} as varchar(4000))"
 
     def readable(self, column: Typed) -> str:
         """The column in a form that prints as DuckDB reads it."""

@@ -17,6 +17,10 @@ _IN_UTC = (
     "timestampadd(microsecond, nullif(unix_timestamp({}), 0) * 1000000,"
     " timestamp '1970-01-01 00:00:00.000000')"
 )
+_MICROSECONDS = (
+    "(if({0} < time '00:00:00', -1, 1) * cast(((hour({0}) * 60 + minute({0})) * 60"
+    " + second({0})) * 1000000 + microsecond({0}) as signed))"
+)
 _OTHER: Reading = (_TEXT, "text", "VARCHAR")
 _BINARY: Reading = ("null", "nested", "binary")
 # The protocol's codes for column types.
@@ -30,7 +34,7 @@ _TYPES: dict[int, Reading] = {
     **dict.fromkeys((10, 14), (_DATE, "date", "DATE")),
     12: (_DATE, "timestamp", "TIMESTAMP"),
     7: (_IN_UTC, "timestamp", "TIMESTAMP"),
-    11: (_TEXT, "text", "TIME"),
+    11: (_MICROSECONDS, "time", "TIME"),
     **dict.fromkeys((245, 255), ("null", "nested", "JSON or geometry")),
 }
 
@@ -65,6 +69,9 @@ class MySql(Alchemy):
 
     def widened(self, sql: str) -> str:
         return f"cast({sql} as signed)"
+
+    def as_text(self, sql: str) -> str:
+        return _TEXT.format(sql)
 
     def readable(self, column: Typed) -> str:
         return f"convert({column.sql} using utf8mb4)" if column.kind == "text" else column.sql

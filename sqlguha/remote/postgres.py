@@ -10,6 +10,7 @@ from sqlguha.remote.alchemy import Alchemy
 from sqlguha.remote.database import Costs, Reading
 
 _TEXT = '({}::text collate "C")'
+_MICROSECONDS = "(extract(epoch from {}) * 1000000)::bigint"
 _TYPES: dict[str, Reading] = {
     **dict.fromkeys(("int2", "int4"), ("{}", "integer", "INTEGER")),
     "int8": ("{}", "integer", "BIGINT"),
@@ -18,7 +19,9 @@ _TYPES: dict[str, Reading] = {
     "numeric": ("{}", "decimal", "DECIMAL"),
     "money": ("{}::numeric", "decimal", "DECIMAL"),
     "bool": (_TEXT, "text", "BOOLEAN"),
-    "time": (_TEXT, "text", "TIME"),
+    "time": (_MICROSECONDS.format("{}"), "time", "TIME"),
+    "timetz": (_MICROSECONDS.format("{}::time"), "time", "TIME"),
+    "interval": (_MICROSECONDS.format("{}"), "time", "INTERVAL"),
     # Python has no infinite date.
     "date": ("case when isfinite({0}) then {0} end", "date", "DATE"),
     "timestamp": ("case when isfinite({0}) then {0} end", "timestamp", "TIMESTAMP"),
@@ -52,6 +55,9 @@ class Postgres(Alchemy):
         if isinstance(value, str):
             return "E" + super().constant(value.replace("\\", "\\\\"))
         return super().constant(value)
+
+    def as_text(self, sql: str) -> str:
+        return _TEXT.format(sql)
 
     def not_a_number(self, column: Typed) -> list[str]:
         return ["'NaN'"] * (column.kind in ("float", "decimal"))

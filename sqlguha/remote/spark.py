@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
 from sqlguha.db.dialect import Typed
@@ -17,6 +19,7 @@ _IN_UTC = (
     "(timestamp_ntz '1970-01-01 00:00:00'"
     " + make_dt_interval(0, 0, 0, cast(unix_micros({}) as decimal(18, 0)) / 1000000))"
 )
+_MICROSECONDS = "cast(cast(cast({} as interval day to second) as decimal(25, 6)) * 1000000 as long)"
 _TYPES: dict[str, Reading] = {
     **dict.fromkeys(("byte", "short", "integer", "long"), ("{}", "integer", "BIGINT")),
     "float": ("cast({} as double)", "float", "FLOAT"),
@@ -26,6 +29,8 @@ _TYPES: dict[str, Reading] = {
     "date": ("{}", "date", "DATE"),
     "timestamp_ntz": ("{}", "timestamp", "TIMESTAMP"),
     "timestamp": (_IN_UTC, "timestamp", "TIMESTAMP"),
+    "daytimeinterval": (_MICROSECONDS, "time", "INTERVAL"),
+    "time": (_MICROSECONDS.format("({} - time '00:00:00')"), "time", "TIME"),
     **{name: ("null", "nested", name) for name in ("array", "map", "struct", "binary", "variant")},
 }
 
@@ -96,6 +101,14 @@ class Spark(Database):
         return (
             f"cast('{value!r}' as double)" if isinstance(value, float) else super().constant(value)
         )
+
+    def as_text(self, sql: str) -> str:
+        return _TEXT.format(sql)
+
+    def files(self, relation: str) -> list[Path]:
+        with self.guarded():
+            urls = map(urlsplit, self._session.sql(f"select * from {relation}").inputFiles())
+        return [Path(unquote(url.path)) for url in urls if url.scheme == "file"]
 
     def not_a_number(self, column: Typed) -> list[str]:
         return ["cast('NaN' as double)"] * (column.kind == "float")

@@ -5,17 +5,25 @@ Dates are ISO texts of one length, cast to BLOB so that a result tells them from
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any
 
 from sqlguha.db.dialect import Typed
+from sqlguha.errors import listing
 from sqlguha.logic.scales import MARKERS, Value
+from sqlguha.logic.times import HOUR, SECOND
 from sqlguha.remote.alchemy import Alchemy
 from sqlguha.remote.database import Costs
 
 _ISO = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
 _PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "weekday": "%w"}
-_INTEGER, _REAL, _DAY, _MOMENT, _TEXT, _BLOB = (1 << bit for bit in range(6))
+_INTEGER, _REAL, _DAY, _MOMENT, _TIME, _TEXT, _BLOB, _WRITTEN = (1 << bit for bit in range(8))
+"""The kinds of value in a column. `_WRITTEN` goes with a number that is held as text."""
+_FAMILIES = {"numbers": _INTEGER | _REAL | _WRITTEN, "dates": _DAY | _MOMENT, "times": _TIME}
+_STRAYS, _AMONG = 3, 20
+"""So few texts among so many numbers or dates are more likely slips than categories."""
 
 
 class Sqlite(Alchemy):
@@ -55,6 +63,12 @@ class Sqlite(Alchemy):
             return "'" + value.replace("'", "''").replace("\0", "' || char(0) || '") + "'"
         return super().constant(value)
 
+    def files(self, relation: str) -> list[Path]:
+        return [Path(file) for _, _, file in self.rows("pragma database_list") if file]
+
+    def as_text(self, sql: str) -> str:
+        return f"(cast({sql} as text) collate binary)"
+
     def readable(self, column: Typed) -> str:
         return f"cast({column.sql} as text)" if column.kind in ("date", "timestamp") else column.sql
 
@@ -83,16 +97,16 @@ class Sqlite(Alchemy):
             for kind, real in zip(highest[::2], highest[1::2], strict=True)
         ]
         mixed = [place for place, kind in enumerate(highest[::2]) if kind in ("text", "blob")]
+        blank = ", ".join(self.constant(text.upper()) for text in ["", *MARKERS, *unknown])
         if mixed:
-            blank = ", ".join(self.constant(text.upper()) for text in ["", *MARKERS, *unknown])
-            census = ", ".join(_census(expressions[place], blank) for place in mixed)
-            for place, kinds in zip(
-                mixed, self.rows(f"select {census} from {relation}")[0], strict=True
-            ):
+            census = ", ".join(f"sum(distinct {_kind(expressions[n], blank)})" for n in mixed)
+            [sums] = self.rows(f"select {census} from {relation}")
+            for place, kinds in zip(mixed, sums, strict=True):
                 found[place] = kinds
-        columns = zip(expressions, found, self._declared(relation, expressions), strict=True)
+        declared = self._declared(relation, expressions)
         return [
-            self._typed(relation, *column, place in mixed) for place, column in enumerate(columns)
+            self._typed(relation, sql, found[place], declared[place], blank, place in mixed)
+            for place, sql in enumerate(expressions)
         ]
 
     def _declared(self, relation: str, expressions: Sequence[str]) -> list[str]:
@@ -102,22 +116,32 @@ class Sqlite(Alchemy):
         self.rows("drop view temp.sqlguha")
         return [name for (name,) in declared]
 
-    def _typed(self, relation: str, sql: str, found: int, declared: str, mixed: bool) -> Typed:
-        number = f"case when typeof({sql}) <> 'text' then {sql} end" if mixed else sql
-        if not found or found & _TEXT or (found & (_INTEGER | _REAL) and found >= _DAY):
-            return Typed(f"(cast({sql} as text) collate binary)", "text", "VARCHAR")
+    def _typed(
+        self, relation: str, sql: str, found: int, declared: str, blank: str, mixed: bool
+    ) -> Typed:
+        """`found` has the bits of its kinds of value. It is `mixed` if any is a text or a BLOB."""
+        as_text = Typed(self.as_text(sql), "text", "VARCHAR")
+        families = [name for name, kinds in _FAMILIES.items() if found & kinds]
+        if found & _TEXT and len(families) == 1:
+            return replace(as_text, doubt=self._doubt(relation, sql, blank, families[0]))
+        if not found or found & _TEXT or len(families) > 1:
+            return as_text
         if found & _BLOB:
-            return Typed("null", "nested", "BLOB")
+            return as_text if families == ["numbers"] else Typed("null", "nested", "BLOB")
+        if found == _TIME:
+            return Typed(_microseconds(sql, blank), "time", "TIME", written=as_text.sql)
+        if found & _WRITTEN:
+            return self._written_numbers(relation, as_text.sql, found, blank) or as_text
+        number = f"case when typeof({sql}) <> 'text' then {sql} end" if mixed else sql
+        moment = f"case when upper(trim({sql})) not in ({blank}) then {sql} end"
         if found == _DAY:
-            return Typed(
-                f"case when {sql} glob {_ISO} then cast({sql} as blob) end", "date", "DATE"
-            )
+            return Typed(f"cast({moment} as blob)", "date", "DATE")
         if found & _MOMENT:
             # strftime brings a moment to UTC, but keeps only its milliseconds.
             exact = f"{sql} glob '*:??.[0-9][0-9][0-9][0-9][0-9][0-9]'"
             text = (
-                f"case when {exact} then replace({sql}, 'T', ' ') when {sql} glob {_ISO}"
-                f" then strftime('%Y-%m-%d %H:%M:%f', {sql}) || '000' end"
+                f"case when {exact} then replace({moment}, 'T', ' ')"
+                f" else strftime('%Y-%m-%d %H:%M:%f', {moment}) || '000' end"
             )
             return Typed(f"cast({text} as blob)", "timestamp", "TIMESTAMP")
         if found & _REAL:
@@ -129,15 +153,72 @@ class Sqlite(Alchemy):
             )
         return Typed(number, "integer", "BIGINT")
 
+    def _written_numbers(self, relation: str, text: str, found: int, blank: str) -> Typed | None:
+        """None if texts that differ would become one number, as the codes 3.1 and 3.10 would."""
+        known = f"case when upper(trim({text})) not in ({blank}) then trim({text}) end"
+        number = f"cast({known} as numeric)"
+        [(spellings, numbers, has_fraction)] = self.rows(
+            f"select count(distinct {known}), count(distinct {number}),"
+            f" max(typeof({number}) = 'real') from {relation}"
+        )
+        if numbers < spellings:
+            return None
+        if has_fraction or found & _REAL:
+            return Typed(f"({number} + 0.0)", "float", "DOUBLE", written=text)
+        return Typed(number, "integer", "BIGINT", written=text)
 
-def _census(sql: str, blank: str) -> str:
-    """An aggregate with a bit for each kind of value that is not blank."""
-    return (
-        f"sum(distinct case typeof({sql}) when 'integer' then {_INTEGER} when 'real' then {_REAL}"
-        f" when 'null' then 0 when 'blob' then {_BLOB} else case when upper({sql}) in ({blank})"
-        f" then 0 when {sql} not glob {_ISO} or date({sql}) is null then {_TEXT}"
-        f" when length({sql}) = 10 then {_DAY} else {_MOMENT} end end)"
+    def _doubt(self, relation: str, sql: str, blank: str, family: str) -> str | None:
+        """Names the few values that keep a column from being numbers, dates or times."""
+        values = f"select distinct {self.as_text(sql)} from {relation} where {_kind(sql, blank)}"
+        strays = [text for (text,) in self.rows(f"{values} = {_TEXT} limit {_STRAYS + 1}")]
+        is_code = family == "numbers" and any(text.strip().isdigit() for text in strays)
+        if len(strays) > _STRAYS or is_code:
+            return None
+        if len(self.rows(f"{values} not in (0, {_TEXT}) limit {_AMONG + 1}")) <= _AMONG:
+            return None
+        return (
+            f"it holds {family}, but also {listing(sorted(strays))}. Correct the data, or make "
+            'such values unknown with missing_values = ["…"] under [source].'
+        )
+
+
+def _kind(sql: str, blank: str) -> str:
+    """The bit for a value's kind, or 0 if it is blank."""
+    digits = f"ltrim(trim({sql}), '+-')"
+    # A comparison with a number converts the text only if all of it is one. A leading zero makes
+    # a code, and so do more digits than the number would keep.
+    is_number = (
+        f"cast({sql} as numeric) = {sql} and {digits} not glob '0[0-9]*'"
+        f" and (length({digits}) <= 18 or {digits} glob '*.*')"
     )
+    # SQLite itself accepts 30 February, the year 0 and the hour 24, which Python does not.
+    day = f"substr({sql}, 1, 10)"
+    is_date = (
+        f"{sql} glob {_ISO} and date({sql}) is not null and date({day}, '+0 days') = {day}"
+        f" and {day} >= '0001' and substr({sql}, 12, 2) <> '24'"
+    )
+    after_hours = f"ltrim({sql}, '0123456789')"
+    is_time = (
+        f"instr({sql}, ':') between 2 and 4 and {sql} not glob '*[^0-9:.]*'"
+        f" and ({after_hours} glob ':[0-5][0-9]' or {after_hours} glob ':[0-5][0-9]:[0-5][0-9]'"
+        f" or {after_hours} glob ':[0-5][0-9]:[0-5][0-9].[0-9]*')"
+    )
+    return (
+        f"case typeof({sql}) when 'integer' then {_INTEGER} when 'real' then {_REAL}"
+        f" when 'null' then 0 when 'blob' then {_BLOB}"
+        f" else case when upper(trim({sql})) in ({blank}) then 0"
+        f" when {is_number} then {_WRITTEN} when {is_time} then {_TIME}"
+        f" when not coalesce({is_date}, 0) then {_TEXT}"
+        f" when length({sql}) = 10 then {_DAY} else {_MOMENT} end end"
+    )
+
+
+def _microseconds(sql: str, blank: str) -> str:
+    """Of a text such as 8:30 or 08:30:15.5. A cast reads as far as the number goes."""
+    rest = f"substr({sql}, instr({sql}, ':') + 1)"
+    seconds = f"cast({rest} as integer) * 60 + cast(substr({rest}, 4) as real)"
+    amount = f"cast({sql} as integer) * {HOUR} + cast(round(({seconds}) * {SECOND}) as integer)"
+    return f"case when upper(trim({sql})) not in ({blank}) then {amount} end"
 
 
 def _exact(value: float) -> str:

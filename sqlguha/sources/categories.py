@@ -1,14 +1,17 @@
 """Deciding each attribute's categories: as the task declares them, or from the data."""
 
+import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlguha.db.dialect import Values
-from sqlguha.logic.scales import Scale, label
+from sqlguha.logic.scales import Scale, Value, label
+from sqlguha.logic.times import as_time
 from sqlguha.sources import ranges, slots
 from sqlguha.sources.base import as_number
 from sqlguha.sources.ranges import Extent
@@ -18,11 +21,12 @@ from sqlguha.sources.values import DATE_PARTS, Wanted
 from sqlguha.task.values import spelt
 
 MANY = 20
-"""A numeric or date column with more values than this is cut into quantiles."""
+"""A column of numbers, dates or times with more values than this is cut into quantiles."""
 AUTOMATIC_QUANTILES = 5
 MOST_CATEGORIES = 50_000
 _SAMPLE = 100_000
 _IDENTIFYING = "too many different values, as in an identifier. Name a column to use it anyway."
+_AS_UNKNOWN = 'If that means unknown, add missing_values = ["…"] under [source].'
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|key|no|nr|number|index|row)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
 
@@ -55,8 +59,7 @@ def define(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
 
 
 def _one_each(session: Values, wanted: Wanted, values: Sequence[Any]) -> Encoding:
-    if wanted.sql_type == "FLOAT":
-        values = [ranges.shortest_single(value) for value in values]
+    values = [wanted.value_of(value) for value in values]
     codes = {value: code for code, value in enumerate(values)}
     return slots.of_values(session.dialect, wanted, codes, [label(value) for value in values])
 
@@ -139,13 +142,23 @@ def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
             some = _distinct(session, wanted, _head(session, wanted, MOST_CATEGORIES))
             example = next((text for text in some if as_number(text) is None), some[0])
             raise Unusable(
-                f"ranges need numbers or dates, but it holds text such as {example[:40]!r}. "
-                "List such values in source.missing_values, or convert with sql."
+                f"ranges need numbers, dates or times, but it holds text such as {example[:40]!r}. "
+                f"{_AS_UNKNOWN} Or convert it with sql."
             )
         # A column without a single value has no type of its own.
-        dates = bool(spec.cuts and as_number(label(spec.cuts[0])) is None)
-        wanted.kind, wanted.sql_type = ("timestamp", "TIMESTAMP") if dates else ("float", "DOUBLE")
-        zero = session.dialect.constant(datetime(2000, 1, 1) if dates else 0.0)
+        first_cut = label(spec.cuts[0]) if spec.cuts else "0"
+        some_value: Value
+        if _as_bound(first_cut) is not None:
+            wanted.kind, wanted.sql_type, some_value = "float", "DOUBLE", 0.0
+        elif as_time(first_cut) is not None:
+            wanted.kind, wanted.sql_type, some_value = "time", "INTERVAL", 0
+        else:
+            wanted.kind, wanted.sql_type, some_value = (
+                "timestamp",
+                "TIMESTAMP",
+                datetime(2000, 1, 1),
+            )
+        zero = session.dialect.constant(some_value)
         wanted.sql = f"nullif({zero}, {zero})"
     whole = ranges.is_whole(session, wanted)
     if spec.cuts:
@@ -174,6 +187,8 @@ def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
 def _is_whole(cut: Any) -> bool:
     if isinstance(cut, date):
         return not isinstance(cut, datetime) or cut.time() == time()
+    if isinstance(cut, timedelta) or cut in (math.inf, -math.inf):
+        return False
     return bool(cut == int(cut))
 
 
@@ -191,7 +206,7 @@ def _listed(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
     if not extent.known:
         category_of = {}
     elif wanted.kind == "integer":
-        category_of = {int(v): code for v, code in category_of.items() if v == int(v)}
+        category_of = {int(v): code for v, code in category_of.items() if _is_whole(v)}
     elif wanted.kind == "text" and wanted.merge_case:
         folded = {value.casefold(): code for value, code in category_of.items()}
         known = (value for value in _distinct(session, wanted) if value.casefold() in folded)
@@ -206,8 +221,15 @@ def _typed(wanted: Wanted, value: Any, key: str) -> Any:
     """A value from the task, as one of the column's own."""
     if wanted.kind == "text":
         return label(value).lower() if wanted.sql_type == "BOOLEAN" else label(value)
+    if wanted.kind == "time":
+        amount = as_time(label(value))
+        if amount is None:
+            raise Unusable(
+                f'it holds times, but {key} has {spelt(value)}. Write times as "8:30" or "2 days".'
+            )
+        return amount
     if wanted.kind not in ("date", "timestamp"):
-        number = value if isinstance(value, Decimal) else as_number(label(value))
+        number = value if isinstance(value, Decimal) else _as_bound(label(value))
         if number is None:
             raise Unusable(f"it holds numbers, but {key} has {spelt(value)}. List numbers.")
         return number
@@ -219,4 +241,25 @@ def _typed(wanted: Wanted, value: Any, key: str) -> Any:
         ) from None
     if wanted.kind == "date" and moment.time() != time():
         raise Unusable(f"it holds days, but {key} has {spelt(value)}. Leave out the time.")
-    return moment.date() if wanted.kind == "date" else moment.replace(tzinfo=None)
+    if wanted.kind == "date":
+        return moment.date()
+    if moment.tzinfo:
+        moment = moment.astimezone(_time_zone(wanted.zone))
+    return moment.replace(tzinfo=None)
+
+
+def _time_zone(name: str | None) -> tzinfo | None:
+    if name is None or name == "UTC":
+        return UTC
+    return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
+
+
+def _as_bound(text: str) -> Decimal | float | None:
+    """Any number that a column can hold, including the infinite ones and the extremes of floats."""
+    if (number := as_number(text)) is not None:
+        return number
+    try:
+        extreme = float(text)
+    except ValueError:
+        return None
+    return None if math.isnan(extreme) else extreme

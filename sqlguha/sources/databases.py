@@ -10,12 +10,13 @@ from sqlguha.db.dialect import Dialect, Typed, Values
 from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant
 from sqlguha.errors import DatabaseError, InputError, Problem, listing, refusal
+from sqlguha.logic.times import MICROSECOND, as_time
 from sqlguha.remote.codes import RemoteValues
 from sqlguha.remote.copying import copy_columns
-from sqlguha.remote.database import Database
+from sqlguha.remote.database import NO_TEXT, Database
 from sqlguha.sources.base import Source, where_known
 from sqlguha.sources.placement import place
-from sqlguha.sources.values import Wanted, take_date_part
+from sqlguha.sources.values import Wanted, declared_text, take_date_part
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
@@ -26,9 +27,13 @@ class DatabaseSource(Source):
     def __init__(self, engine: Engine, spec: SourceSpec, database: Database) -> None:
         super().__init__(engine, spec)
         self._database, self._vals, self._pushing = database, "", False
+        self._remarks = [f"For {database.description}."]
+        self.reading["zones"] = {}  # every moment is read in UTC
         self.description = ", ".join(filter(None, [database.description, spec.table]))
         try:
             self._relation, self.columns = self._opened()
+            self._texts = declared_text(spec, self.columns)
+            self.files = database.files(self._relation)
         except BaseException:
             self.close()
             raise
@@ -56,36 +61,22 @@ class DatabaseSource(Source):
         self._pushing = self._database.can_count
 
     def recipe(self) -> tuple[list[str], Dialect, str]:
-        return [f"For {self._database.description}."], self._database, self._vals
+        return self._remarks, self._database, self._vals
 
     def close(self) -> None:
         self._database.close()
 
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
-        database, missing = self._database, self.spec.missing_values
-        read = [c for c in self.columns if any(c in one.columns for one in wanted)]
-        raw = [database.name(column) for column in read]
-        types = database.types(self._relation, raw, missing) if read else []
-        columns = dict(zip(read, types, strict=True))
-        # A plain column is read in its comparable form, and an expression sees its own type.
-        plain = [f"{where_known(database, c, missing)} as sqlguha_{n}" for n, c in enumerate(types)]
-        native = [
-            f"{where_known(database, typed, missing, name)} as {name}"
-            for (column, typed), name in zip(columns.items(), raw, strict=True)
-            if any(one.spec.sql and column in one.columns for one in wanted)
-        ]
-        source = (
-            f"(select {', '.join([*plain, *native]) or '1 as one'} from {self._relation}) cleaned"
-        )
+        database = self._database
+        source, columns = self._cleaned(wanted)
         selected = ["1 as present"]
         for number, one in enumerate(wanted):
             try:
                 if one.spec.sql is None:
-                    typed = replace(
-                        columns[one.columns[0]], sql=f"sqlguha_{read.index(one.columns[0])}"
-                    )
+                    typed = columns[one.columns[0], one.verbatim]
                 else:
                     typed = self._expression(source, one.spec.sql)
+                one.doubt = typed.doubt
                 if one.spec.date_part:
                     typed = take_date_part(RemoteValues(database, source), typed, one)
             except ValueError as error:
@@ -93,6 +84,8 @@ class DatabaseSource(Source):
                 continue
             one.become(typed, f"v{number}")
             selected.append(f"{'null' if typed.kind == 'nested' else typed.sql} as {one.sql}")
+        if any(one.sql_type == "TIMESTAMPTZ" for one in wanted):
+            self._remarks.append("Set the session's time zone to UTC first.")
         self._vals = f"select {', '.join(selected)}\nfrom {source}"
         values = RemoteValues(database, f"({self._vals}) vals")
         if self._pushing:
@@ -109,6 +102,32 @@ class DatabaseSource(Source):
         self._copy(values, made)
         return self.engine
 
+    def _cleaned(self, wanted: Sequence[Wanted]) -> tuple[str, dict[tuple[str, bool], Typed]]:
+        """A relation whose unknown values are NULL, and each column in it: typed, or verbatim."""
+        database = self._database
+        missing = self.spec.missing_values
+        read = [c for c in self.columns if any(c in one.columns for one in wanted)]
+        names = [database.name(column) for column in read]
+        types = database.types(self._relation, names, missing) if read else []
+        selected = []
+        columns: dict[tuple[str, bool], Typed] = {}
+        for column, name, found in zip(read, names, types, strict=True):
+            is_text = column in self._texts
+            typed = self._as_written(found, name) if is_text else found
+            users = [one for one in wanted if column in one.columns]
+            # A plain column is read in its comparable form, and an expression sees its own type.
+            for verbatim in sorted({one.verbatim for one in users}):
+                is_name = verbatim and (typed.written or typed.doubt or typed.kind == "time")
+                form = self._as_written(found, name) if is_name else typed
+                alias = f"sqlguha_{len(columns)}"
+                selected.append(f"{self._known(form, missing)} as {alias}")
+                columns[column, verbatim] = replace(form, sql=alias)
+            if any(one.spec.sql for one in users):
+                native = typed.sql if is_text else name
+                selected.append(f"{self._known(typed, missing, native)} as {name}")
+        listed = ", ".join(selected) or "1 as one"
+        return f"(select {listed} from {self._relation}) cleaned", columns
+
     def _expression(self, source: str, sql: str) -> Typed:
         if not _is_one_statement(sql):
             raise ValueError('sql must be one expression, such as "2027 - birth_year".')
@@ -116,7 +135,35 @@ class DatabaseSource(Source):
             [typed] = self._database.types(source, [f"({sql}\n)"], ())
         except DatabaseError as error:
             raise ValueError(f"the database refuses the SQL: {error.cause}") from None
-        return replace(typed, sql=where_known(self._database, typed, ()))
+        if typed.written and typed.kind != "time":  # what the user made text stays text
+            typed = Typed(typed.written, "text", "VARCHAR")
+        return replace(typed, sql=self._known(typed, ()), doubt=None)
+
+    def _as_written(self, typed: Typed, sql: str) -> Typed:
+        """A column as text."""
+        if typed.sql_type == "VARCHAR" or typed.kind == "nested":
+            return replace(typed, doubt=None)
+        text = typed.sql if typed.sql_type == "BOOLEAN" else self._database.as_text(sql)
+        if self._database.not_a_number(typed):
+            text = where_known(self._database, typed, (), text)
+        return Typed(text, "text", "VARCHAR")
+
+    def _known(self, typed: Typed, missing: Sequence[str], then: str = "") -> str:
+        """As `where_known`, for times too, and for the texts of an engine that we do not know."""
+        database = self._database
+        if typed.kind == "time":
+            amounts = (as_time(text) for text in missing)
+            missing = [str(amount // MICROSECOND) for amount in amounts if amount is not None]
+        if typed.kind != "text" or database.can_count:
+            return where_known(database, typed, missing, then)
+        # No comparison with '' is safe: Oracle takes it for NULL, and ClickHouse for a bad UUID.
+        value = then or typed.sql
+        if typed.sql_type == "VARCHAR":
+            value = f"nullif({value}, '')"
+        if listed := ", ".join(database.constant(text) for text in missing if text):
+            text = database.as_text(typed.sql) if typed.sql_type == NO_TEXT else typed.sql
+            value = f"case when {text} not in ({listed}) then {value} end"
+        return value
 
     def _copy(self, values: RemoteValues, wanted: Sequence[Wanted]) -> None:
         """Through files, so that memory stays bounded however many rows there are."""

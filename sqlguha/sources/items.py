@@ -53,6 +53,22 @@ class Form:
 
 
 def form_of(request: Request, source: Source) -> Form | None:
+    form = _form(request, source)
+    if form is None or not form.keys:
+        return form
+    column_for = column_finder(source.columns)
+    for name, spec in request.task.attributes.items():
+        if spec.sql is None and column_for(spec.column or name) == form.keys[-1].columns[0]:
+            raise refusal(
+                f"attributes.{name}",
+                f"{form.name!r} holds the items, of which a basket has several, so it cannot be "
+                "grouped or cut. Remove the attribute, and rename the items in the data; or list "
+                'them in a part with connective = "or".',
+            )
+    return form
+
+
+def _form(request: Request, source: Source) -> Form | None:
     """A source's only column of lists needs no `basket` key."""
     basket = request.task.source.basket
     if isinstance(source, LinesSource):

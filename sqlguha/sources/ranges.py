@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from sqlguha.db.dialect import Values
 from sqlguha.sources.values import Wanted
@@ -43,15 +41,6 @@ def extents(session: Values, attributes: Sequence[Wanted]) -> tuple[int, list[Ex
     return rows, [Extent(*found[place : place + 3]) for place in range(0, len(found), 3)]
 
 
-def shortest_single(value: float) -> float:
-    """The decimal that a 32-bit float stands for.
-
-    >>> shortest_single(0.10000000149011612)
-    0.1
-    """
-    return float(str(np.float32(value)))
-
-
 def is_whole(session: Values, wanted: Wanted) -> bool:
     """Decided by the values, so that integers get the same labels in a column of floats."""
     if wanted.kind in ("integer", "date"):
@@ -84,27 +73,27 @@ def quantiles(session: Values, wanted: Wanted, extent: Extent, parts: int, left:
         if gaps := [gap for gap in gaps if None not in gap]:
             _, low, high = min(gaps, key=lambda gap: abs(gap[0] * parts - part * extent.known))
             cuts.add(high if left else low)
-    return sorted(map(shortest_single, cuts) if wanted.sql_type == "FLOAT" else cuts)
+    return sorted(map(wanted.value_of, cuts))
 
 
 def equal_widths(session: Values, wanted: Wanted, parts: int, left: bool, whole: bool) -> list[Any]:
     """Cuts that split the span of the finite values evenly.
 
-    Among whole numbers or days a cut moves to the whole one that separates the same rows.
+    Among whole numbers, days or seconds a cut moves to the whole one that separates the same rows.
     """
     value = wanted.sql
     finite = session.dialect.is_finite(wanted)
     low, high = session.row(f"select min({value}), max({value}) from {session.vals} where {finite}")
     if low == high:
         return []
-    if wanted.sql_type == "FLOAT":
-        low, high = shortest_single(low), shortest_single(high)
+    low = wanted.value_of(low)
+    high = wanted.value_of(high)
     rounding = math.ceil if left else math.floor
     shares = [Fraction(part, parts) for part in range(1, parts)]
-    if isinstance(low, date):
-        unit = (
-            timedelta(microseconds=1) if isinstance(low, datetime) and not whole else timedelta(1)
-        )
+    if isinstance(low, date | timedelta):
+        unit = timedelta(seconds=1) if isinstance(low, timedelta) else timedelta(days=1)
+        if not whole:
+            unit = timedelta(microseconds=1)
         return sorted({low + rounding((high - low) // unit * share) * unit for share in shares})
     low, high = Fraction(str(low)), Fraction(str(high))
     cuts = [low + (high - low) * share for share in shares]

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from sqlguha.db.dialect import Typed, Values
-from sqlguha.errors import Problem, suggest
+from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.logic.times import HOUR, MICROSECOND
 from sqlguha.task.loading import Request
-from sqlguha.task.model import EVERY, AttributeSpec
+from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -44,16 +48,30 @@ class Wanted(Typed):
     stored: bool = False
     """It is a stored run's, whose categories all keep their place."""
     merge_case: bool = False
-    doubt: str | None = None
+    zone: str | None = None
+    """The time zone on whose clock its moments are read, if that is not UTC."""
 
     def become(self, typed: Typed, column: str) -> None:
         """Take a column of `vals`."""
-        self.sql, self.kind, self.sql_type, self.order = (
-            column,
-            typed.kind,
-            typed.sql_type,
-            typed.order,
-        )
+        self.sql = column
+        self.kind = typed.kind
+        self.sql_type = typed.sql_type
+        self.order = typed.order
+
+    def value_of(self, fetched: Any) -> Any:
+        """What a value of its column stands for."""
+        if self.kind == "time":
+            return int(fetched) * MICROSECOND
+        return shortest_single(fetched) if self.sql_type == "FLOAT" else fetched
+
+
+def shortest_single(value: float) -> float:
+    """The decimal that a 32-bit float stands for.
+
+    >>> shortest_single(0.10000000149011612)
+    0.1
+    """
+    return float(str(np.float32(value)))
 
 
 def find_wanted(
@@ -148,6 +166,18 @@ def column_finder(columns: Collection[str]) -> Callable[[str], str | None]:
     return lambda text: spellings.get(text) or spellings.get(_folded(text))
 
 
+def declared_text(spec: SourceSpec, columns: Sequence[str]) -> set[str]:
+    """The columns that `text` lists under `[source]`."""
+    column_for = column_finder(columns)
+    found = set()
+    for text in spec.text:
+        if (column := column_for(text)) is None:
+            remedy = suggest(text, columns)
+            raise refusal("source.text", f"the source has no column {text!r}. {remedy}")
+        found.add(column)
+    return found
+
+
 def _folded(text: str) -> str:
     return " ".join(text.split()).casefold()
 
@@ -161,10 +191,19 @@ def _identifiers(sql: str) -> Iterable[str]:
 def take_date_part(values: Values, typed: Typed, wanted: Wanted) -> Typed:
     """Raises a ValueError that gives the remedy."""
     dialect, part, sql = values.dialect, str(wanted.spec.date_part), typed.sql
+    if typed.sql_type == "INTERVAL":
+        raise ValueError('a duration has no date_part. Give cuts, such as ["0:30", "2 days"].')
     if typed.sql_type == "TIME":
         if part != "hour":
             raise ValueError(f"a time of day has no {part}. Use a date.")
+        if typed.kind == "time":
+            return Typed(dialect.widened(f"({sql} - {sql} % {HOUR}) / {HOUR}"), "integer", "BIGINT")
         sql = f"cast({sql} as time)"
+    elif typed.sql_type == "TIMESTAMPTZ":
+        raise ValueError(
+            "sqlguha does not know on which clock this engine reads a moment with a time zone. "
+            "Take the part with sql, in the engine's own words."
+        )
     elif typed.kind not in ("date", "timestamp"):
         if values.row(f"select count({sql}) from {values.vals}")[0]:
             raise ValueError(wanted.doubt or "date_part needs dates. Convert with sql.")

@@ -15,7 +15,8 @@ from sqlguha.arrays import Array, changes, group_rows, pick, renumber
 from sqlguha.db.engine import Session
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.rules import Hypotheses
-from sqlguha.logic.scales import Scale
+from sqlguha.logic.scales import Scale, Value
+from sqlguha.logic.times import as_time
 
 
 class StoredAttribute(NamedTuple):
@@ -165,7 +166,7 @@ def _literals(
         ):
             categories[number].append(row)
     query = f"select attribute_no, definition from guha_definitions where run_id = {run}"
-    definitions = {number: json.loads(text) for number, text in session.rows(query)}
+    definitions = {number: _definition(text) for number, text in session.rows(query)}
     stored, made = {}, {}
     for number, (*rows, (name, _, unknown)) in categories.items():
         labels = [category for _, category, _ in rows]
@@ -176,11 +177,26 @@ def _literals(
     return stored, [Literal(made[a], tuple(codes), negated) for a, codes, negated in found]
 
 
+def _definition(text: str) -> dict[str, Any]:
+    """A task cannot declare a single range with no cut, so that becomes a group of all values."""
+    definition: dict[str, Any] = json.loads(text)
+    spec = definition["spec"]
+    if spec.get("cuts") == []:
+        del spec["cuts"], spec["closed"]
+        only = spec.pop("labels", [Scale(()).span(0, 0)])[0]
+        spec.update(groups={only: []}, other=only)
+    return definition
+
+
 def _scale(definition: dict[str, Any]) -> Scale | None:
     spec = definition["spec"]
     if "cuts" not in spec or "labels" in spec:
         return None
-    cuts = (
-        datetime.fromisoformat(c) if c[4:5] == c[7:8] == "-" else Decimal(c) for c in spec["cuts"]
-    )
-    return Scale(tuple(cuts), spec["closed"] == "left", definition["whole"])
+    return Scale(tuple(map(_cut, spec["cuts"])), spec["closed"] == "left", definition["whole"])
+
+
+def _cut(text: str) -> Value:
+    if text[4:5] == text[7:8] == "-":
+        return datetime.fromisoformat(text)
+    amount = as_time(text)
+    return Decimal(text) if amount is None else amount
