@@ -8,6 +8,8 @@ from typing import Any
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError
 from sqlguha.reading import reading
+from sqlguha.review.recalling import RECALLED_KEYS, recalled
+from sqlguha.review.recoding import judge_novelties
 from sqlguha.sources.base import Source
 from sqlguha.sources.encoding import Data, encode
 from sqlguha.sources.opening import split_source
@@ -36,8 +38,9 @@ def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> R
         texts |= {name} if definition["text"] else set()
         if definition["open"] and name not in run.subjects:  # a new value is known to be no old one
             attributes[name]["other"] = _ANY_OTHER
+    source = run.task.get("source", {})
     task: dict[str, Any] = {
-        "source": run.task.get("source", {}),
+        "source": {key: value for key, value in source.items() if key not in RECALLED_KEYS},
         "condition": {"literals": list(names)},
     }
     if run.procedure == "correl":
@@ -48,7 +51,11 @@ def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> R
     request = load(task | {"attributes": attributes}, keys)
     folder = request.folder if keys.keys() & {"path", "url"} else run.folder
     return replace(
-        request, name=f"run {run.run_id}, on this source,", folder=folder, stored_texts=texts
+        request,
+        name=f"run {run.run_id}, on this source,",
+        folder=folder,
+        stored_texts=texts,
+        reading=run.reading,
     )
 
 
@@ -61,12 +68,14 @@ def reopened(
     request = request_for(run, names, {**keys, **settings})
     request.given, request.replaced = given, source is not None
     with reading(request) as (engine, opened):
+        opened.earlier = recalled(run)
         yield engine, opened, request
 
 
 def encoded(
     run: StoredRun, engine: Engine, source: Source, request: Request, numbered: str | None = None
 ) -> Data:
+    """Refuses data that was recoded. Its first notes are on values that the run never saw."""
     data = encode(engine, source, request, numbered)
     request.check()
     for literal in request.task.condition.literals:
@@ -74,10 +83,16 @@ def encoded(
         if data.table.rows and (
             not found or found.is_item == bool(run.attributes[name].definition)
         ):
+            if request.task.source.basket == "columns":
+                raise InputError(
+                    f"The column {name!r} was an item in only one of the run and the new data. "
+                    "An item's column holds nothing but true and false, or 1 and 0. Correct it, or "
+                    "make other values unknown with --set missing_values=VALUE."
+                )
             raise InputError(f"The item {name!r} has the name of a column. Rename that column.")
     for name, attribute in data.named.items():
         # The label of a range depends on whether the values were all whole.
         if attribute.scale and (stored := run.attributes[name]).definition:
             attribute.scale = replace(attribute.scale, whole=stored.definition["whole"])
             attribute.categories = tuple(stored.categories)
-    return data
+    return replace(data, notes=[*judge_novelties(run, data), *data.notes])

@@ -8,9 +8,13 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from sqlguha.arrays import Array
 from sqlguha.db.dialect import Dialect, Typed, Values
 from sqlguha.db.engine import Engine
-from sqlguha.sources.values import Wanted
+from sqlguha.sources.readings import ColumnReading, Reading
+from sqlguha.sources.values import Wanted, column_finder
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
@@ -36,6 +40,27 @@ class Source(ABC):
         self.notes: list[str] = []
         self.reading: dict[str, Any] = {}
         """What was found out about how to read it. A run stores this, as JSON, for new data."""
+        self.found = Reading()
+        """The part of that which concerns text and baskets."""
+        self.earlier: Reading | None = None
+        """If it is read for a stored run, how that run's source was. Set before any other use."""
+        self.unmet: set[str] | None = None
+        """The `missing_values` that none of its columns has, if it has looked for them."""
+
+    def earlier_reading(self, column: str) -> ColumnReading | None:
+        columns = self.earlier.columns if self.earlier else {}
+        return columns.get(column_finder(columns)(column) or "")
+
+    def stays_text(self, column: str) -> bool:
+        """Whether the user declares it to be text, or a stored run had it so."""
+        earlier = self.earlier_reading(column)
+        if earlier and earlier.type == "text":
+            return True
+        return bool(self.spec.text) and column in map(column_finder(self.columns), self.spec.text)
+
+    def row_numbers(self, rows: int) -> Array:
+        """The number from 1 that each row has in the source, where empty rows count too."""
+        return np.arange(1, rows + 1)
 
     @abstractmethod
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
@@ -57,7 +82,7 @@ def as_number(text: str) -> Decimal | None:
         number = Decimal(text)
     except InvalidOperation:
         return None
-    return number if number.is_finite() and abs(number.adjusted()) < 300 else None
+    return number if number.is_finite() and -325 < number.adjusted() < 309 else None
 
 
 def where_known(dialect: Dialect, column: Typed, missing: Sequence[str], then: str = "") -> str:

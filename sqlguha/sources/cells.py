@@ -1,287 +1,321 @@
-"""Giving a type to each column of a text file, by all of its values and not by a sample."""
+"""Giving a type to each column of text, by all of its values and not by a sample.
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+New data for a stored run keeps the types that the run had, and the run's spellings wherever its
+own values leave a choice.
+"""
 
-import duckdb
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlguha.db.engine import Engine, Session
 from sqlguha.db.spelling import constant, constants, name
-from sqlguha.errors import listing, refusal
-from sqlguha.logic.scales import MARKERS
-from sqlguha.sources.base import as_number
-from sqlguha.sources.local import Loaded
+from sqlguha.errors import listing, plural
+from sqlguha.sources import moments, numerals
+from sqlguha.sources.base import Source, as_number
+from sqlguha.sources.census import (
+    AMONG,
+    Cells,
+    Column,
+    Conversion,
+    Doubt,
+    Formula,
+    is_truth,
+    trimmed,
+    unchanged,
+)
+from sqlguha.sources.numerals import Marks
+from sqlguha.sources.readings import ColumnReading, Reading
 from sqlguha.task.model import SourceSpec
 
-# A leading zero makes a code, and a double would merge integers of more than 15 digits.
-_INTEGER = r"[+-]?(0|[1-9]\d{0,17})"
-_GROUPING = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
-
-
-def _decimal(mark: str) -> str:
-    whole = rf"0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{_GROUPING[mark]}]\d{{3}}){{1,4}}"
-    return rf"(?i)[+-]?((({whole})([{mark}]\d+)?|[{mark}]\d+)(e[+-]?\d{{1,2}})?|inf(inity)?)"
-
-
-_DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d. %m. %Y"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
-)
-_SHORT_DAYS = ("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_ISO_MOMENT = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
-_TIME = r"([01]?\d|2[0-3])(:[0-5]\d:[0-5]\d|\.[0-5]\d\.[0-5]\d)|([01]\d|2[0-3]):[0-5]\d"
-_UNIT = "[ \u00a0]?[$€£¥%][ \u00a0]?"
-_STRAYS, _AMONG = 3, 20
-"""So few texts among so many numbers or dates are more likely slips than categories."""
-
-
-def trimmed(text: str) -> str:
-    """Plain `trim` is twice as quick, and takes every kind of space, but no tab."""
-    return f"trim(trim({text}), ' \t')"
+_NOUNS = {
+    "number": "numbers",
+    "date": "dates",
+    "time": "times of day",
+    "duration": "durations",
+    "truth": "true and false",
+}
 
 
 @dataclass(frozen=True)
-class _Census:
-    """Counts over a column's distinct values, apart from those that are unknown."""
+class Style:
+    """What a file says about its cells, beside their text."""
 
-    padded: bool
-    tabbed: bool
-    has_markers: bool
-    total: int
-    integers: int
-    with_point: int
-    """Those that can be read as numbers with a decimal point."""
-    with_comma: int
-    datelike: int
-    truths: int
-    times: int
-    amounts: int
-    """Those that are digits with a currency or per cent sign."""
+    delimiter: str | None = None
+    with_numbers: Collection[str] = ()
+    """The columns in which it holds fractions as numbers."""
+    with_strings: Collection[str] = ()
+    """Those in which it may hold digits as text."""
+    first_rows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Some cells of the columns that are not read, which may yet show the decimal mark."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What becomes of a column."""
+
+    cell: str
+    """SQL for its trimmed text."""
+    value: Formula
+    reading: ColumnReading | None = None
+    notes: Sequence[str] = ()
+    doubt: str | None = None
+
+
+class Typist:
+    """Types the columns of one source, and records in it how they were read."""
+
+    def __init__(self, source: Source, style: Style) -> None:
+        self._source = source
+        self._style = style
+        self._engine: Engine = source.engine
+        self._spec: SourceSpec = source.spec
+        self._earlier = source.earlier or Reading()
+        self._shown_mark: str | None = None
+
+    def outcomes(self, relation: str, sql_of: Mapping[str, str]) -> dict[str, Outcome]:
+        """`sql_of` has the columns' names, and their text in the relation."""
+        cells = [self._cells(relation, column, sql) for column, sql in sql_of.items()]
+        counted = list(self._engine.each(Column.counted, cells))
+        columns = {
+            title: self._without_unit(title, replace(column, session=self._engine))
+            for title, column in zip(sql_of, counted, strict=True)
+        }
+        if self._spec.date_format and columns:
+            moments.check_format(next(iter(columns.values())), self._spec.date_format)
+        self._shown_mark = self._find_shown_mark(list(columns.values()))
+        outcomes = {title: self._outcome(title, column) for title, column in columns.items()}
+        self._record(outcomes)
+        return outcomes
+
+    def _cells(self, relation: str, column: str, sql: str) -> Cells:
+        has_numbers = column in self._style.with_numbers
+        has_strings = column in self._style.with_strings
+        return Cells(relation, sql, self._spec.missing_values, has_numbers, has_strings)
+
+    def _without_unit(self, title: str, column: Column) -> Column:
+        census = column.census
+        earlier = self._source.earlier_reading(title)
+        was_number = earlier is not None and earlier.type == "number"
+        if census.amounts == census.total > AMONG or (was_number and census.amounts):
+            return numerals.without_unit(column)
+        return column
+
+    def _find_shown_mark(self, columns: list[Column]) -> str | None:
+        """A column's reading should not depend on which others a task happens to use."""
+        if shown := numerals.shown_mark(columns):
+            return shown
+        counts = (column.census for column in columns)
+        if not any(c.integers < c.with_point == c.with_comma for c in counts):
+            return None
+        lists = [f"unnest([{constants(x)}]) t (cell)" for x in self._style.first_rows.values() if x]
+        unread = [Cells(texts, "cell", self._spec.missing_values) for texts in lists]
+        return numerals.shown_mark([*columns, *self._engine.each(Column.counted, unread)])
+
+    def _marks(self, earlier: ColumnReading | None) -> Marks:
+        """The stored decimal mark counts only if the file is written as the run's was."""
+        then, delimiter = self._earlier, self._style.delimiter
+        marks = Marks(self._spec.decimal, None, self._shown_mark, delimiter)
+        stored = (earlier and earlier.decimal) or then.decimal
+        if _differ(then.delimiter, delimiter) or _differ(then.shown_decimal, self._shown_mark):
+            return marks
+        return replace(marks, earlier=stored)
+
+    def _outcome(self, title: str, column: Column) -> Outcome:
+        earlier = self._source.earlier_reading(title)
+        notes: list[str] = []
+        try:
+            if not column.census.total:
+                conversion = None
+            elif earlier:
+                column, conversion = self._as_earlier(column, earlier, notes)
+            else:
+                conversion = self._afresh(column, notes)
+        except Doubt as doubt:
+            return replace(self._as_text(column), doubt=str(doubt))
+        if conversion is None:
+            reading = ColumnReading(type="text") if column.census.total else None
+            return replace(self._as_text(column), reading=reading, notes=notes)
+        if conversion.note:
+            notes.append(conversion.note)
+        value = conversion.value
+        if column.census.markers:
+            value = partial(_of_known, conversion.value, column.cells)
+        return Outcome(_trimmed_if_needed(column), value, conversion.reading, notes)
+
+    def _as_text(self, column: Column) -> Outcome:
+        listed = self._spec.missing_values
+        value = partial(unless_listed, listed) if column.census.markers else unchanged
+        return Outcome(_trimmed_if_needed(column), value)
+
+    def _afresh(self, column: Column, notes: list[str]) -> Conversion | None:
+        given = self._spec.date_format
+        census = column.census
+        if given and census.with_point == census.total and moments.spells_digits(column, given):
+            return moments.as_dates(column, given, None)
+        if numbers := numerals.as_numbers(column, self._marks(None)):
+            codes = numerals.codes_among(column, numbers)
+            if not codes or self._spec.decimal:
+                return numbers
+            notes.append(
+                f"read as text, as {codes[0]!r} and {codes[1]!r} seem to be codes. If they are "
+                "numbers, add --set decimal=" + (numbers.reading.decimal or ".")
+            )
+            return None
+        return (
+            moments.as_dates(column, given or self._earlier.date_format, None)
+            or moments.as_times(column, None)
+            or _as_truths(column)
+        )
+
+    def _as_earlier(
+        self, column: Column, earlier: ColumnReading, notes: list[str]
+    ) -> tuple[Column, Conversion | None]:
+        """Values of another kind are unknown, as long as they are the lesser part."""
+        if earlier.type == "number" and (seconds := moments.as_seconds(column)):
+            return column, seconds
+        fits = self._fit(column, earlier)
+        if strays := column.examples(f"not {fits('v')}"):
+            unfit, known = _rows_that_miss(column, fits)
+            nouns = _NOUNS[earlier.type]
+            if unfit > known / 2:
+                raise Doubt(
+                    f"the run had {nouns} in it, but {unfit:,} of {plural(known, 'value')} here "
+                    f"are not, such as {listing(strays)}. {_remedy(earlier)}"
+                )
+            notes.append(
+                f"unknown in {plural(unfit, 'row')} with values such as {listing(strays)}, since "
+                f"the run had {nouns} in it."
+            )
+            column = column.restricted(fits)
+        if earlier.type == "number":
+            return column, numerals.as_numbers(column, self._marks(earlier))
+        if earlier.type == "date":
+            return column, moments.as_dates(column, self._spec.date_format, earlier)
+        if earlier.type == "truth":
+            return column, _as_truths(column)
+        return column, moments.as_times(column, earlier)
+
+    def _fit(self, column: Column, earlier: ColumnReading) -> Formula:
+        """The test for a value of the stored type, in the spelling that most values here have."""
+        if earlier.type == "number":
+            if column.census.integers == column.census.total:
+                return lambda _: "true"
+            mark = numerals.likeliest_mark(column, self._marks(earlier))
+            return partial(column.cells.is_number, mark=mark)
+        if earlier.type == "date":
+            counts = moments.counted_spellings(column, self._spec.date_format, earlier)
+            return max(counts, key=counts.__getitem__).fits
+        if earlier.type == "truth":
+            return is_truth
+        return max((moments.is_time, moments.is_duration), key=lambda fit: column.count(fit("v")))
+
+    def _record(self, outcomes: Mapping[str, Outcome]) -> None:
+        found = self._source.found
+        found.decimal = self._spec.decimal or self._shown_mark
+        found.shown_decimal = self._shown_mark
+        found.date_format = self._spec.date_format
+        for title, outcome in outcomes.items():
+            if outcome.reading:
+                found.columns[title] = outcome.reading
+            self._source.notes += [f"{title} — {note}" for note in outcome.notes]
 
 
 def publish_typed(
-    engine: Engine,
-    spec: SourceSpec,
-    columns: Sequence[str],
-    kept: Collection[str],
-    unclear: str,
-    origin: str,
-) -> Loaded:
+    source: Source, columns: Sequence[str], kept: Collection[str], style: Style, origin: str
+) -> tuple[dict[str, str], str]:
     """Turn the table `cells` into `source`. `origin` reads the same cells from the user's files.
 
-    The `kept` columns keep their type. The `unclear` marks may set off decimals or thousands.
+    The `kept` columns keep their type. Returns the doubts about columns, and a query for `source`
+    that reads the user's files.
     """
-    typed_ones = [number for number, column in enumerate(columns) if column not in kept]
-    found = engine.each(lambda session, number: _census(session, spec, number), typed_ones)
-    censuses = dict(zip(typed_ones, list(found), strict=True))
-    for number, census in censuses.items():
-        if census.amounts == census.total > _AMONG and (sql := _drop_unit(engine, spec, number)):
-            origin = f"select * replace ({sql} as t{number}) from ({origin})"
-            censuses[number] = _census(engine, spec, number)
-    # A column whose numbers all look like 1,234 follows the columns that leave no doubt.
-    marks = {
-        "." if census.with_point == census.total else ","
-        for census in censuses.values()
-        if max(census.with_point, census.with_comma) == census.total
-        and census.with_point != census.with_comma
-    }
-    mark = spec.decimal or (marks.pop() if len(marks) == 1 else None)
-    selected, bare, doubts, types = [], [], dict[str, str](), engine.types("from cells")
-    for number, column in enumerate(columns):
-        sql = cell = f"t{number}"
-        if number in censuses:
-            census = censuses[number]
-            typed = _Column(engine, spec, number, census)
-            special = typed.number(mark, unclear) or typed.moment() or typed.time() or typed.truth()
-            sql = special or typed.text()
-            cell = trimmed(cell) if census.tabbed else f"trim({cell})" if census.padded else cell
-            doubts |= {column: typed.doubt} if typed.doubt else {}
-        elif types[cell].id == "varchar":
-            sql, cell = _unless_listed(cell, spec), trimmed(cell)
-        selected.append(f"{sql} as {name(column)}")
-        bare.append(f"{cell} as t{number}")
+    engine, spec = source.engine, source.spec
+    types = engine.types("from cells")
+    cell_of = {column: f"t{number}" for number, column in enumerate(columns)}
+    texts = {column: cell for column, cell in cell_of.items() if types[cell].id == "varchar"}
+    untyped = {c: cell for c, cell in texts.items() if c not in kept and not source.stays_text(c)}
+    outcomes = Typist(source, style).outcomes("cells", untyped)
+    selected, bare = [], []
+    for column, cell in cell_of.items():
+        if column in outcomes:
+            outcome = outcomes[column]
+        elif column in texts:
+            outcome = Outcome(trimmed(cell), partial(unless_listed, spec.missing_values))
+        else:
+            outcome = Outcome(cell, unchanged)
+        selected.append(f"{outcome.value(cell)} as {name(column)}")
+        bare.append(f"{outcome.cell} as {cell}")
+    _note_idle_settings(source)
+    source.unmet = _unmet(engine, list(texts.values()), spec.missing_values)
     query = f"select {', '.join(selected)} from (select {', '.join(bare)} from "
     engine.run(f"create table source as {query}cells); drop table cells")
-    return Loaded(doubts=doubts, recipe=f"{query}({origin}))")
+    doubts = {column: outcome.doubt for column, outcome in outcomes.items() if outcome.doubt}
+    return doubts, f"{query}({origin}))"
 
 
-def _unless_listed(cell: str, spec: SourceSpec) -> str:
-    return f"case when {cell} not in ({constants(['', *spec.missing_values])}) then {cell} end"
+def unless_listed(missing_values: Sequence[str], cell: str) -> str:
+    return f"case when {cell} not in ({constants(['', *missing_values])}) then {cell} end"
 
 
-def _distinct(spec: SourceSpec, number: int) -> str:
-    """A query for a column's distinct cells `raw`, and for `v`: trimmed, and NULL if unknown."""
-    unknown = constants(["", *MARKERS])
-    listed = constants(["", *spec.missing_values])
-    return (
-        f"select raw, case when upper(t) not in ({unknown}) and t not in ({listed}) then t end as v"
-        f" from (select raw, {trimmed('raw')} as t"
-        f" from (select distinct t{number} as raw from cells))"
-    )
+def _differ(then: str | None, now: str | None) -> bool:
+    return then is not None and now is not None and then != now
 
 
-def _matches(pattern: str) -> str:
-    return f"regexp_full_match(v, {constant(pattern)})"
+def _of_known(value: Formula, cells: Cells, text: str) -> str:
+    return value(cells.known(text))
 
 
-_DATELIKE = _matches(r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*")
+def _trimmed_if_needed(column: Column) -> str:
+    if column.census.tabbed:
+        return trimmed(column.cells.sql)
+    return f"trim({column.cells.sql})" if column.census.padded else column.cells.sql
 
 
-def _census(session: Session, spec: SourceSpec, number: int) -> _Census:
-    tests = [_matches(_INTEGER), _matches(_decimal(".")), _matches(_decimal(",")), _DATELIKE]
-    digits = r"[+-]?\d[\d.,' \x{a0}]*"
-    tests += ["lower(v) in ('true', 'false')", _matches(_TIME)]
-    tests += [_matches(f"-?{_UNIT}{digits}|{digits}{_UNIT}")]
-    row = session.row(
-        f"select bool_or(raw <> trim(raw)), bool_or(trim(raw) <> {trimmed('raw')}),"
-        " bool_or(v is null and raw is not null), count(v),"
-        f" {', '.join(f'count_if({test})' for test in tests)} from ({_distinct(spec, number)})"
-    )
-    return _Census(bool(row[0]), bool(row[1]), bool(row[2]), *(count or 0 for count in row[3:]))
-
-
-def _drop_unit(engine: Engine, spec: SourceSpec, number: int) -> str | None:
-    """Turn `$1,200` into `1,200`, unless the column mixes signs. Returns the SQL that does."""
-    sign = f"trim(regexp_extract(v, {constant(_UNIT)}))"
-    if engine.row(f"select count(distinct {sign}) from ({_distinct(spec, number)})")[0] > 1:
+def _as_truths(column: Column) -> Conversion | None:
+    if column.census.truths < column.census.total:
         return None
-    cell = f"t{number}"
-    listed = f"{trimmed(cell)} in ({constants(['', *spec.missing_values])})"
-    sql = f"case when {listed} then {cell} else regexp_replace({cell}, {constant(_UNIT)}, '') end"
-    engine.run(f"update cells set {cell} = {sql}")
-    return sql
+    return Conversion(lambda text: f"({text})::boolean", ColumnReading(type="truth"))
 
 
-class _Column:
-    """Tries readings of one column. Each returns its SQL, or None if it does not fit."""
+def _rows_that_miss(column: Column, fits: Formula) -> tuple[int, int]:
+    """How many rows have a value that does not fit, and how many have any."""
+    cells = column.cells
+    unfit, known = column.session.row(
+        f"select sum(n) filter (not {fits('v')}), sum(n) from ("
+        f" select {cells.known(trimmed(cells.sql))} as v, count(*) as n from {cells.relation}"
+        " group by all) where v is not null"
+    )
+    return unfit, known
 
-    def __init__(self, engine: Engine, spec: SourceSpec, number: int, census: _Census) -> None:
-        self._engine, self._spec, self._census = engine, spec, census
-        self._values = f"(select v from ({_distinct(spec, number)}) where v is not null)"
-        self._cell = f"t{number}"
-        self._known = self._cell
-        if census.has_markers:
-            self._known = (
-                f"case when upper({self._cell}) not in ({constants(['', *MARKERS])})"
-                f" then {self.text()} end"
-            )
-        self.doubt: str | None = None
 
-    def text(self) -> str:
-        return _unless_listed(self._cell, self._spec) if self._census.has_markers else self._cell
+def _remedy(earlier: ColumnReading) -> str:
+    if earlier.type == "date":
+        return "If they are dates, give their format, as in --set date_format=%d/%m/%Y"
+    return "Write the column as the run had it, or mine the new data afresh."
 
-    def time(self) -> str | None:
-        """Italian and Finnish spreadsheets write 18.00.00."""
-        if not 0 < self._census.times == self._census.total or self.doubt:
-            return None
-        return f"replace({self._known}, '.', ':')::time"
 
-    def truth(self) -> str | None:
-        """Spreadsheets write TRUE, pandas True and databases true."""
-        return (
-            f"({self._known})::boolean" if 0 < self._census.truths == self._census.total else None
+def _note_idle_settings(source: Source) -> None:
+    spec, readings = source.spec, source.found.columns.values()
+    if spec.decimal and all(reading.decimal is None for reading in readings):
+        source.notes.append(
+            f"decimal = {spec.decimal!r} changed nothing: no column that was read has numbers "
+            "with that decimal mark."
+        )
+    if spec.date_format and all(one.date_format != spec.date_format for one in readings):
+        source.notes.append(
+            f"date_format = {spec.date_format!r} changed nothing: no column that was read has "
+            "all its values in that format."
         )
 
-    def number(self, file_mark: str | None, marks: str) -> str | None:
-        census = self._census
-        counts = {".": census.with_point, ",": census.with_comma}
-        fits = [mark for mark, count in counts.items() if count == census.total]
-        if not census.total:
-            return None
-        if census.integers == census.total:
-            return self._without_listed(f"({self._known})::bigint")
-        if self._spec.decimal:
-            fits = [mark for mark in fits if mark == self._spec.decimal]
-        if not fits:
-            mark: str = self._spec.decimal or ("." if counts["."] >= counts[","] else ",")
-            codes = _matches(r"\d+")
-            self._suspect(
-                "numbers", counts[mark], f"not {_matches(_decimal(mark))} and not {codes}"
-            )
-            return None
-        if len(fits) > 1 and file_mark is None:
-            unclear = self._examples(_matches(f".*[{marks}].*"))
-            if unclear:
-                self.doubt = (
-                    f"in {listing(unclear, 2)} the mark may set off decimals or thousands. "
-                    'Give the decimal mark as source.decimal = "." or ",".'
-                )
-                return None
-        mark = fits[0] if len(fits) == 1 else file_mark or "."
-        number = "({})::double"
-        if mark == "," or self._examples(_matches(f".*[{_GROUPING[mark]}].*")):
-            number = f"translate({{}}, {constant(mark + _GROUPING[mark])}, '.')::double"
-        each = number.format("v")
-        [whole] = self._row(f"bool_and({each} = round({each}) and abs({each}) < 1e15)")
-        return self._without_listed(number.format(self._known) + "::bigint" * whole)
 
-    def _without_listed(self, sql: str) -> str:
-        """`missing_values = [-200]` also covers a cell spelt -200.0."""
-        listed = [n for text in self._spec.missing_values if (n := as_number(text)) is not None]
-        return f"case when {sql} not in ({constants(listed)}) then {sql} end" if listed else sql
-
-    def moment(self) -> str | None:
-        census, given = self._census, self._spec.date_format
-        if not census.total or not (given or census.datelike > census.total / 2):
-            return None
-        readings = self._readings()
-        counted = ", ".join(f"count({reading.format('v')})" for reading in readings)
-        counts = dict(zip(readings, self._row(counted), strict=True))
-        fits = [reading for reading in readings if counts[reading] == census.total]
-        if not fits:
-            best = max(readings, key=counts.__getitem__)
-            self._suspect("dates", counts[best], f"{best.format('v')} is null", always=not given)
-            return None
-        first = fits[0].format("v")
-        differ = " or ".join(f"{first} <> {other.format('v')}" for other in fits)
-        if not given and (unclear := self._examples(differ)):
-            self.doubt = (
-                f"in dates such as {unclear[0]!r} either the day or the month may come first. "
-                'Set source.date_format = "%d/%m/%Y" or "%m/%d/%Y", to match the file.'
-            )
-            return None
-        [timed] = self._row(f"bool_or({first} <> date_trunc('day', {first}))")
-        return fits[0].format(self._known) + ("" if timed else "::date")
-
-    def _readings(self) -> list[str]:
-        """Templates of SQL that read `{0}` as a timestamp, or as NULL."""
-        iso = f"regexp_full_match({{0}}, {constant(_ISO_MOMENT).replace('{4}', '{{4}}')})"
-        readings = [f"(case when {iso} then try_cast({{0}} as timestamptz) end)::timestamp"]
-        if given := self._spec.date_format:
-            spelt = constant(given).replace("{", "{{").replace("}", "}}")
-            try:
-                self._engine.run(f"select try_strptime('', {constant(given)})")
-            except duckdb.Error:
-                raise refusal(
-                    "source.date_format", f'got {given!r}. Give a format such as "%d/%m/%Y".'
-                ) from None
-            return [f"try_strptime({{0}}, {spelt})::timestamp", *readings]
-        [sample] = self._row(f"min(v) filter ({_DATELIKE})")
-        full_year = f"regexp_matches({constant(sample)}, '\\d{{4}}')"
-        days = _DAYS if self._engine.row(f"select {full_year}")[0] else _SHORT_DAYS
-        formats = [f"[{constants(day + time for time in _TIMES)}]" for day in days]
-        # Parsing is slow, so only the formats that fit one value are tried on all.
-        fitting = self._engine.row(
-            "select " + ", ".join(f"try_strptime({constant(sample)}, {f})" for f in formats)
-        )
-        return readings + [
-            f"try_strptime({{0}}, {f})" for f, fit in zip(formats, fitting, strict=True) if fit
-        ]
-
-    def _suspect(self, kind: str, fitting: int, misfit: str, always: bool = False) -> None:
-        strays = self._census.total - fitting
-        if fitting > _AMONG and (always or strays <= _STRAYS) and (odd := self._examples(misfit)):
-            self.doubt = (
-                f"it holds {kind}, but also {listing(odd)}. Correct the file, or list such values "
-                "in source.missing_values."
-            )
-
-    def _row(self, aggregates: str) -> tuple[Any, ...]:
-        return self._engine.row(f"select {aggregates} from {self._values}")
-
-    def _examples(self, condition: str) -> list[str]:
-        query = f"select v from {self._values} where {condition} order by v limit {_STRAYS}"
-        return [value for (value,) in self._engine.rows(query)]
+def _unmet(session: Session, cells: Sequence[str], missing_values: Sequence[str]) -> set[str]:
+    """Those of the missing values that no cell has."""
+    unmet = set(missing_values)
+    for value in missing_values if cells else ():
+        tests = [f"{trimmed(cell)} = {constant(value)}" for cell in cells]
+        if (number := as_number(value)) is not None:
+            numbers = (f"try_cast(replace({cell}, ',', '.') as double)" for cell in cells)
+            tests.append(f"{constant(float(number))} in ({', '.join(numbers)})")
+        if session.rows(f"select 1 from cells where {' or '.join(tests)} limit 1"):
+            unmet.discard(value)
+    return unmet

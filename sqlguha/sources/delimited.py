@@ -1,31 +1,47 @@
 """CSV files and sheets. CleverCSV finds the delimiter and DuckDB parses; this finds the table."""
 
 import csv
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from sqlguha.arrays import Array
 from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant, constants
 from sqlguha.errors import listing, plural, refusal
 from sqlguha.sources.base import as_number
-from sqlguha.sources.cells import publish_typed, trimmed
+from sqlguha.sources.cells import Style, publish_typed
+from sqlguha.sources.census import trimmed
 from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.sources.text import (
     DELIMITERS,
-    HEAD_ROWS,
+    Copy,
     as_it_is,
+    head_of,
     is_workbook,
+    long_cells,
     normalised,
+    refuse_unlike,
     remark_on,
     transcribe,
 )
 from sqlguha.task.model import SourceSpec
 
 _MOST_REJECTS = 10_000
-_FAULTS = {"MISSING COLUMNS": "too few cells", "TOO MANY COLUMNS": "too many cells"}
-_OR_BASKETS = 'If each line is a basket of items, set basket = "lines".'
+_LONG_LINE = 20_000
+_FAULTS = {
+    "MISSING COLUMNS": "too few cells",
+    "TOO MANY COLUMNS": "too many cells",
+    "LINE SIZE OVER MAXIMUM": "more than the limit of 2 MB",
+}
+_OR_BASKETS = (
+    'If each line is a basket of items, add --basket lines, or basket = "lines" under [source].'
+)
 _TOTALS = [
     spelt + end
     for word in ("Total", "Totals", "Grand total", "Sum")
@@ -37,11 +53,12 @@ _TOTALS = [
 @dataclass(frozen=True)
 class _Layout:
     file: Path
-    copy: Path
+    copy: Copy
     delimiter: str
     skip: int
     """The lines before the first row of data."""
     names: list[str]
+    first_rows: list[list[str]]
 
 
 class DelimitedSource(LocalSource):
@@ -49,39 +66,101 @@ class DelimitedSource(LocalSource):
 
     def __init__(self, engine: Engine, spec: SourceSpec, files: Sequence[Path]) -> None:
         super().__init__(engine, spec)
-        self.files, self.description = files, ", ".join(map(str, files))
-        self._layouts = [self._inspect(file) for file in files]
-        self.columns = self._layouts[0].names
-        for layout in self._layouts[1:]:
-            if odd := set(_folded(layout.names)) ^ set(_folded(self.columns)):
-                raise refusal(
-                    "source.path",
-                    f"only one of {files[0]} and {layout.file} has {listing(sorted(odd))}. "
-                    "Give files with the same columns.",
-                )
+        self.files = files
+        self.description = ", ".join(map(str, files))
+        self._copies = [transcribe(engine, spec, file) for file in files]
+        self._with_total: set[Path] = set()
+
+    @cached_property
+    def _layouts(self) -> list[_Layout]:
+        """Not found on opening, since they depend on how a stored run's files were read."""
+        layouts = [*map(self._inspect, self.files, self._copies)]
+        refuse_unlike({layout.file: layout.names for layout in layouts})
+        return layouts
+
+    @cached_property
+    def columns(self) -> list[str]:  # type: ignore[override]
+        return self._layouts[0].names
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         declared = ", ".join(f"t{number} varchar" for number in range(len(columns)))
         self.engine.run(f"create table cells ({declared}, maybe_total boolean)")
         origin = " union all ".join([self._read(layout, columns) for layout in self._layouts])
-        marks = ".," if self._layouts[0].delimiter == ";" else ","
-        loaded = publish_typed(self.engine, self.spec, columns, verbatim, marks, origin)
-        return replace(loaded, remark=remark_on(self.spec, self.files))
+        self.found.delimiter = self._layouts[0].delimiter
+        doubts, recipe = publish_typed(self, columns, verbatim, self._style(columns), origin)
+        return Loaded(doubts=doubts, recipe=recipe, remark=remark_on(self.spec, self.files))
 
-    def _inspect(self, file: Path) -> _Layout:
-        spec, copy = self.spec, transcribe(self.engine, self.spec, file)
+    def _style(self, columns: Sequence[str]) -> Style:
+        first = self._layouts[0]
+        if not any(map(is_workbook, self.files)):
+            unread = {
+                column: [row[place] for row in first.first_rows if place < len(row)]
+                for place, column in enumerate(first.names)
+                if column not in columns
+            }
+            return Style(first.delimiter, first_rows=unread)
+        with_numbers = {
+            column.casefold()
+            for layout in self._layouts
+            for place, column in enumerate(layout.names)
+            if place in layout.copy.with_numbers
+        }
+        return Style(None, [c for c in columns if c.casefold() in with_numbers], columns)
+
+    def row_numbers(self, rows: int) -> Array:
+        passed_over: list[int] = []
+        before = 0
+        for layout in self._layouts:
+            places, count = self._passed_over(layout)
+            passed_over += [before + place for place in places]
+            before += count
+        return np.delete(np.arange(1, before + 1), passed_over)
+
+    def _passed_over(self, layout: _Layout) -> tuple[list[int], int]:
+        """The places below the header that hold no row of data, and the number of all places."""
+        places = []
+        count = 0
+        header = layout.names if len(layout.names) > 1 else None
+        totals = _TOTALS if layout.file in self._with_total else ()
+        with long_cells(), layout.copy.path.open(encoding="utf-8") as text:
+            records = csv.reader(text, delimiter=layout.delimiter, skipinitialspace=True)
+            for count, row in enumerate(islice(records, layout.skip, None), 1):
+                is_header = row[: len(layout.names)] == header
+                if not "".join(row).strip() or is_header or row[0] in totals:
+                    places.append(count - 1)
+        return places, count
+
+    def _inspect(self, file: Path, copy: Copy) -> _Layout:
+        lines = head_of(copy.path, self.spec.skip)
         try:
-            with copy.open(encoding="utf-8") as text:
-                lines = list(islice(text, spec.skip or 0, (spec.skip or 0) + HEAD_ROWS))
-            delimiter = "\t" if is_workbook(file) else spec.delimiter or _delimiter(lines)
-            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            head = [[cell.strip() for cell in row] for row in rows]
+            with long_cells():
+                delimiter = self._delimiter(file, lines)
+                rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+                head = [[cell.strip() for cell in row] for row in rows]
         except csv.Error as error:
             raise refusal("source.path", f"cannot read {file}: {error}. Is it CSV?") from None
         first, names, has_header = self._find_table(file, head)
         if title := sum(map(any, head[:first])):
             self.notes.append(f"{file}: skipped {plural(title, 'line')} above the table.")
-        return _Layout(file, copy, delimiter, (spec.skip or 0) + first + has_header, names)
+        start = first + 1 if has_header else first
+        return _Layout(file, copy, delimiter, (self.spec.skip or 0) + start, names, head[start:])
+
+    def _delimiter(self, file: Path, lines: list[str]) -> str:
+        """A stored run's serves, unless more lines have another."""
+        if is_workbook(file):
+            return "\t"
+        if self.spec.delimiter:
+            return self.spec.delimiter
+        if self.earlier and (stored := self.earlier.delimiter):
+            if self._has_stored_names([line.strip(' "\n') for line in lines[:1]]):
+                return stored  # it has just one column, whose cells may have decimal commas
+            having = {mark: sum(mark in line for line in lines) for mark in (stored, *DELIMITERS)}
+            if having[stored] == max(having.values()) and _splits_evenly(lines, stored):
+                return stored
+        return _delimiter(lines)
+
+    def _has_stored_names(self, header: list[str]) -> bool:
+        return any(map(self.earlier_reading, header))
 
     def _find_table(self, file: Path, head: list[list[str]]) -> tuple[int, list[str], bool]:
         """The table's first line, the names of its columns, and whether that line holds them."""
@@ -105,18 +184,19 @@ class DelimitedSource(LocalSource):
             return first, given, _folded(head[first][: len(given)]) == _folded(given)
         header = head[first][: max(reach[first:])]
         names = [cell or f"column{place}" for place, cell in enumerate(header, 1)]
-        if self.spec.skip is None and _looks_like_data(header, head[first + 1 :]):
+        is_confirmed = self.spec.skip is not None or self._has_stored_names(header)
+        if not is_confirmed and _looks_like_data(header, head[first + 1 :]):
             raise refusal(
                 "source.columns",
                 f"{file} seems to have no header: it starts with {listing(header, 4)}. Name the "
-                "columns with columns = […], or confirm that header with skip = "
+                "columns with --set columns=NAME,NAME, or confirm that header with --set skip="
                 f"{first}. {_OR_BASKETS}",
             )
         if twice := {name for name in names if _folded(names).count(name.casefold()) > 1}:
             raise refusal(
                 "source.columns",
                 f"{file} has more than one column named {listing(sorted(twice))}. Rename one, or "
-                f"replace the header with columns = […] and skip = {first + 1}.",
+                f"replace the header with --set columns=NAME,NAME --set skip={first + 1}.",
             )
         return first, names, True
 
@@ -133,14 +213,12 @@ class DelimitedSource(LocalSource):
             f" hive_partitioning = false, columns = {dict.fromkeys(fields, 'varchar')}"
         )
         rejects = f"store_rejects = true, rejects_limit = {_MOST_REJECTS}"
-        reader = f"read_csv({as_it_is(layout.copy)}, {options}, {rejects})"
-        maybe_total, cells = (
-            f"f0 in ({constants(_TOTALS)})",
-            [field_of[c] for c in _folded(columns)],
-        )
-        kept = f"coalesce({filled}) is not null" + f" and ({header}) is not true" * (
-            len(fields) > 1
-        )
+        reader = f"read_csv({as_it_is(layout.copy.path)}, {options}, {rejects})"
+        maybe_total = f"f0 in ({constants(_TOTALS)})"
+        cells = [field_of[column] for column in _folded(columns)]
+        kept = f"coalesce({filled}) is not null"
+        if len(fields) > 1:
+            kept += f" and ({header}) is not true"
         self.engine.run(
             f"insert into cells select {', '.join(cells)}, {maybe_total} from {reader} where {kept}"
         )
@@ -154,11 +232,13 @@ class DelimitedSource(LocalSource):
             if self.engine.row(f"select count(*) > 3 and ({sums}) from {reader}")[0]:
                 self.engine.run("delete from cells where maybe_total")
                 kept += f" and ({maybe_total}) is not true"
+                self._with_total.add(layout.file)
                 self.notes.append(f"{layout.file}: skipped a row that totals the others.")
-        layout.copy.unlink()
+        if not self.earlier:  # or else its rows may yet be numbered
+            layout.copy.path.unlink()
         named = ", ".join(f"{normalised(cell)} as t{number}" for number, cell in enumerate(cells))
-        own = f"read_csv({as_it_is(layout.file)}, {options}, ignore_errors = true)"
-        return f"select {named}\nfrom {own}\nwhere {kept}"
+        original = f"read_csv({as_it_is(layout.file)}, {options}, ignore_errors = true)"
+        return f"select {named}\nfrom {original}\nwhere {kept}"
 
     def _refuse_rejects(self, layout: _Layout) -> None:
         """DuckDB sets aside the lines that it cannot split. Only empty ones may stay there."""
@@ -172,20 +252,27 @@ class DelimitedSource(LocalSource):
                     "source.path",
                     f"line {line} of {layout.file} has {_FAULTS.get(kind, 'an unclosed quote')} "
                     f"for {plural(len(layout.names), 'column')} split at {layout.delimiter!r}: "
-                    f"{text.strip()[:80]!r}. Fix or remove the line, or set delimiter or skip. "
-                    + _OR_BASKETS,
+                    f"{text.strip()[:80]!r}. Fix or remove the line, or say how to read "
+                    f"the file, with --set delimiter=MARK or --set skip=LINES. {_OR_BASKETS}",
                 )
 
 
 def _delimiter(lines: list[str]) -> str:
     """DuckDB's own sniffer takes decimal commas for delimiters, and the header for a title."""
-    sample = "".join(lines)
+    sample = "".join(line for line in lines if len(line) < _LONG_LINE) or "".join(lines[:2])
     if len(present := [mark for mark in DELIMITERS if mark in sample]) < 2:
         return present[0] if present else ","
     from clevercsv import Detector  # slow to import, and other sources do without
 
     dialect = Detector().detect(sample, delimiters=present)
     return (dialect and dialect.delimiter) or ","
+
+
+def _splits_evenly(lines: list[str], delimiter: str) -> bool:
+    """Whether nearly all lines have the same number of cells. A title may have fewer."""
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    widths = Counter(len(row) for row in rows if "".join(row).strip())
+    return widths[max(widths, default=0)] >= 0.9 * widths.total()
 
 
 def _folded(names: Sequence[str]) -> list[str]:

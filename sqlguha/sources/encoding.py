@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.dialect import Values
 from sqlguha.db.engine import Engine
-from sqlguha.errors import Problem, changed, listing, plural
+from sqlguha.errors import Problem, changed, listing, plural, suggest
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
@@ -20,12 +20,15 @@ from sqlguha.sources.base import Source
 from sqlguha.sources.baskets import number_rows
 from sqlguha.sources.categories import Unusable, define
 from sqlguha.sources.items import form_of, key_column, make_items
+from sqlguha.sources.novelties import CountedBaskets, Novelty, novelty_of
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import UNKNOWN, Encoding
 from sqlguha.sources.tabling import code_table
-from sqlguha.sources.values import Wanted, find_measured, find_wanted
+from sqlguha.sources.values import Wanted, column_finder, find_measured, find_wanted
 from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY
+
+ROW_NUMBER = "basket + 1"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Data:
     """The ranked columns of the table, each with the attributes that merely restate it."""
     row_name: str = ""
     """SQL over `vals`, if the rows are numbered."""
+    novelties: dict[str, Novelty] = field(default_factory=dict)
+    """For a stored run: what is new in each attribute that has no cuts."""
+    new_items: Novelty | None = None
 
     @property
     def unit(self) -> str:
@@ -64,6 +70,27 @@ def encode(engine: Engine, source: Source, request: Request, numbered: str | Non
 
     With `numbered`, rows stay apart and have names: from that column, unless it is empty.
     """
+    _check_declared_text(source, request)
+    data = _with_items(engine, source, request, numbered)
+    source.reading |= source.found.model_dump(exclude_defaults=True)
+    if source.unmet and (not source.earlier or "missing_values" in request.caller_keys):
+        idle = f"missing_values: no column that was read has {listing(sorted(source.unmet))}."
+        return replace(data, notes=[*data.notes, idle])
+    return data
+
+
+def _check_declared_text(source: Source, request: Request) -> None:
+    """New data for a stored run need not have all the columns that the run declared."""
+    if source.earlier and "text" not in request.caller_keys:
+        return
+    column_for = column_finder(source.columns)
+    for text in source.spec.text:
+        if not column_for(text):
+            problem = f"the source has no column {text!r}. {suggest(text, source.columns)}"
+            request.problems.append(Problem("source.text", problem))
+
+
+def _with_items(engine: Engine, source: Source, request: Request, numbered: str | None) -> Data:
     form = form_of(request, source)
     usable, group = (form.other_columns(source), form.name) if form else (source.columns, None)
     wanted, by_name, asked = find_wanted(request, source.columns, usable, group)
@@ -72,7 +99,7 @@ def encode(engine: Engine, source: Source, request: Request, numbered: str | Non
         one.maybe_item = bool(form and not form.keys and not one.declared)
     naming = [key_column(source, numbered, "key")] if numbered else []
     values = source.values(request, [*wanted, *measured, *naming, *(form.keys if form else ())])
-    keys = [one.sql for one in naming or (form.keys[:-1] if form else [])] or ["basket + 1"]
+    keys = [one.sql for one in naming or (form.keys[:-1] if form else [])] or [ROW_NUMBER]
     row_name = keys[0] if len(keys) == 1 else f"concat_ws(', ', {', '.join(keys)})"
     if not form:
         if numbered is not None:
@@ -83,7 +110,15 @@ def encode(engine: Engine, source: Source, request: Request, numbered: str | Non
     baskets = form.gather(engine, request, [x for x in (*wanted, *measured, *naming) if x.sql])
     asked |= {name: one.key for name, one in by_name.items() if one.is_item and not one.sql}
     data = _encoded(engine, source, request, values, wanted, by_name, measured, "basket")
-    items = make_items(baskets, request, form, asked, data.attributes)
+    counted = CountedBaskets(engine, baskets)
+    items = make_items(counted, request, form, asked, data.attributes)
+    new_items = None
+    if not source.earlier:
+        source.found.items = counted.vocabulary(source.spec)
+    elif source.earlier.items and not data.items:
+        new_items = counted.novelty(source.earlier.items, source.spec)
+    if source.unmet:
+        source.unmet -= counted.among(source.unmet)
     return replace(
         data,
         table=BasketTable(**vars(data.table), items=items.occurrences),
@@ -94,6 +129,7 @@ def encode(engine: Engine, source: Source, request: Request, numbered: str | Non
         group=form.name,
         row_name=row_name,
         notes=data.notes + baskets.notes + items.notes,
+        new_items=new_items,
     )
 
 
@@ -154,7 +190,13 @@ def _encoded(
         for one in measured
     }
     items = [attribute for attribute in attributes if attribute.is_item]
-    return Data(source, table, attributes, named, every, items, None, ordered, notes, restating)
+    novelties = {
+        encoding.wanted.name: novelty_of(values, encoding, histogram)
+        for encoding, histogram in zip(encodings, histograms, strict=True)
+        if encoding.wanted.stored and not encoding.cuts
+    }
+    data = Data(source, table, attributes, named, every, items, None, ordered, notes, restating)
+    return replace(data, novelties=novelties)
 
 
 def _numeric(values: Values, request: Request, measured: list[Wanted]) -> list[Wanted]:
@@ -220,5 +262,5 @@ def _unlisted(values: Values, encoding: Encoding, histogram: Sequence[int] | Arr
     some = listing(label(value) for (value,) in examples)
     return [
         f"unknown in {rows} with unlisted values, such as {some}. "
-        'other = "name" would collect them.'
+        'To collect them, add other = "name" to the attribute in the task.'
     ]

@@ -13,6 +13,8 @@ from sqlguha.db.engine import Session, is_one_query, reason
 from sqlguha.db.spelling import name
 from sqlguha.errors import Problem, suggest
 from sqlguha.sources.base import Source, where_known
+from sqlguha.sources.cells import Style, Typist
+from sqlguha.sources.readings import ColumnType
 from sqlguha.sources.values import Wanted, find_measured, find_wanted, take_date_part
 from sqlguha.task.loading import Request
 
@@ -33,6 +35,21 @@ def _typed(sql: str, sql_type: Any) -> Typed:
         kind = "timestamp"
     cast = {"text": "::varchar", "timestamp": "::timestamp"}.get(kind, "")
     return Typed(sql + cast, kind, str(sql_type))
+
+
+def _serves_as(sql_type: Any, stored: ColumnType) -> bool:
+    kind = _typed("", sql_type).kind
+    if kind == "nested":
+        return True
+    if stored == "number":
+        return kind in ("integer", "decimal", "float")
+    if stored == "date":
+        return kind in ("date", "timestamp")
+    if stored == "truth":
+        return bool(sql_type.id == "boolean")
+    if stored == "text":
+        return sql_type.id in ("varchar", "enum", "boolean")
+    return sql_type.id not in ("varchar", "enum")
 
 
 def list_columns(types: Mapping[str, Any]) -> list[str]:
@@ -98,8 +115,47 @@ class LocalSource(Source):
             f" as {name(c)}"
             for c, kind in columns.items()
         )
-        self.engine.run(f"create view source as select {selected} from {relation}")
-        return Loaded(recipe=f"select {selected} from {origin}")
+        self.unmet = self._unmet(relation, columns)
+        query = f"select {selected} from {relation}"
+        recipe = f"select {selected} from {origin}"
+        replaced, doubts = self._as_earlier(f"({query})", columns)
+        if replaced:
+            query = f"select * replace ({replaced}) from ({query})"
+            recipe = f"select * replace ({replaced}) from ({recipe})"
+        self.engine.run(f"create view source as {query}")
+        return Loaded(doubts=doubts, recipe=recipe)
+
+    def _unmet(self, relation: str, columns: Mapping[str, Any]) -> set[str]:
+        """Those of the missing values that no column has."""
+        unmet = set(self.spec.missing_values)
+        typed = [_typed(name(column), kind) for column, kind in columns.items()]
+        for value in self.spec.missing_values:
+            tests = (
+                f"{where_known(DUCKDB, one, ())} is not null"
+                f" and {where_known(DUCKDB, one, [value])} is null"
+                for one in typed
+            )
+            if self.engine.rows(f"select 1 from {relation} where {' or '.join(tests)} limit 1"):
+                unmet.discard(value)
+        return unmet
+
+    def _as_earlier(self, relation: str, columns: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+        """SQL for the columns whose type is not the one that a stored run had, and doubts.
+
+        They are read as a text file's are: pandas, for one, leaves a CSV file's dates as text.
+        """
+        texts = {}
+        for column, sql_type in columns.items():
+            earlier = self.earlier_reading(column)
+            if earlier and not _serves_as(sql_type, earlier.type):
+                texts[column] = f"{name(column)}::varchar"
+                if sql_type.id in ("float", "double"):
+                    texts[column] = rf"regexp_replace({texts[column]}, '\.0$', '')"
+        untyped = {column: sql for column, sql in texts.items() if not self.stays_text(column)}
+        outcomes = Typist(self, Style()).outcomes(relation, untyped) if untyped else {}
+        texts |= {column: outcome.value(outcome.cell) for column, outcome in outcomes.items()}
+        doubts = {column: outcome.doubt for column, outcome in outcomes.items() if outcome.doubt}
+        return ", ".join(f"{sql} as {name(column)}" for column, sql in texts.items()), doubts
 
     def recipe(self) -> tuple[list[str], Dialect, str]:
         return self._recipe

@@ -8,16 +8,15 @@ import os
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Sequence
-from datetime import timedelta
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import NamedTuple, TextIO
 
 from sqlguha.db.engine import Engine, is_disk_full
 from sqlguha.db.spelling import constant
-from sqlguha.errors import listing, refusal, suggest
-from sqlguha.logic.scales import label
+from sqlguha.errors import listing, refusal
 from sqlguha.task.model import SourceSpec
 
 DELIMITERS = [",", ";", "|", "\t"]
@@ -29,23 +28,60 @@ def is_workbook(file: Path) -> bool:
     return file.suffix.lower() in WORKBOOKS
 
 
-def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Path:
+class Copy(NamedTuple):
+    path: Path
+    with_numbers: Collection[int] = ()
+    """The places of a sheet's columns that hold fractions as numbers."""
+
+
+def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Copy:
     """A temporary copy. That of a workbook has one of its sheets, separated by tabs."""
-    handle, copy = tempfile.mkstemp(".txt", dir=engine.folder)
+    handle, path = tempfile.mkstemp(".txt", dir=engine.folder)
     try:
         with os.fdopen(handle, "w", encoding="utf-8", newline="") as out:
-            (_copy_sheet if is_workbook(file) else _copy_text)(spec, file, out)
+            if is_workbook(file):
+                from sqlguha.sources.sheets import copy_sheet  # other sources do without
+
+                return Copy(Path(path), copy_sheet(file, spec.sheet, out))
+            _copy_text(spec, file, out)
     except UnicodeError:
         raise refusal(
             "source.encoding",
             f"{file} is not {spec.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or give "
-            'its encoding, such as "cp1250", "cp1252" or "utf-16".',
+            "its encoding, as in --set encoding=cp1250, or cp1252 or utf-16.",
         ) from None
     except (OSError, EOFError, zlib.error) as error:
         if is_disk_full(error):
             raise
         raise refusal("source.path", f"cannot read {file}: {error}. Is it damaged?") from None
-    return Path(copy)
+    return Copy(Path(path))
+
+
+def head_of(copy: Path, skip: int | None) -> list[str]:
+    with copy.open(encoding="utf-8") as text:
+        return list(islice(text, skip or 0, (skip or 0) + HEAD_ROWS))
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Python's reader refuses a cell above 128 kB, by a setting that the whole process shares."""
+    before = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def refuse_unlike(columns: Mapping[Path, Sequence[str]]) -> None:
+    """A column that only some of the files have would be blank in the rows of the others."""
+    folded = {file: {name.casefold() for name in names} for file, names in columns.items()}
+    for one, other in pairwise(folded):
+        if odd := folded[one] ^ folded[other]:
+            raise refusal(
+                "source.path",
+                f"only one of {one} and {other} has {listing(sorted(odd))}. "
+                "Give files with the same columns.",
+            )
 
 
 def as_it_is(file: Path) -> str:
@@ -74,52 +110,11 @@ def _copy_text(spec: SourceSpec, file: Path, out: TextIO) -> None:
             if "\0" in lines:
                 raise refusal(
                     "source.encoding",
-                    f'{file} holds NUL characters. If it is UTF-16, give "utf-16-le" or '
-                    '"utf-16-be"; if they pad its cells, remove them.',
+                    f"{file} holds NUL characters. If it is UTF-16, add --set encoding=utf-16-le, "
+                    "or utf-16-be; if they pad its cells, remove them.",
                 )
-            out.write(_plain(lines.removeprefix("\ufeff")))
+            out.write(plain_text(lines.removeprefix("\ufeff")))
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
-
-
-def _copy_sheet(spec: SourceSpec, file: Path, out: TextIO) -> None:
-    import python_calamine as calamine
-
-    try:
-        with calamine.CalamineWorkbook.from_path(file) as book:
-            names = {name.casefold(): name for name in book.sheet_names}
-            read = partial(book.get_sheet_by_name, load_merged_cells=False)
-            if spec.sheet is None:
-                sheets = (read(name) for name in _visible(book))
-                filled = [sheet for sheet in sheets if sheet.height]
-                if len(filled) > 1:
-                    choices = listing(sheet.name for sheet in filled)
-                    raise refusal("source.sheet", f"{file} has the sheets {choices}. Name one.")
-            elif spec.sheet.casefold() in names:
-                filled = [read(names[spec.sheet.casefold()])]
-            else:
-                remedy = suggest(spec.sheet, book.sheet_names)
-                raise refusal("source.sheet", f"{file} has no sheet {spec.sheet!r}. {remedy}")
-            rows = filled[0].to_python(skip_empty_area=False) if filled else []
-    except calamine.CalamineError as error:
-        remedy = "Remove any password, and save it again as .xlsx or CSV."
-        raise refusal("source.path", f"cannot read {file}: {error}. {remedy}") from None
-    csv.writer(out, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
-
-
-def _visible(book: Any) -> list[str]:
-    import python_calamine as calamine
-
-    shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
-    return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
-
-
-def _cell(value: Any) -> str:
-    """A spreadsheet shows 15 digits, and the further ones are noise from its arithmetic."""
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
-    if isinstance(value, timedelta):
-        return label(value.total_seconds())
-    return _plain(label(value).replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,0 +1,67 @@
+"""How a stored run's source was read: as it recorded, or else as its categories show."""
+
+import re
+from typing import Any
+
+from sqlguha.logic.scales import label
+from sqlguha.sources.base import as_number
+from sqlguha.sources.readings import ColumnReading, Reading, Vocabulary
+from sqlguha.store.loading import StoredRun
+
+RECALLED_KEYS = ("delimiter", "decimal", "date_format")
+"""These keys of a run's `[source]` settle what new data leaves open, and overrule nothing."""
+_GUESSED_SHARE = 0.02
+"""The least that the items in a run's rules are taken to be of all that its baskets held."""
+
+
+def recalled(run: StoredRun) -> Reading:
+    """A run has no record of its columns if they came with types, or if it is of format 3."""
+    source = run.task.get("source", {})
+    given = {key: source[key] for key in RECALLED_KEYS if key in source}
+    reading = Reading.model_validate(given | run.reading)
+    items = []
+    for name, attribute in run.attributes.items():
+        if attribute.definition is None:
+            items.append(name)
+        elif found := _shown_by(attribute.definition, reading):
+            reading.columns.setdefault(attribute.definition["spec"]["column"], found)
+    if reading.items:
+        reading.items.names += items
+    elif items:
+        reading.items = Vocabulary(names=items, share=_GUESSED_SHARE)
+    return reading
+
+
+def _shown_by(definition: dict[str, Any], reading: Reading) -> ColumnReading | None:
+    spec = definition["spec"]
+    if "column" not in spec:
+        return None
+    if definition["text"]:
+        return ColumnReading(type="text")
+    values = spec.get("cuts") or [x for group in spec.get("groups", {}).values() for x in group]
+    if "date_part" in spec:
+        years = [int(x) for x in values if spec["date_part"] == "year" and x.isdigit()]
+        # An hour may also be that of a time of day.
+        return None if spec["date_part"] == "hour" else _dates(years, reading)
+    if not values:
+        return None
+    if {value.lower() for value in values} <= {"true", "false"}:
+        return ColumnReading(type="truth")
+    if all(map(_is_number, values)):
+        return ColumnReading(type="number")
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:.*)?", value) for value in values):
+        return _dates([int(value[:4]) for value in values], reading)
+    if all(re.fullmatch(r"\d\d:\d\d:\d\d(\.\d+)?", value) for value in values):
+        return ColumnReading(type="time")
+    return None
+
+
+def _dates(years: list[int], reading: Reading) -> ColumnReading:
+    span = (min(years), max(years)) if years else None
+    return ColumnReading(type="date", date_format=reading.date_format, years=span)
+
+
+def _is_number(text: str) -> bool:
+    """An enum's 007 is no number."""
+    number = as_number(text)
+    return number is not None and label(number) == text
