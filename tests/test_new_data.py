@@ -25,9 +25,9 @@ def saved(tmp_path):
 
 @pytest.fixture
 def mined(saved):
-    def mine(text, antecedent="x", succedent="y", **source):
+    def mine(content, antecedent="x", succedent="y", **source):
         task = simple_task(antecedent, succedent, quantifiers={"base": 1}, source=source)
-        return sqlguha.mine(task, source=saved(text))
+        return sqlguha.mine(task, source=saved(content))
 
     return mine
 
@@ -107,6 +107,24 @@ def test_a_frame_or_parquet_in_place_of_a_file_and_the_reverse(mined, saved, tmp
     run = sqlguha.mine(simple_task(), source=typed)
     assert counts(run, saved(TYPED + "never,perhaps\n")) == expected
     assert fired(mined("x,y\n7,u\nA,v\n"), pd.DataFrame({"x": [7.0]})) == [(1, "x(7) ⇒ y(u)")]
+
+
+def test_new_data_needs_only_the_declared_text_that_the_rules_use(mined, saved):
+    run = mined("x,y\n2.50,1.0\n4.20,2.0\n", text=["x", "y"])
+    for new in saved("x\n2.50\n"), pd.DataFrame({"x": ["2.50"]}):
+        assert fired(run, new) == [(1, "x(2.50) ⇒ y(1.0)")]
+
+
+def test_the_remedy_for_letter_case_works(mined, saved):
+    new = {"path": saved("x,y\nA,u\n"), "merge_case": True}
+    assert fired(mined("x,y\na,u\nb,v\n"), new) == [(1, "x(a) ⇒ y(u)")]
+
+
+def test_a_disjunction_fires_only_where_it_was_counted(saved):
+    task = simple_task(missing="known")
+    task["antecedent"] = {"literals": ["p", "q"], "length": [2, 2], "connective": "or"}
+    run = sqlguha.mine(task, source=saved("p,q,y\na,c,u\na,,u\nb,d,v\n"))
+    assert {row for row, _ in fired(run, None)} == {1, 3}
 
 
 def test_a_run_without_a_reading_goes_by_its_categories(mined, saved, without_reading):

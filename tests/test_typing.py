@@ -129,14 +129,24 @@ def test_the_century_of_two_digit_years(tmp_path):
 
 
 def test_durations(tmp_path):
-    file = column(tmp_path, "26:30:00", "1 days 02:30:00", "9:00", "-0:30")
+    file = column(tmp_path, "26:30:00", "1 days 02:30:00", "9:00", "-0:30", "2 days")
     assert sql_type(file) == "INTERVAL"
     hours = categories_of(file, {"sql": "epoch(x) / 3600"})
-    assert hours == [("-0.5", 1), ("9", 1), ("26.5", 2), (None, 0)]
+    assert hours == [("-0.5", 1), ("9", 1), ("26.5", 2), ("48", 1), (None, 0)]
     rows = [["x", "y"], [timedelta(hours=26.5), time(8)], [timedelta(hours=9), time(10)]]
     file = sheet(tmp_path, rows)
     assert categories_of(file, {"sql": "epoch(x) / 3600"}) == [("9", 1), ("26.5", 1), (None, 0)]
     assert categories_of(file, {"sql": "typeof(y)"})[0][0] == "TIME"
+
+
+def test_times_and_durations_are_in_order(tmp_path):
+    assert labels(column(tmp_path, "100:00", "26:30:00", "9:00")) == [
+        "09:00:00",
+        "1 day 02:30:00",
+        "4 days 04:00:00",
+    ]
+    rows = [["x", "y"], *([timedelta(hours=hours), "u"] for hours in range(1, 41))]
+    assert len(labels(sheet(tmp_path, rows))) == 5
 
 
 def test_any_column_can_be_declared_text(tmp_path):

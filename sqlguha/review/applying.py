@@ -10,7 +10,7 @@ from sqlguha.counting.coverage import SUBJECT, Coverage
 from sqlguha.db.engine import Engine, Relation, Session, connect
 from sqlguha.db.spelling import name
 from sqlguha.errors import InputError
-from sqlguha.logic.literals import View
+from sqlguha.logic.literals import covering_view
 from sqlguha.report.formats import printable
 from sqlguha.review.reopening import encoded, reopened
 from sqlguha.sources.encoding import ROW_NUMBER, Data
@@ -79,7 +79,7 @@ def firings(run: StoredRun, source: Any, key: str | None) -> Firings:
 
 
 def _rows_of_rules(run: StoredRun, engine: Engine, data: Data) -> list[Array]:
-    view = View.ABSENT if run.missing == "false" else View.SURE
+    view = covering_view(run.missing)
     coverage = Coverage(engine, data.table, run.rebound(data.named), SUBJECT, view)
     rows = []
     total = 0

@@ -1,23 +1,40 @@
 """How a stored run's source was read: as it recorded, or else as its categories show."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from sqlguha.logic.scales import label
+from sqlguha.logic.times import as_time
 from sqlguha.sources.base import as_number
 from sqlguha.sources.readings import ColumnReading, Reading, Vocabulary
+from sqlguha.sources.values import column_finder
 from sqlguha.store.loading import StoredRun
 
-RECALLED_KEYS = ("delimiter", "decimal", "date_format")
+_RECALLED_KEYS = ("delimiter", "decimal", "date_format")
 """These keys of a run's `[source]` settle what new data leaves open, and overrule nothing."""
 _GUESSED_SHARE = 0.02
 """The least that the items in a run's rules are taken to be of all that its baskets held."""
 
 
+def source_keys(run: StoredRun, attributes: Collection[dict[str, Any]]) -> dict[str, Any]:
+    """The run's `[source]` for new data, which need have only the columns of the `attributes`."""
+    keys = {k: value for k, value in run.task.get("source", {}).items() if k not in _RECALLED_KEYS}
+    if "text" in keys:
+        keys["text"] = [c for c in keys["text"] if any(_reads(spec, c) for spec in attributes)]
+    return keys
+
+
+def _reads(spec: dict[str, Any], column: str) -> bool:
+    if "sql" in spec:
+        return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", spec["sql"]))
+    return column_finder([column])(spec.get("column", "")) is not None
+
+
 def recalled(run: StoredRun) -> Reading:
     """A run has no record of its columns if they came with types, or if it is of format 3."""
     source = run.task.get("source", {})
-    given = {key: source[key] for key in RECALLED_KEYS if key in source}
+    given = {key: source[key] for key in _RECALLED_KEYS if key in source}
     reading = Reading.model_validate(given | run.reading)
     items = []
     for name, attribute in run.attributes.items():
@@ -53,12 +70,19 @@ def _shown_by(definition: dict[str, Any], reading: Reading) -> ColumnReading | N
         return _dates([int(value[:4]) for value in values], reading)
     if all(re.fullmatch(r"\d\d:\d\d:\d\d(\.\d+)?", value) for value in values):
         return ColumnReading(type="time")
+    if all(_is_duration(value) for value in values):
+        return ColumnReading(type="duration")
     return None
 
 
 def _dates(years: list[int], reading: Reading) -> ColumnReading:
     span = (min(years), max(years)) if years else None
     return ColumnReading(type="date", date_format=reading.date_format, years=span)
+
+
+def _is_duration(text: str) -> bool:
+    amount = as_time(text)
+    return amount is not None and label(amount) == text
 
 
 def _is_number(text: str) -> bool:

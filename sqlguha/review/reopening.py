@@ -8,7 +8,7 @@ from typing import Any
 from sqlguha.db.engine import Engine
 from sqlguha.errors import InputError
 from sqlguha.reading import reading
-from sqlguha.review.recalling import RECALLED_KEYS, recalled
+from sqlguha.review.recalling import recalled, source_keys
 from sqlguha.review.recoding import judge_novelties
 from sqlguha.sources.base import Source
 from sqlguha.sources.encoding import Data, encode
@@ -38,17 +38,14 @@ def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> R
         texts |= {name} if definition["text"] else set()
         if definition["open"] and name not in run.subjects:  # a new value is known to be no old one
             attributes[name]["other"] = _ANY_OTHER
-    source = run.task.get("source", {})
-    task: dict[str, Any] = {
-        "source": {key: value for key, value in source.items() if key not in RECALLED_KEYS},
-        "condition": {"literals": list(names)},
-    }
+    task: dict[str, Any] = {"condition": {"literals": list(names)}}
     if run.procedure == "correl":
         task |= {key: run.task[key] for key in ("procedure", "correlation", "quantifiers")}
         measured = {name for pair in run.pairs for name in pair}
         declared = run.task.get("attributes", {})
         attributes = {name: declared[name] for name in measured & declared.keys()} | attributes
-    request = load(task | {"attributes": attributes}, keys)
+    source = source_keys(run, attributes.values())
+    request = load(task | {"source": source, "attributes": attributes}, keys)
     folder = request.folder if keys.keys() & {"path", "url"} else run.folder
     return replace(
         request,

@@ -14,7 +14,7 @@ from sqlguha.arrays import Array
 from sqlguha.db.dialect import Dialect, Typed, Values
 from sqlguha.db.engine import Engine
 from sqlguha.sources.readings import ColumnReading, Reading
-from sqlguha.sources.values import Wanted, column_finder
+from sqlguha.sources.values import Wanted, column_finder, declared_text
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
@@ -56,7 +56,7 @@ class Source(ABC):
         earlier = self.earlier_reading(column)
         if earlier and earlier.type == "text":
             return True
-        return bool(self.spec.text) and column in map(column_finder(self.columns), self.spec.text)
+        return bool(self.spec.text) and column in declared_text(self.spec, self.columns)
 
     def row_numbers(self, rows: int) -> Array:
         """The number from 1 that each row has in the source, where empty rows count too."""

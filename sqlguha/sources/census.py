@@ -21,7 +21,7 @@ GROUPING = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
 UNIT = "[ \u00a0]?[$€£¥%][ \u00a0]?"
 _DIGITS = r"[+-]?\d[\d.,' \x{a0}]*"
 DATELIKE = r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*"
-_TIMELIKE = r"(-?\d+ days?,? \+?)?-?\d+(:\d\d.*|\.\d\d\.\d\d)"
+_TIMELIKE = r"-?\d+(:\d\d.*|\.\d\d\.\d\d| days?(,? [+-]?\d+:.*)?)"
 STRAYS = 3
 AMONG = 20
 """So few texts among so many numbers or dates are more likely slips than categories."""

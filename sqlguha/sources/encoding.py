@@ -12,7 +12,7 @@ from sqlguha.db.baskets import BasketTable
 from sqlguha.db.codes import CodeTable
 from sqlguha.db.dialect import Values
 from sqlguha.db.engine import Engine
-from sqlguha.errors import Problem, changed, listing, plural, suggest
+from sqlguha.errors import Problem, changed, listing, plural
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
 from sqlguha.sources import ranges
@@ -24,7 +24,7 @@ from sqlguha.sources.novelties import CountedBaskets, Novelty, novelty_of
 from sqlguha.sources.ranges import Extent
 from sqlguha.sources.slots import UNKNOWN, Encoding
 from sqlguha.sources.tabling import code_table
-from sqlguha.sources.values import Wanted, column_finder, find_measured, find_wanted
+from sqlguha.sources.values import Wanted, declared_text, find_measured, find_wanted
 from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY
 
@@ -70,24 +70,13 @@ def encode(engine: Engine, source: Source, request: Request, numbered: str | Non
 
     With `numbered`, rows stay apart and have names: from that column, unless it is empty.
     """
-    _check_declared_text(source, request)
+    declared_text(source.spec, source.columns)  # refuses a column that is not there
     data = _with_items(engine, source, request, numbered)
     source.reading |= source.found.model_dump(exclude_defaults=True)
     if source.unmet and (not source.earlier or "missing_values" in request.caller_keys):
         idle = f"missing_values: no column that was read has {listing(sorted(source.unmet))}."
         return replace(data, notes=[*data.notes, idle])
     return data
-
-
-def _check_declared_text(source: Source, request: Request) -> None:
-    """New data for a stored run need not have all the columns that the run declared."""
-    if source.earlier and "text" not in request.caller_keys:
-        return
-    column_for = column_finder(source.columns)
-    for text in source.spec.text:
-        if not column_for(text):
-            problem = f"the source has no column {text!r}. {suggest(text, source.columns)}"
-            request.problems.append(Problem("source.text", problem))
 
 
 def _with_items(engine: Engine, source: Source, request: Request, numbered: str | None) -> Data:
@@ -259,7 +248,7 @@ def _unlisted(values: Values, encoding: Encoding, histogram: Sequence[int] | Arr
         f" where {encoding.sql} in ({', '.join(map(str, slots))}) order by 1 limit 3"
     )
     rows = plural(int(sum(histogram[slot] for slot in slots)), "row")
-    some = listing(label(value) for (value,) in examples)
+    some = listing(label(encoding.wanted.value_of(value)) for (value,) in examples)
     return [
         f"unknown in {rows} with unlisted values, such as {some}. "
         'To collect them, add other = "name" to the attribute in the task.'

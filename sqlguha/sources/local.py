@@ -184,6 +184,8 @@ class LocalSource(Source):
                     computed.append(one.key)
                 if one.spec.date_part:
                     typed = take_date_part(source, typed, one)
+                elif not one.verbatim:
+                    typed = DUCKDB.as_amount(typed)
             except ValueError as error:
                 request.problems.append(Problem(one.key, str(error)))
                 continue

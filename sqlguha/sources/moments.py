@@ -29,7 +29,8 @@ _MINUTES = r":[0-5]\d(:[0-5]\d(\.\d+)?)?"
 _DOTTED_CLOCK = r"([01]?\d|2[0-3])\.[0-5]\d\.[0-5]\d"
 _HALF_DAY_CLOCK = rf"(0?[1-9]|1[0-2]){_MINUTES} ?[AaPp][Mm]"
 _CLOCK = rf"([01]?\d|2[0-3]){_MINUTES}"
-_DURATION = rf"(-?\d{{1,5}} days?,? \+?|-)?\d{{1,7}}{_MINUTES}"
+_WHOLE_DAYS = r"-?\d{1,5} days?"
+_DURATION = rf"({_WHOLE_DAYS},? \+?)?-?\d{{1,7}}{_MINUTES}|{_WHOLE_DAYS}"
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ def _fitting_one_value(column: Column) -> list[Spelling]:
 
 def _are_versions(column: Column, fitting: list[Spelling]) -> bool:
     """1.2.10 is a version, unless the column pads its days and months, or has many days."""
+    if fitting and "." not in (fitting[0].format or ""):
+        return False
     if column.count(matches("v", _VERSION)) < column.census.datelike:
         return False
     if not fitting:
@@ -202,13 +205,15 @@ def as_times(column: Column, earlier: ColumnReading | None) -> Conversion | None
     total = column.census.total
     if column.census.timelike + STRAYS < total or not column.census.timelike:
         return None
-    tests = [is_time("v"), is_duration("v"), matches("v", _CLOCK), matches("v", _VERSION)]
-    times, durations, plain, versions = column.row(", ".join(f"count_if({x})" for x in tests))
+    tests = [is_time("v"), is_duration("v")]
+    tests += [matches("v", pattern) for pattern in (_CLOCK, _VERSION, _WHOLE_DAYS)]
+    counts = ", ".join(f"count_if({test})" for test in tests)
+    times, durations, plain, versions, days = column.row(counts)
+    if not earlier and (versions == total or days == durations > 0):  # "30 days" may name a plan
+        return None
     was_duration = earlier is not None and earlier.type == "duration"
     if durations == total and (was_duration or times < total):
         return Conversion(_duration, ColumnReading(type="duration"))
-    if versions == total and not earlier:
-        return None
     if times == total:
         value: Formula = (lambda text: f"({text})::time") if plain == total else _time
         return Conversion(value, ColumnReading(type="time"))

@@ -42,7 +42,8 @@ def novelty_of(values: Values, encoding: Encoding, histogram: Array) -> Novelty:
         f" where {encoding.sql} in ({', '.join(map(str, slots))})"
         f" group by {wanted.sql} order by 2 desc, 1 limit {_MOST_NAMED}"
     )
-    return Novelty(known, int(histogram[slots].sum()), [label(value) for value, _ in commonest])
+    labels = [label(wanted.value_of(value)) for value, _ in commonest]
+    return Novelty(known, int(histogram[slots].sum()), labels)
 
 
 class CountedBaskets(Baskets):
@@ -65,7 +66,9 @@ class CountedBaskets(Baskets):
         return {text for text in map(_name, self._values) if text in texts}
 
     def vocabulary(self, spec: SourceSpec) -> Vocabulary:
-        commonest = np.argsort(-self._counts, kind="stable")[:_MOST_REMEMBERED]
+        commonest = np.arange(len(self._counts))
+        if len(commonest) > _MOST_REMEMBERED:
+            commonest = np.argpartition(-self._counts, _MOST_REMEMBERED)[:_MOST_REMEMBERED]
         names = {_name(self._values[place]) for place in commonest.tolist()}
         share = self._counts[commonest].sum() / max(1, self._counts.sum())
         return Vocabulary(names=sorted(names - {"", *spec.missing_values}), share=float(share))
