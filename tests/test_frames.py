@@ -114,6 +114,17 @@ def test_offsets_and_mixed_zones():
     assert counts(pd.DataFrame({"x": [NEW_YEAR]}), cuts) == [("<2024-01-01", 0), ("≥2024-01-01", 1)]
 
 
+def test_new_data_is_read_on_the_clock_of_the_run():
+    frame = pd.DataFrame({"x": [NEW_YEAR, NEW_YEAR - timedelta(1)], "y": ["u", "v"]})
+    run = sqlguha.mine(simple_task(attributes={"x": {"date_part": "year"}}), source=frame)
+    fired = run.apply(frame.assign(x=frame.x.dt.tz_convert(UTC))).project("row, rule").fetchall()
+    assert fired == [(1, "x(2024) ⇒ y(u)"), (2, "x(2023) ⇒ y(v)")]
+    with duckdb.connect() as connection:
+        connection.register("source", frame)
+        for (rule_id,) in run.sql("select rule_id from rules").fetchall():
+            assert connection.sql(run.query(rule_id)).fetchall() == [(1, 0, 0, 1)]
+
+
 def test_a_run_that_stored_no_reading_stays_in_utc(tmp_path):
     frame = pd.DataFrame({"x": [NEW_YEAR, NEW_YEAR + timedelta(1)], "y": ["u", "v"]})
     task = simple_task(attributes={"x": {"date_part": "year"}})

@@ -239,13 +239,11 @@ def _typed(wanted: Wanted, value: Any, key: str) -> Any:
         raise Unusable(
             f"it holds dates, but {key} has {spelt(value)}. Write dates as 2024-01-31."
         ) from None
+    if moment.tzinfo:
+        moment = moment.astimezone(_time_zone(wanted.zone)).replace(tzinfo=None)
     if wanted.kind == "date" and moment.time() != time():
         raise Unusable(f"it holds days, but {key} has {spelt(value)}. Leave out the time.")
-    if wanted.kind == "date":
-        return moment.date()
-    if moment.tzinfo:
-        moment = moment.astimezone(_time_zone(wanted.zone))
-    return moment.replace(tzinfo=None)
+    return moment.date() if wanted.kind == "date" else moment
 
 
 def _time_zone(name: str | None) -> tzinfo | None:

@@ -13,7 +13,8 @@ from sqlguha.db.engine import Engine
 from sqlguha.db.spelling import constant, name
 from sqlguha.errors import listing, refusal
 from sqlguha.sources.local import Loaded, LocalSource, list_columns
-from sqlguha.sources.values import Wanted, declared_text
+from sqlguha.sources.readings import ColumnReading
+from sqlguha.sources.values import Wanted
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
@@ -43,7 +44,6 @@ class TypedSource(LocalSource):
         self.names_in_duckdb = dict(zip(self.columns, types, strict=True))
         self._types = dict(zip(self.columns, types.values(), strict=True))
         self.lists = list_columns(self._types)
-        self._texts = declared_text(self.spec, self.columns)
 
     def values(self, request: Request, wanted: list[Wanted]) -> Values:
         if request.stored_texts is not None and not request.reading:
@@ -77,6 +77,9 @@ class TypedSource(LocalSource):
             relation = f"(select {listed} from {relation})"
             origin = f"(select {listed} from {origin})"
         types = self.engine.types(f"select {', '.join(map(name, columns))} from {relation}")
+        for column, kind in zip(columns, types.values(), strict=True):
+            if kind.id == "interval":  # its labels would not show that, as those of others do
+                self.found.columns[column] = ColumnReading(type="duration")
         loaded = self.publish(relation, dict(zip(columns, types.values(), strict=True)), origin)
         return replace(loaded, orders=self.orders)
 
@@ -91,7 +94,7 @@ class TypedSource(LocalSource):
             sql = f"case when isfinite({sql}) then {sql} end"  # Python has no infinite date
         if column in self.lists or kind.id in ("varchar", "enum"):
             return sql
-        if column in self._texts or column in self.orders:
+        if self.stays_text(column) or column in self.orders:
             if kind.id in ("float", "double"):  # pandas holds codes so, if some are missing
                 return rf"regexp_replace(nullif({sql}, 'nan')::varchar, '\.0$', '')"
             return f"({sql})::varchar"

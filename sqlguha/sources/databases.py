@@ -16,7 +16,7 @@ from sqlguha.remote.copying import copy_columns
 from sqlguha.remote.database import NO_TEXT, Database
 from sqlguha.sources.base import Source, where_known
 from sqlguha.sources.placement import place
-from sqlguha.sources.values import Wanted, declared_text, take_date_part
+from sqlguha.sources.values import Wanted, take_date_part
 from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
 
@@ -32,7 +32,6 @@ class DatabaseSource(Source):
         self.description = ", ".join(filter(None, [database.description, spec.table]))
         try:
             self._relation, self.columns = self._opened()
-            self._texts = declared_text(spec, self.columns)
             self.files = database.files(self._relation)
         except BaseException:
             self.close()
@@ -112,7 +111,7 @@ class DatabaseSource(Source):
         selected = []
         columns: dict[tuple[str, bool], Typed] = {}
         for column, name, found in zip(read, names, types, strict=True):
-            is_text = column in self._texts
+            is_text = self.stays_text(column)
             typed = self._as_written(found, name) if is_text else found
             users = [one for one in wanted if column in one.columns]
             # A plain column is read in its comparable form, and an expression sees its own type.

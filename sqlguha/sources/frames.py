@@ -17,7 +17,6 @@ from sqlguha.sources.conversions import TypedSource
 from sqlguha.sources.lines import ITEM
 from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.sources.objects import BASKET_TYPES, is_blank, item_names, typed_column
-from sqlguha.sources.values import declared_text
 from sqlguha.task.model import SourceSpec
 
 if TYPE_CHECKING:
@@ -237,7 +236,6 @@ class SequenceSource(LocalSource):
             raise refusal("source", "mixes baskets with other values. Give each basket as a list.")
         self.description = "a list of baskets"
         self.columns = self.lists = [ITEM]
-        declared_text(spec, self.columns)  # items are text in any case
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
         lines = (json.dumps([] if is_blank(x) else item_names(x)) for x in self._baskets)
