@@ -208,8 +208,8 @@ def _kind(sql: str, blank: str) -> str:
         f" when 'null' then 0 when 'blob' then {_BLOB}"
         f" else case when upper(trim({sql})) in ({blank}) then 0"
         f" when {is_number} then {_WRITTEN} when {is_time} then {_TIME}"
-        f" when not coalesce({is_date}, 0) then {_TEXT}"
-        f" when length({sql}) = 10 then {_DAY} else {_MOMENT} end end"
+        f" when {is_date} then case length({sql}) when 10 then {_DAY} else {_MOMENT} end"
+        f" else {_TEXT} end end"
     )
 
 
