@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sqlguha.db.dialect import Typed, Values
-from sqlguha.errors import Problem, suggest
+from sqlguha.errors import Problem, refusal, suggest
 from sqlguha.logic.times import HOUR, MICROSECOND
 from sqlguha.task.loading import Request
-from sqlguha.task.model import EVERY, AttributeSpec
+from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -164,6 +164,18 @@ def plain(name: str, key: str, column: str) -> Wanted:
 def column_finder(columns: Collection[str]) -> Callable[[str], str | None]:
     spellings = {_folded(column): column for column in columns} | {c: c for c in columns}
     return lambda text: spellings.get(text) or spellings.get(_folded(text))
+
+
+def declared_text(spec: SourceSpec, columns: Sequence[str]) -> set[str]:
+    """The columns that `text` lists under `[source]`."""
+    column_for = column_finder(columns)
+    found = set()
+    for text in spec.text:
+        if (column := column_for(text)) is None:
+            remedy = suggest(text, columns)
+            raise refusal("source.text", f"the source has no column {text!r}. {remedy}")
+        found.add(column)
+    return found
 
 
 def _folded(text: str) -> str:
