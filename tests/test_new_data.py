@@ -4,6 +4,7 @@ import io
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import SHARED, cli, needs_shared, simple_task
 
@@ -193,6 +194,16 @@ def test_new_categories_and_periods_get_a_note(mined, saved, name, old, new):
     [note] = [note for note in checked.notes if "never saw" in note]
     assert note.startswith(name)
     assert repr(new[-1]) in note
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mysql"], indirect=True)
+@pytest.mark.parametrize("count_in", ["source", "local"])
+def test_a_recoded_column_of_a_database_is_refused(mined, engine, count_in):
+    run = mined("x,y\nyes,u\nno,v\n")
+    engine.load(f"recoded_{count_in}", pa.table({"x": ["Y", "N", "N"], "y": ["u", "v", "v"]}))
+    keys, _ = engine.keys(table=f"recoded_{count_in}")
+    with pytest.raises(sqlguha.InputError, match="'x' has 'N', 'Y' in 3 of 3 rows"):
+        run.check(keys | {"count_in": count_in})
 
 
 def test_values_that_a_task_never_listed_are_no_recoding(saved):

@@ -54,7 +54,7 @@ def judge_novelties(run: StoredRun, data: Data) -> list[str]:
         elif novelty.unseen and stored.definition["open"] and name not in run.subjects:
             notes.append(
                 f"{name} — {novelty.unseen:,} of {plural(novelty.known, 'row')} with values that "
-                f"the run never saw, and no rule names: {listing(novelty.values, 4)}."
+                f"the run never saw, and no rule names: {_some(novelty.values)}."
             )
         elif data.table.rows and not novelty.known:
             notes.append(f"{name} — unknown in every row.")
@@ -67,7 +67,7 @@ def judge_novelties(run: StoredRun, data: Data) -> list[str]:
         elif novelty.unseen and past.share == 1:
             notes.append(
                 f"{data.group} — {novelty.unseen:,} of {plural(novelty.known, 'item')} that the "
-                f"run never saw: {listing(novelty.values, 4)}."
+                f"run never saw: {_some(novelty.values)}."
             )
     if recoded:
         heading = f"{data.source.description} is not coded as the data of run {run.run_id} was:"
@@ -131,6 +131,11 @@ def _mismatch(name: str, unit: str, novelty: Novelty, past: _Past) -> str:
     elif unit == "item" and any(re.search(r"[,;|\t ]", value) for value in novelty.values):
         remedy = " If a line of text holds several, give their separator with --set delimiter=MARK"
     return (
-        f"{name!r} has {listing(novelty.values, 4)} in {novelty.unseen:,} of "
-        f"{plural(novelty.known, unit)}, where the run had {listing(past.values, 4)}.{remedy}"
+        f"{name!r} has {_some(novelty.values)} in {novelty.unseen:,} of "
+        f"{plural(novelty.known, unit)}, where the run had {_some(past.values)}.{remedy}"
     )
+
+
+def _some(values: Sequence[str]) -> str:
+    """Only the commonest values are known, so the others are not counted."""
+    return listing(values) if len(values) <= 4 else f"{listing(values[:4])} and others"
