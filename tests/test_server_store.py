@@ -12,7 +12,7 @@ from helpers import ROOT, cli, simple_task
 
 import sqlguha
 from sqlguha.store import schema
-from sqlguha.store.server import Server
+from sqlguha.store.link import Link
 
 pytestmark = pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mysql"], indirect=True)
 LOANS = ROOT / "examples/loans.toml"
@@ -99,13 +99,13 @@ def test_runs_at_once_all_arrive(engine, prefix):
 
 
 def test_a_write_that_fails_leaves_no_part_and_keeps_the_run(engine, prefix, tmp_path, monkeypatch):
-    url, insert = f"{engine.admin_url}?prefix={prefix}", Server._insert
+    url, insert = f"{engine.admin_url}?prefix={prefix}", Link._insert
     rules = len(sqlguha.mine(LOANS, store=url))
 
-    def failing(self, connection, table, rows):
-        insert(self, connection, "nowhere" if "all_runs" in table else table, rows)
+    def failing(self, table, rows):
+        insert(self, "nowhere" if "all_runs" in table else table, rows)
 
-    monkeypatch.setattr(Server, "_insert", failing)
+    monkeypatch.setattr(Link, "_insert", failing)
     status, _, err = cli(tmp_path, "mine", LOANS, "--store", url)
     assert (status, engine.run(f"select count(*) from {prefix}rules")) == (1, [(rules,)])
     [spare] = tmp_path.iterdir()

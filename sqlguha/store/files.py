@@ -16,7 +16,7 @@ import duckdb
 from sqlguha.db.engine import Engine, Session, reason
 from sqlguha.db.spelling import constant, name
 from sqlguha.errors import InputError, StoreError
-from sqlguha.store import schema, writer
+from sqlguha.store import schema, waiting, writer
 from sqlguha.store.record import Record
 
 PATIENCE = 10.0
@@ -30,13 +30,18 @@ class StoreBusy(StoreError):
 def attach(session: Session, path: Path, *, read_only: bool) -> None:
     """Make the store the session's default database."""
     options = "read_only" if read_only else "read_write"
+    statement = f"attach {constant(str(path.absolute()))} as store (type duckdb, {options})"
+    with waiting.for_store(str(path), PATIENCE).if_slow():
+        _run_when_free(session, statement, path)
+    session.run("use store")
+
+
+def _run_when_free(session: Session, statement: str, path: Path) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
-            session.run(
-                f"attach {constant(str(path.absolute()))} as store (type duckdb, {options})"
-            )
-            break
+            session.run(statement)
+            return
         except duckdb.Error as error:
             cause = reason(error)
         if "not a valid DuckDB" in cause or (path.is_file() and not path.stat().st_size):
@@ -46,7 +51,6 @@ def attach(session: Session, path: Path, *, read_only: bool) -> None:
         if time.monotonic() > deadline:
             raise StoreBusy(f"Another program holds the store {path}. Close it there. {cause}")
         time.sleep(0.05)
-    session.run("use store")
 
 
 @contextmanager

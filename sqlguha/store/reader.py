@@ -23,17 +23,13 @@ from sqlguha.store.record import Record
 from sqlguha.store.why import RULE_ID, Why, why
 
 if TYPE_CHECKING:
-    from sqlguha.store.server import Mirror
+    from sqlguha.store.mirror import Mirror
 
 
 _KEY = "('0x' || rule_id[2:])::bigint"
 _MOST_ROWS = 2**61
 """DuckDB refuses a LIMIT much beyond this."""
 _BY_RULE = ("guha_tests", "guha_cells", "guha_fourfolds", "guha_distributions")
-_FOR_LOADING = (
-    "guha_cedents guha_literals guha_categories guha_subjects guha_definitions guha_origins"
-    " guha_readings"
-)
 
 
 def rows_of(relation: Relation) -> Iterator[tuple[Any, ...]]:
@@ -73,12 +69,12 @@ class Reader:
             if isinstance(store, Path):
                 attach(self.session, store, read_only=True)
                 if version := schema.format_of(self.session, str(store)):
-                    schema.pretend_migrated(self.session, version)
+                    schema.migrate_in_memory(self.session, version)
                 has_runs = bool(version and self.session.rows("from runs limit 1"))
             else:
-                from sqlguha.store import server  # loads SQLAlchemy, which files do without
+                from sqlguha.store import mirror  # loads SQLAlchemy, which files do without
 
-                self._mirror = server.Mirror(self.session, store)
+                self._mirror = mirror.Mirror(self.session, store)
                 has_runs = bool(self._mirror.runs)
             if not has_runs:
                 raise InputError(f"The store {targets.label(store)} holds no run. Mine first.")
@@ -189,8 +185,6 @@ class Reader:
         """A query for each rule's key and its value of a measure."""
         self._need(view := LISTINGS[self.resolve(run)[1]].view, run)
         rest = f"{name(measure)}::double from {view} where run_id = {run}"
-        if self._mirror:
-            return f"select {_KEY}, {rest}"
         return schema.with_views(f"select rule_id, {rest}", keyed=True)
 
     def numeric_columns(self, view: str) -> list[str]:
@@ -207,15 +201,14 @@ class Reader:
         """A query for a view's rows of some rules, which makes the texts of no others."""
         with self.session.lend("lent", {"key": keys}):
             wanted = self.keep("from lent")
-        if self._mirror:
-            self._need(view, run)
-            return f"from {view} where run_id = {run} and {_KEY} in (from {wanted})"
+        self._need(view, run)
         table = LISTINGS[self.resolve(run)[1]].table
         numbers = ", ".join(c for c in self.session.types(f"from {table}") if c.endswith("_no"))
-        own = "from main.{} where run_id = " + str(run)
-        tables = {t: f"{own.format(t)} and rule_key in (from {wanted})" for t in (table, *_BY_RULE)}
+        of_rules = f"where run_id = {run} and rule_key in (from {wanted})"
+        tables = {ruled: f"from main.{ruled} {of_rules}" for ruled in (table, *_BY_RULE)}
         used = f"select unnest([{numbers}]) from {table}"
-        tables["guha_cedents"] = f"{own.format('guha_cedents')} and cedent_no in ({used})"
+        of_cedents = f"where run_id = {run} and cedent_no in ({used})"
+        tables["guha_cedents"] = f"from main.guha_cedents {of_cedents}"
         return schema.with_views(f"from {view}", tables)
 
     def some(self, view: str, run: int, keys: Array) -> Relation:
@@ -237,7 +230,7 @@ class Reader:
 
     def load(self, run: int, keys: Array | None = None) -> StoredRun:
         table = LISTINGS[self.resolve(run)[1]].table
-        self._need(f"{table} {_FOR_LOADING}", run)
+        self._need(None, run)
         return load_run(self.session, run, table, keys)
 
     def source_paths(self) -> list[tuple[str, str]]:

@@ -1,23 +1,42 @@
-"""The store's format: recognising it, creating it and bringing it up to date."""
+"""The store's format: recognising it, creating it and bringing it up to date.
+
+Format n is what the first n scripts of `sql/migrations` make. The views hold no rows, and are made
+anew from `sql/views` after the last script. Only DuckDB runs any of this, for files and servers.
+"""
 
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cache
 
-from sqlguha.db.engine import Session
+from duckdb.sqltypes import DuckDBPyType
+
+from sqlguha.db.engine import Session, connect
 from sqlguha.errors import InputError
 from sqlguha.resources import bundled
 
+Columns = dict[str, DuckDBPyType]
+FORMAT_TABLE = "guha_format"
 _RULE_ID = "printf('r%016x', rule_key)"
 
 
 @cache
-def _scripts(folder: str) -> list[str]:
-    return [file.read_text("utf-8") for file in sorted((bundled("sql") / folder).glob("*.sql"))]
+def scripts(folder: str) -> dict[str, str]:
+    """The text of each file in a folder of `sql`, by its name, in order."""
+    files = sorted((bundled("sql") / folder).glob("*.sql"))
+    return {file.stem: file.read_text("utf-8") for file in files}
+
+
+def _migrations(after: int, up_to: int | None = None) -> str:
+    return "\n".join(list(scripts("migrations").values())[after:up_to])
+
+
+def _views() -> str:
+    return "\n".join(scripts("views").values())
 
 
 def current_format() -> int:
-    return len(_scripts("migrations"))
+    return len(scripts("migrations"))
 
 
 def format_of(session: Session, label: str) -> int:
@@ -29,9 +48,9 @@ def format_of(session: Session, label: str) -> int:
     )
     if not tables:
         return 0
-    if ("guha_format",) not in tables:
+    if (FORMAT_TABLE,) not in tables:
         raise InputError(f"{label} is a database, but not a sqlguha store. Choose another store.")
-    version: int = session.row("select max(version) from guha_format")[0]
+    version: int = session.row(f"select max(version) from {FORMAT_TABLE}")[0]
     check_format(version, label)
     return version
 
@@ -47,15 +66,58 @@ def check_format(version: int, label: str) -> None:
 def views(session: Session) -> list[str]:
     """The names of the views that users rely on."""
     query = "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
-    return sorted(view for (view,) in session.rows(query))
+    return sorted({view for (view,) in session.rows(query)})
+
+
+def _tables_of_runs(session: Session) -> list[str]:
+    found = session.rows(
+        "select table_name from duckdb_tables() where database_name = current_database()"
+        f" and starts_with(table_name, 'guha_') and table_name <> '{FORMAT_TABLE}' order by 1"
+    )
+    return [table for (table,) in found]
+
+
+@cache
+def table_columns(version: int) -> dict[str, Columns]:
+    """The tables that hold runs in a format. Each has a column `run_id`."""
+    with closing(connect()) as connection:
+        session = Session(connection)
+        create_tables(session, version)
+        return {table: session.types(f"from {table}") for table in _tables_of_runs(session)}
+
+
+@cache
+def view_columns() -> dict[str, Columns]:
+    """The views that users rely on, in the current format."""
+    with closing(connect()) as connection:
+        session = Session(connection)
+        migrate(session, 0)
+        return {view: session.types(f"from {view}") for view in views(session)}
 
 
 @cache
 def _bodies() -> dict[str, str]:
     """The query of each view, in the order in which they rest on each other."""
-    return dict(
-        re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", "".join(_scripts("views")))
-    )
+    return dict(re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", _views()))
+
+
+def words_in(sql: str) -> set[str]:
+    """Among them is the name of every table, view and column that the SQL spells out."""
+    return set(re.findall(r"\w+", sql.lower()))
+
+
+def names_behind(query: str) -> set[str]:
+    """The words of a query and of every view that it rests on, and so all the tables it reads."""
+    names = words_in(query)
+    for view, body in reversed(_bodies().items()):
+        if view in names:
+            names |= words_in(body)
+    return names
+
+
+def names_migrated(version: int) -> set[str]:
+    """The words of the migrations after a format, and so all the tables they read or change."""
+    return words_in(re.sub("(?m)^ *--.*", "", _migrations(version)))
 
 
 def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool = False) -> str:
@@ -63,26 +125,40 @@ def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool 
 
     If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
     """
-    named = ", ".join(f"{own} as ({body})" for own, body in {**(tables or {}), **_bodies()}.items())
+    queries = {**(tables or {}), **_bodies()}
+    named = ", ".join(f"{relation} as ({body})" for relation, body in queries.items())
     return f"with {named.replace(_RULE_ID, 'rule_key') if keyed else named} {query}"
 
 
-def pretend_migrated(session: Session, version: int) -> None:
-    """For a store that is only read: later tables, empty, and today's views, all temporary."""
-    if version < current_format():
-        scripts = "\n".join([*_scripts("migrations")[version:], *_scripts("views")])
-        session.run(re.sub(r"(?m)^create (or replace )?", r"\g<0>temp ", scripts))
+def create_tables(session: Session, version: int) -> None:
+    """Make a format's tables, empty, in the session's default database."""
+    session.run(_migrations(0, version))
+
+
+def create_views(session: Session) -> None:
+    session.run(_views())
 
 
 def migrate(session: Session, version: int, views: bool = True) -> None:
     """Apply the migrations after `version`, then make the views anew."""
-    if version < current_format():
-        stamp = f"insert into guha_format values ({current_format()})"
-        session.run(
-            "\n".join([*_scripts("migrations")[version:], *_scripts("views") * views, stamp])
-        )
+    if version == current_format():
+        return
+    session.run(f"{_migrations(version)}\ninsert into {FORMAT_TABLE} values ({current_format()})")
+    if views:
+        create_views(session)
+
+
+def migrate_in_memory(session: Session, version: int) -> None:
+    """For a file that is only read: migrate copies of the tables concerned, which hide its own."""
+    if version == current_format():
+        return
+    [store] = session.row("select current_database()")
+    concerned = names_migrated(version).intersection(_tables_of_runs(session))
+    for table in (FORMAT_TABLE, *concerned):
+        session.run(f"create table memory.{table} as from {table}")
+    session.run(f"set search_path = 'memory.main,{store}.main'")
+    migrate(session, version)
 
 
 def ready_made_queries() -> dict[str, str]:
-    files = sorted((bundled("sql") / "queries").glob("*.sql"))
-    return {file.stem: file.read_text("utf-8") for file in files}
+    return scripts("queries")
