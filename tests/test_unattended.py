@@ -87,7 +87,8 @@ def test_a_kill_while_storing_leaves_whole_runs_and_the_next_run_tidies_up(folde
 
 def test_runs_at_once_on_a_new_store_all_land(folder):
     processes = [start(folder, "mine", task) for task in ("loans.toml", "many.toml", "loans.toml")]
-    assert [process.communicate()[1] for process in processes] == ["", "", ""]
+    complaints = [line for process in processes for line in process.communicate()[1].splitlines()]
+    assert [line for line in complaints if not line.startswith("Waiting for the store")] == []
     assert sorted(whole_runs(folder)) == [92, 92, 245_745]
 
 

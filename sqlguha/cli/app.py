@@ -49,9 +49,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # rules hold ∧ and ⇒
-    console.heed_signals()
     try:
-        app(prog_name="sqlguha")
+        with console.heeding_signals():
+            app(prog_name="sqlguha")
+    except KeyboardInterrupt:
+        sys.exit(console.INTERRUPTED)
     except SqlguhaError as error:
         sys.exit(console.complain(error))
     except Exception:

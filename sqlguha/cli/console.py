@@ -1,6 +1,7 @@
 """Results to standard output; progress and errors to standard error."""
 
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 DONE, FAILED, BAD_INPUT, STOPPED, BROKEN = 0, 1, 2, 3, 4
 INTERRUPTED = 130
 _QUIET_SECONDS = 0.7
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Format(StrEnum):
@@ -38,17 +40,42 @@ def say(message: str) -> None:
 _stopping = threading.Event()
 
 
-def heed_signals() -> None:
-    """A scheduler's SIGTERM stops a run as cleanly as Ctrl-C does."""
+def _stop(number: int, frame: object) -> None:
+    _stopping.set()
+    raise KeyboardInterrupt
 
-    def stop(number: int, frame: object) -> None:
-        _stopping.set()
-        raise KeyboardInterrupt
 
+def _end_queries(signals: socket.socket, finished: threading.Event) -> None:
+    """After a signal, interrupt DuckDB until the command ends.
+
+    Inside a query it may never let Python see the signal, or see it and still wait for its threads.
+    """
+    with signals:
+        while received := signals.recv(1):
+            while received[0] in _STOP_SIGNALS and not finished.wait(0.2):
+                from sqlguha.db.engine import interrupt_all  # `--help` does without DuckDB
+
+                interrupt_all()
+
+
+@contextmanager
+def heeding_signals() -> Iterator[None]:
+    """A scheduler's SIGTERM stops a command as cleanly as Ctrl-C does, even inside a query."""
     _stopping.clear()
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
+            signal.signal(number, _stop)
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    earlier = signal.set_wakeup_fd(sender.fileno())
+    finished = threading.Event()
+    threading.Thread(target=_end_queries, args=[receiver, finished], daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        signal.set_wakeup_fd(earlier)
+        sender.close()
 
 
 def exit_if_stopping() -> None:

@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
-from threading import TIMEOUT_MAX, Timer
+from threading import TIMEOUT_MAX, Lock, Timer
 from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 import duckdb
 import numpy as np
@@ -28,13 +29,26 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+_connections: WeakSet[Connection] = WeakSet()
+_connections_lock = Lock()
 
 
 def connect(path: str = ":memory:", *, read_only: bool = False) -> Connection:
     connection = duckdb.connect(path, read_only=read_only, config=_SETTINGS)
     # Without the second setting, a table name could resolve to a Python variable of ours.
     connection.execute("set enable_progress_bar = false; set python_enable_replacements = false")
+    with _connections_lock:
+        _connections.add(connection)
     return connection
+
+
+def interrupt_all() -> None:
+    """End the query that each connection is running. Any thread may call this."""
+    with _connections_lock:
+        connections = list(_connections)
+    for connection in connections:
+        with suppress(duckdb.Error):  # it is closed
+            connection.interrupt()
 
 
 def reason(error: BaseException) -> str:
