@@ -57,6 +57,11 @@ def test_every_command_takes_the_strongest_p_value_first(folder, store):
     assert (status, "phi" in out, strongest in out) == (0, True, False)
 
 
+def test_sorting_by_a_figure_that_the_run_lacks_is_not_silent(folder):
+    assert cli(folder, "rules", "--by", "p_value")[2] == ""
+    assert "have no confirmed" in cli(folder, "rules", "--by", "confirmed")[2]
+
+
 def test_less_conditional_entropy_is_stronger():
     values = sqlguha.mine(ROOT / "examples/loans-kl.toml").rules(by="conditional_entropy").df()
     assert values["conditional_entropy"].nunique() > 1

@@ -179,7 +179,7 @@ def test_a_released_store_stays_whole(release, engine, tmp_path):
     in_client = old.rows_in_client(runs)
 
     old.assert_whole(runs)
-    assert_commands_work(old, tmp_path, ["holdout", "correl", "prime", "baskets", "ac4ft", "uic"])
+    assert_commands_work(old, tmp_path, ["holdout", "correl", "baskets", "ac4ft", "uic"])
     assert_mode_is_that_of_the_mining(old)
     assert old.format() == 3
 

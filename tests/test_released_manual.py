@@ -24,8 +24,6 @@ PAGES = {
     if re.fullmatch(r"README\.md|docs/.*\.md", file)
 }
 EXAMPLES = [Path(file).name for file in FILES if re.fullmatch(r"examples/.*\.toml", file)]
-OLD_DEFAULT = {"missing": "secured"}
-"""The upgrade step that gives the released results."""
 MINING = """
 import json, sys
 runs = {task: sqlguha.mine(task) for task in sys.argv[1:]}
@@ -38,6 +36,13 @@ with open("released.json", "w") as file:
 def blocks(language):
     with mock.patch.object(test_docs, "PAGES", PAGES):
         return test_docs.blocks(language)
+
+
+def with_old_default(task):
+    """The upgrade step that gives the released results. The other procedures need none."""
+    if task.get("procedure", "4ft") in ("4ft", "assoc", "impl"):
+        return {"missing": "secured"} | task
+    return task
 
 
 def texts(language):
@@ -67,7 +72,7 @@ def test_example_task(folder, released_rules, file):
     status, out, err = cli(folder, "mine", file, "--format", "json")
     assert (status, err) == (0, "")
     assert json.loads(out)[0]["rule_count"] > 0
-    task = OLD_DEFAULT | tomllib.loads(Path(file).read_text("utf-8"))
+    task = with_old_default(tomllib.loads(Path(file).read_text("utf-8")))
     rules = sqlguha.mine(task).rules().project("rule_id, rule").fetchall()
     assert [list(rule) for rule in rules] == released_rules[file]
 
@@ -105,7 +110,7 @@ def test_the_concepts_page_runs_and_with_the_old_default_shows_the_same(folder, 
     page = PAGES[ROOT / "docs/concepts.md"]
     exec(doctest.script_from_examples(page), {})
     mine = sqlguha.mine
-    monkeypatch.setattr(sqlguha, "mine", lambda task, **rest: mine(OLD_DEFAULT | task, **rest))
+    monkeypatch.setattr(sqlguha, "mine", lambda task, **rest: mine(with_old_default(task), **rest))
     session = doctest.DocTestParser().get_doctest(page, {}, "concepts", None, None)
     outcome = doctest.DocTestRunner().run(session)
     assert (outcome.failed, outcome.attempted > 10) == (0, True)

@@ -57,6 +57,8 @@ def rules(
         if sorted_by not in (*columns, "rule"):
             columns.append(sorted_by)
         count = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
+        if by and count and not found.filter(f"{sorted_by} is not null").fetchall():
+            console.say(f"These rules have no {sorted_by}, so they are not in its order.")
         if count == most and limit is None:
             console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
 
