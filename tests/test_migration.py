@@ -3,6 +3,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 from uuid import uuid4
@@ -244,6 +246,18 @@ def test_an_upgrade_that_is_cut_short_harms_nothing_and_is_finished_later(
     old.assert_whole({2, 3})
     assert sorted(old.client("runs", "run_id")) == [(2,), (3,), (4,)]
     assert old.client("kl_rules", "count(adjusted_p_value)") == [(0,)]
+
+
+@on_servers
+def test_runs_at_once_upgrade_a_store_once(release, engine, tmp_path):
+    old = OldStore(release, engine, tmp_path, FEW)
+    command = [sys.executable, "-m", "sqlguha", "mine", ROOT / "examples/loans.toml"]
+    command += ["--store", old.url]
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert sorted(old.client("guha_format")) == [(3,), (schema.current_format(),)]
+    assert sorted(old.client("runs", "run_id")) == [(run_id,) for run_id in range(1, 6)]
+    old.assert_whole({1, 2, 3})
 
 
 def test_an_upgrade_keeps_the_users_views_and_grants(release, postgresql_engine, tmp_path):

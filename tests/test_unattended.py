@@ -21,6 +21,7 @@ from sqlguha.db.engine import Engine
 from sqlguha.sources.delimited import DelimitedSource
 
 LOANS = ROOT / "examples/loans.csv"
+LOAN_RULES = 98
 MANY = """
 source = { path = "b.txt", basket = "lines" }
 antecedent = { literals = ["*"], length = [1, 20] }
@@ -81,7 +82,7 @@ def test_a_kill_while_storing_leaves_whole_runs_and_the_next_run_tidies_up(folde
     assert done.returncode == -signal.SIGKILL
     process = start(folder, "mine", "loans.toml")
     assert process.communicate()[1] == ""
-    assert [n for n in whole_runs(folder) if n != 245_745] == [92] * (1 + (delay > 0.01))
+    assert [n for n in whole_runs(folder) if n != 245_745] == [LOAN_RULES] * (1 + (delay > 0.01))
     assert list((folder / "scratch").iterdir()) == []
 
 
@@ -89,7 +90,7 @@ def test_runs_at_once_on_a_new_store_all_land(folder):
     processes = [start(folder, "mine", task) for task in ("loans.toml", "many.toml", "loans.toml")]
     complaints = [line for process in processes for line in process.communicate()[1].splitlines()]
     assert [line for line in complaints if not line.startswith("Waiting for the store")] == []
-    assert sorted(whole_runs(folder)) == [92, 92, 245_745]
+    assert sorted(whole_runs(folder)) == [LOAN_RULES, LOAN_RULES, 245_745]
 
 
 @pytest.mark.parametrize("spare", [0, 1_500_000])
@@ -109,7 +110,7 @@ def test_a_full_disk_leaves_the_earlier_runs(folder, spare):
         False,
     )
     assert cli(folder, "mine", "loans.toml")[0] == 0
-    assert whole_runs(folder) == [92, 92]
+    assert whole_runs(folder) == [LOAN_RULES, LOAN_RULES]
 
 
 def test_a_full_temporary_folder_is_named(folder):
@@ -210,10 +211,10 @@ def test_a_failed_task_does_not_stop_the_rest_and_json_says_what_happened(folder
     status, out, _ = cli(folder, "mine", *tasks, "--format", "json", "--threads", 1)
     found = [(x["status"], x["run_id"], x["rule_count"]) for x in json.loads(out)]
     assert found == [
-        ("complete", 1, 92),
+        ("complete", 1, LOAN_RULES),
         *[("failed", None, None)] * 2,
         ("incomplete", 2, 5),
-        ("complete", 3, 92),
+        ("complete", 3, LOAN_RULES),
     ]
     assert (status, "Did you mean 'salary'" in json.loads(out)[1]["error"]) == (2, True)
 
