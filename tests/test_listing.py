@@ -101,7 +101,7 @@ def test_a_wrong_order_is_refused_with_its_remedy(store, by, remedy):
         ("run", lambda store: store.rules("x")),
         ("run", lambda store: store.rules([1])),
         ("run", lambda store: store.check(LOANS, run=True)),
-        ("run", lambda store: store.diff("1", 1)),
+        ("old", lambda store: store.diff("1", 1)),
         ("limit", lambda store: store.rules(limit="3")),
         ("limit", lambda store: store.rules(limit=-1)),
         ("limit", lambda store: store.apply(LOANS, limit=2.5)),
