@@ -121,6 +121,37 @@ def test_the_query_of_a_table_with_more_cells_than_a_select_list_takes(engine):
     assert [tuple(row) for row in found] == stored.fetchall()
 
 
+@pytest.mark.parametrize("engine", ENGINES, indirect=True)
+def test_a_value_that_no_group_lists_is_not_known(engine):
+    rng = random.Random(3)
+    values = {"town": ["a", "b", "c", None], "n": [1, 2, 4, 5], "y": ["u", "v", None]}
+    data = pa.table({name: rng.choices(options, k=100) for name, options in values.items()})
+    engine.load("unlisted", data)
+    keys, source = engine.keys(table="unlisted")
+    task = {
+        "procedure": "uic",
+        "source": keys,
+        "attributes": {"town": {"groups": {"A": ["a"], "B": ["b"]}}, "n": {"order": [1, 4, 5]}},
+        "histogram": {"attribute": "y", "weights": {"u": 1}},
+        "antecedent": {"literals": ["town", "n"], "length": [2, 2], "connective": "or"},
+    }
+    run = sqlguha.mine(task, source=source)
+    [(rule_id,)] = run.rules(limit=1).project("rule_id").fetchall()
+    found = engine.query(run.query(rule_id, source=run_source(keys, source)))
+    known = data.to_pandas().query("town in ('a', 'b') and n != 2")
+    assert tuple(found[1]) == (2, *known.y.value_counts()[["u", "v"]])
+    drawn = [cell[3] for cell in run.show(rule_id, rows=0).picture.cells]
+    assert [count for _, *counts in found for count in counts] == drawn
+
+
+def test_a_blank_in_a_column_of_flags_is_not_known():
+    data = pa.table({"milk": [1, 1, 1, 0, 0, None], "jam": [1, 0, None, 0, None, 0]})
+    run = sqlguha.mine(simple_task("milk", "jam", source={"basket": "columns"}), source=data)
+    [(rule_id, table)] = sampled(run, 1)
+    assert answer(run.query(rule_id), data) == table == [(1, 1, 0, 1)]
+    assert run.show(rule_id).words.startswith("Among the 3 baskets where milk and jam are known")
+
+
 def test_the_query_of_a_histogram_of_an_item():
     task = {"procedure": "cf", "histogram": {"attribute": "milk"}}
     data = pa.table({"items": BASKETS})
