@@ -250,7 +250,7 @@ def test_sql(cell):
 
 def test_check(cell):
     checked = cell.run.check(cell.file)
-    assert (checked.held, checked.failed) == (len(cell.rules), 0)
+    assert (checked.held, checked.failed, checked.unclear) == (len(cell.rules), 0, 0)
     if cell.feature not in MODES:
         return
     names = "rule_id", "a", "d", "a1", "d2", "n", "n2"

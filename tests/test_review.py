@@ -236,7 +236,7 @@ def test_every_procedure_is_shown_checked_applied_and_reported(procedure, tmp_pa
     shuffled = pd.read_csv(LOANS).apply(
         lambda c: c.sample(frac=1, random_state=sum(c.name.encode())).to_numpy()
     )
-    assert "no longer hold" in str(run.check(shuffled))
+    assert "no longer hold" in str(run.check(shuffled, strict=True))
     assert run.apply(LOANS, limit=1).fetchall()
     run.report(tmp_path / "r.html")
     assert row["rule_id"] in (tmp_path / "r.html").read_text("utf-8")
@@ -267,11 +267,11 @@ def test_codes_stay_text_in_a_month_that_has_only_digits(tmp_path):
     )
 
 
-def test_new_data_that_cannot_be_read_as_the_old_was_is_refused(tmp_path):
+def test_new_data_is_read_as_the_old_was_or_refused(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n01/02/2024,u\n13/02/2024,v\n")
     (tmp_path / "b.csv").write_text("x,y\n01/02/2024,u\n")
-    with pytest.raises(sqlguha.TaskError, match="date_format"):
-        sqlguha.mine(simple_task(), source=tmp_path / "a.csv").check(tmp_path / "b.csv")
+    checked = sqlguha.mine(simple_task(), source=tmp_path / "a.csv").check(tmp_path / "b.csv")
+    assert checked.rules.filter("holds").project("rule").fetchall() == [("x(2024-02-01) ⇒ y(u)",)]
     with pytest.raises(sqlguha.InputError, match="has the name of a column"):
         sqlguha.mine(simple_task("*", "*"), source=[["item", "b"]]).check([["item", "b"]])
 
@@ -317,7 +317,7 @@ def two_runs(tmp_path, request):
 
 
 def test_diff(two_runs):
-    changes = json.loads(two_runs("diff", 1, 2, "--format", "json")[1])
+    changes = json.loads(two_runs("diff", 1, 2, "--strict", "--format", "json")[1])
     assert {row["rule"]: row["change"] for row in changes} == {
         "x(c) ⇒ y(u)": "new",
         "x(b) ⇒ y(u)": "gone",
@@ -325,14 +325,14 @@ def test_diff(two_runs):
         "x(a) ⇒ y(u)": "stronger",
         "x(a) ⇒ y(v)": "weaker",
     }
-    out = two_runs("diff", 1, 2, "--limit", 1)[1]
+    out = two_runs("diff", 1, 2, "--strict", "--limit", 1)[1]
     assert out.startswith("From run 1 to run 2: 1 new, 2 gone, 1 stronger, 1 weaker.")
     assert out.count("\ngone") == 1
 
 
 def test_the_commands(two_runs, tmp_path):
     assert two_runs("check", "--run", 1)[0] == 0
-    status, out, _ = two_runs("check", "--run", 1, "--source", "b.csv")
+    status, out, _ = two_runs("check", "--run", 1, "--source", "b.csv", "--strict")
     assert (status, "4 of 6 rules held" in out, "x(b) ⇒ y(u)" in out) == (4, True, True)
     [rule] = json.loads(
         two_runs("rules", "--run", 1, "--where", "antecedent = 'x(b)'", "--format", "json")[1]
