@@ -166,6 +166,13 @@ def test_the_command_says_which_rules_it_left_out(tmp_path):
     assert err == ""
 
 
+def test_apply_says_that_its_figures_are_a_worst_case(tmp_path):
+    BLANKS.to_csv(tmp_path / "d.csv", index=False)
+    task = women_aged_18_to_40("secured")
+    sqlguha.mine(task, source=tmp_path / "d.csv", store=tmp_path / "rules.duckdb")
+    assert "The figures are each rule's worst case" in cli(tmp_path, "apply")[2]
+
+
 @pytest.mark.parametrize(
     ("correction", "said"),
     [("holm", "corrected for the 4 candidates tried"), ("none", "unconfirmed")],

@@ -1,6 +1,7 @@
 """The commands that take stored rules further."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -87,8 +88,30 @@ def apply(
             console.show(fired, form)
         elif console.show(fired.limit(_FIRINGS_SHOWN), form) == _FIRINGS_SHOWN:
             console.say(f"The first {_FIRINGS_SHOWN}; --output or --format csv gives them all.")
-        if not unconfirmed and (failed := opened.count_failed(run, where=where)):
-            console.say(
+        for note in _notes_on_firings(opened, run, where, unconfirmed):
+            console.say(note)
+
+
+def _notes_on_firings(
+    store: "sqlguha.Store", run: int | None, where: str | None, unconfirmed: bool
+) -> Iterator[str]:
+    from sqlguha.review.accounts import CASES  # `--help` does without DuckDB
+
+    run, _ = store.resolve(run)
+    [(missing, held_out)] = store.sql(
+        f"select missing, holdout_rows from runs where run_id = {run}"
+    ).fetchall()
+    blanks = f"from categories where run_id = {run} and category is null and row_count > 0"
+    if missing in CASES and store.sql(blanks).fetchall():
+        yield (
+            f"The figures are each rule's {CASES[missing]}, with blanks filled in; "
+            "`sqlguha show RULE_ID` gives the observed ones."
+        )
+    if held_out and not unconfirmed:
+        chosen = store.rules(run, where=where)
+        [(failed,)] = chosen.aggregate("count(*) filter (not confirmed)").fetchall()
+        if failed:
+            yield (
                 f"Left out {plural(failed, 'rule')} that failed the holdout; --unconfirmed "
                 "applies such rules too."
             )

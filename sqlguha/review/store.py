@@ -104,23 +104,14 @@ class Store(Reader):
         listing = LISTINGS[procedure]
         columns = ["rule_id", "succedent"] if listing.view == "rules" else ["rule_id"]
         columns.append(listing.shown)
-        if self._has_holdout(run):
+        [held_out] = self.session.row(f"select holdout_rows from runs where run_id = {run}")
+        if held_out:
             columns.append("confirmed")
             if not unconfirmed:
                 where = _both(where, "confirmed")
         keys = self.keys(run, where, by, limit)
         chosen = self.some(listing.view, run, keys).project(", ".join([*columns, "rule"]))
         return tabled(chosen, keys, firings(self.load(run, keys), source, key), key or "row")
-
-    def _has_holdout(self, run: int) -> bool:
-        return bool(self.session.row(f"select holdout_rows from runs where run_id = {run}")[0])
-
-    def count_failed(self, run: int | None = None, *, where: str | None = None) -> int:
-        """How many of a run's rules failed their holdout."""
-        run, _ = self.resolve(run)
-        if not self._has_holdout(run):
-            return 0
-        return len(self.keys(run, _both(where, "not confirmed"), None, None))
 
     def diff(
         self,
