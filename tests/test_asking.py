@@ -15,7 +15,7 @@ LOANS = ROOT / "examples/loans.csv"
 
 @pytest.fixture(scope="module")
 def loans():
-    return pd.read_csv(LOANS)
+    return pd.read_csv(LOANS, parse_dates=["granted"])
 
 
 def used(run, role):
@@ -72,11 +72,11 @@ def test_no_target_is_dropped(tmp_path):
 
 
 def test_columns_and_items_are_left_out(loans):
-    assert {"salary", "purpose"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
-    run = sqlguha.mine(loans, target="status", exclude=["Salary", "purpose"])
+    assert {"salary", "district"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
+    run = sqlguha.mine(loans, target="status", exclude=["Salary", "district"])
     assert len(run)
     stored = {name for (name,) in run.sql("select attribute from categories").fetchall()}
-    assert not {"salary", "purpose"} & stored
+    assert not {"salary", "district"} & stored
     baskets = [["tea", "jam", "bag"]] * 30 + [["bun"]] * 30
     assert tables(sqlguha.mine(baskets, exclude="bag")).keys() == {"tea ⇒ jam", "jam ⇒ tea"}
 
@@ -155,9 +155,8 @@ def test_settings_change_a_task_file(tmp_path):
     assert stored_task(tmp_path)["quantifiers"] == {"base": 400}
     out = cli(tmp_path, "explain", task, "--with", "quantifiers.base=77")[1]
     assert "base = 77" in out
-    assert "without" in str(
-        pytest.raises(sqlguha.InputError, sqlguha.mine, task, exclude="age").value
-    )
+    with pytest.raises(sqlguha.InputError, match="without"):
+        sqlguha.mine(task, exclude="age")
 
 
 def test_init_takes_the_same_options(tmp_path):

@@ -110,8 +110,9 @@ def test_offsets_and_mixed_zones():
     assert counts(pd.DataFrame({"x": [west]})) == [("2023-12-31 23:00:00", 1)]
     in_utc = [("2023-12-31 23:00:00", 1), ("2024-01-01 02:30:00", 1)]
     assert counts(objects([west, NEW_YEAR])) == in_utc
-    cuts = {"cuts": ["2023-12-31T23:00:00Z"]}
-    assert counts(pd.DataFrame({"x": [NEW_YEAR]}), cuts) == [("<2024-01-01", 0), ("≥2024-01-01", 1)]
+    for instant in "2023-12-31T23:00:00Z", datetime(2023, 12, 31, 23, tzinfo=UTC), NEW_YEAR:
+        found = counts(pd.DataFrame({"x": [NEW_YEAR]}), {"cuts": [instant]})
+        assert found == [("<2024-01-01", 0), ("≥2024-01-01", 1)]
 
 
 def test_new_data_is_read_on_the_clock_of_the_run():

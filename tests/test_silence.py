@@ -33,7 +33,7 @@ def uncorrected(task):
 
 
 @pytest.mark.parametrize("procedure", KINDS)
-def test_a_draft_is_silent_on_noise(procedure):
+def test_a_draft_is_silent_on_noise(procedure, record_property):
     false, unguarded = 0, 0
     for seed in range(RUNS):
         rows = noise.table(seed)
@@ -41,13 +41,13 @@ def test_a_draft_is_silent_on_noise(procedure):
         false += len(sqlguha.mine(task, source=rows)) > 0
         if seed < 8:
             unguarded += len(sqlguha.mine(uncorrected(task), source=rows)) > 0
-    print(f"{procedure}: {false} of {RUNS}")
+    record_property("runs with a rule", f"{false} of {RUNS}")
     assert false <= 0.05 * RUNS
     assert unguarded >= 3
 
 
 @pytest.mark.parametrize("kind", ["table", "baskets", "an item"])
-def test_mining_with_no_task_is_silent_on_noise(kind):
+def test_mining_with_no_task_is_silent_on_noise(kind, record_property):
     make, target = {
         "table": (noise.table, "y"),
         "baskets": (noise.baskets, None),
@@ -55,7 +55,7 @@ def test_mining_with_no_task_is_silent_on_noise(kind):
     }[kind]
     runs = [sqlguha.mine(make(1000 + seed), target=target) for seed in range(RUNS)]
     false = sum(len(run) > 0 for run in runs)
-    print(f"{kind}: {false} of {RUNS}")
+    record_property("runs with a rule", f"{false} of {RUNS}")
     assert false <= 0.05 * RUNS
     assert all("No rules" in run.summary() for run in runs if not len(run))
 
@@ -147,8 +147,8 @@ def test_a_rare_target_is_blamed_for_the_silence():
         (
             "titanic/titanic.csv",
             {},
-            "survived",
-            ["sex(female) ⇒ survived(1)", "pclass(3) ⇒ survived(0)"],
+            "Survived",
+            ["Sex(female) ⇒ Survived(1)", "Pclass(3) ⇒ Survived(0)"],
         ),
         (
             "groceries/groceries.csv",
@@ -169,7 +169,7 @@ def mostly_zeros(rng, rows):
 
 
 @pytest.mark.parametrize("method", ["spearman", "kendall"])
-def test_a_corrected_correlation_holds_its_level_under_heavy_ties(method):
+def test_a_corrected_correlation_holds_its_level_under_heavy_ties(method, record_property):
     task = {
         "procedure": "correl",
         "correction": "holm",
@@ -187,7 +187,7 @@ def test_a_corrected_correlation_holds_its_level_under_heavy_ties(method):
         if seed < 8:
             by_hand = {"correction": "none", f"quantifiers.{method}": 0.05 / run.candidate_count}
             by_normal_tail += len(sqlguha.mine(task, source=rows, settings=by_hand)) > 0
-    print(f"{method}: {false} of {RUNS}")
+    record_property("runs with a rule", f"{false} of {RUNS}")
     assert false <= 0.05 * RUNS
     assert by_normal_tail >= 4
 
@@ -258,7 +258,7 @@ def test_significance_is_the_least_of_fishers_tests_times_their_number(procedure
     tested = sqlguha.mine(task | {"quantifiers": {"base": 40, "significance": 0.3}}, source=loans)
     found = dict(tested.rules().project("rule_id, p_value").fetchall())
     passing = {rule: p for rule, p in expected.items() if p <= 0.3}
-    assert 0 < len(passing)
+    assert len(passing) > 0
     assert {rule: p for rule, p in found.items() if rule in expected} == pytest.approx(passing)
 
 

@@ -74,6 +74,8 @@ def test_times_are_cut_and_found_again(tmp_path, form, values, middle):
             {"cuts": ["90 minutes", "1 day"], "closed": "right"},
             {"≤01:30:00": 4, ">01:30:00–1 day": 23, ">1 day": 21},
         ),
+        (HALF_HOURS, {"cuts": [time(9)]}, {"<09:00:00": 18, "≥09:00:00": 30}),
+        (DURATIONS, {"cuts": [timedelta(1)]}, {"<1 day": 26, "≥1 day": 22}),
         (HALF_HOURS, {"bins": 2}, {"<11:45:00": 24, "≥11:45:00": 24}),
         (HALF_HOURS, {"date_part": "hour"}, {str(hour): 2 for hour in range(24)}),
         (HALF_HOURS, {"groups": {"noon": ["12:00", "12:30"]}}, {"noon": 2, None: 46}),

@@ -102,10 +102,11 @@ def test_a_correlation_that_is_undefined_or_absent():
 
 @needs_shared
 def test_prime_rules_are_checked():
-    file = next((SHARED / "data/mushroom").glob("*.csv"))
-    target = pd.read_csv(file, nrows=1).columns[0]
-    settings = {"keep": "prime", "antecedent.length": [1, 2]}
-    run = sqlguha.mine(file, target=target, settings=settings)
+    columns = ["class", *(f"x{number}" for number in range(22))]
+    file = {"path": SHARED / "data/mushroom/agaricus-lepiota.data", "columns": columns}
+    run = sqlguha.mine(
+        file, target="class", settings={"keep": "prime", "antecedent.length": [1, 2]}
+    )
     assert run.check(file).held == len(run) > 100
 
 
@@ -150,7 +151,7 @@ def changes(store, old, new, **options):
 
 
 @pytest.mark.parametrize("procedure", PROCEDURES)
-def test_one_population_raises_no_alarm(procedure, tmp_path):
+def test_one_population_raises_no_alarm(procedure, tmp_path, record_property):
     task, store = lenient_task(procedure), tmp_path / "s.duckdb"
     alarms = strict_alarms = news = 0
     runs = 8 * SEEDS
@@ -162,7 +163,7 @@ def test_one_population_raises_no_alarm(procedure, tmp_path):
             strict_alarms += not run.check(new, strict=True)
         later = sqlguha.mine(task, source=new, store=store)
         news += bool(changes(store, run.run_id, later.run_id))
-    print(f"{procedure}: {alarms} alarms and {news} with news, of {runs}")
+    record_property("alarms, news", f"{alarms}, {news} of {runs}")
     assert max(alarms, news) <= 0.01 * runs
     assert strict_alarms
     assert changes(store, 1, 2, strict=True)
@@ -218,12 +219,12 @@ def halves(bank, seed):
 
 
 @needs_shared
-def test_the_other_half_of_the_bank_passes(bank):
+def test_the_other_half_of_the_bank_passes(bank, record_property):
     passed = 0
     for seed in range(20):
         first, second = halves(bank, seed)
         passed += bool(sqlguha.mine(first, target="y").check(second))
-    print(f"{passed} of 20")
+    record_property("passed", f"{passed} of 20")
     assert passed >= 19
 
 
@@ -290,6 +291,12 @@ def test_ranges_that_moved_far_are_not_compared(tmp_path):
     assert (
         "8 rules cannot be compared, as the ranges of 'x' differ" in cli(tmp_path, "diff", 1, 2)[1]
     )
+
+
+def test_an_interval_that_skips_an_absent_value_is_no_news(tmp_path):
+    task = simple_task({"attribute": "x", "coefficient": "interval", "size": [2, 2]})
+    rows = pd.DataFrame({"x": [0, 1, 3] * 999 + [2], "y": [1, 1, 0] * 999 + [1]})
+    assert diff_of(tmp_path, task, task, rows, rows[:-1]) == []
 
 
 def test_two_tasks_on_the_same_rows_differ_by_no_chance(tmp_path):

@@ -2,13 +2,15 @@
 
 import io
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 import sqlguha
 from sqlguha.cli import comparing, console, listing, mining, reviewing
-from sqlguha.errors import SqlguhaError
+from sqlguha.errors import InputError, SqlguhaError
 
 app = typer.Typer(
     add_completion=False,
@@ -17,13 +19,26 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+class _Command(TyperCommand):
+    """Of an option that is given twice, Typer would silently take the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and times > 1:
+                raise InputError(f"{option.opts[0]} is given twice. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 for command in (
     *(mining.mine, mining.init, mining.explain, mining.example),
     *(listing.runs, listing.rules, listing.sql, listing.why),
     *(reviewing.show, comparing.check, comparing.diff, reviewing.apply),
     *(reviewing.report, reviewing.export, reviewing.delete),
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _version(wanted: bool) -> None:

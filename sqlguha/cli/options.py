@@ -59,7 +59,8 @@ WhereOption = Annotated[
     str | None, typer.Option(metavar="SQL", help='A filter, such as "lift > 2".')
 ]
 ByOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Sort by this, highest first.")
+    str | None,
+    typer.Option(metavar="COLUMN", help="Sort by this, strongest first; add asc or desc."),
 ]
 LimitOption = Annotated[int | None, typer.Option(min=0, metavar="N", help="Only so many rules.")]
 OutputOption = Annotated[

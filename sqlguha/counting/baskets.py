@@ -58,7 +58,10 @@ class BasketCounter(SqlCounter):
     def sampler(self, conjunctions: Array) -> Sampler:
         used = values_in(self._atoms.attribute[conjunctions] + 1, self._all_attributes + 1) - 1
         if len(used) > MOST_PIVOTED:
-            message = f"has over {MOST_PIVOTED:,} frequent items, the limit in correl. Raise base."
+            message = (
+                f"has over {MOST_PIVOTED:,} frequent items, the limit in correl. "
+                "Ask for commoner ones, with --with quantifiers.base=NUMBER"
+            )
             raise refusal("condition", message)
         table = self._baskets.pivoted(self._engine, used, self._all_attributes)
         return Sampler(self._engine, table, self._atoms, conjunctions)

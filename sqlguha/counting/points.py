@@ -48,7 +48,7 @@ class Sampler:
         self._slots, self._widths = np.concatenate(slots), np.array([len(s) for s in slots])
         self._cells = self._widths[self._atoms].prod(axis=1, dtype=float)
         spans = self._sizes[self._sets].prod(axis=1, dtype=float)
-        if self._cells.max() > _MOST_CELLS or spans.max() > 1e12:
+        if self._cells.max(initial=0) > _MOST_CELLS or spans.max(initial=0) > 1e12:
             raise refusal(
                 "condition",
                 f"a condition covers over {_MOST_CELLS:,} combinations of categories. "

@@ -225,7 +225,8 @@ class Engine(Session):
             ) from error
         if isinstance(error, duckdb.OutOfMemoryException | MemoryError):
             raise SqlguhaError(
-                f"Out of memory: {reason(error)} Raise limits.memory, or use fewer attributes."
+                f"Out of memory: {reason(error)} Use fewer attributes, or allow more memory, "
+                "as with --with limits.memory=8GB"
             ) from error
         if isinstance(error, duckdb.Error):
             raise SqlguhaError(f"DuckDB failed: {reason(error)}") from error

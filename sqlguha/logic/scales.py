@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sqlguha.logic.times import spelt_time
+from sqlguha.logic.times import as_time, spelt_time
 
 Value = bool | int | float | Decimal | datetime | date | timedelta | str
 MARKERS = ("NA", "N/A", "#N/A", "NULL", "NAN", "?")
@@ -26,9 +26,21 @@ def label(value: Value) -> str:
             return str(float(number))
         text = f"{number:f}" if number else "0"
         return text.rstrip("0").rstrip(".") if "." in text else text
-    if isinstance(value, datetime) and value.time() == time():
+    if isinstance(value, datetime) and value.time() == time() and not value.tzinfo:
         return str(value.date())
     return spelt_time(value) if isinstance(value, timedelta) else str(value)
+
+
+def read_cut(text: str) -> Decimal | datetime | timedelta:
+    """The cut that has a label.
+
+    >>> [type(read_cut(text)).__name__ for text in ("-1.5", "inf", "2024-01-02", "2 days")]
+    ['Decimal', 'Decimal', 'datetime', 'timedelta']
+    """
+    if text[4:5] == text[7:8] == "-":
+        return datetime.fromisoformat(text)
+    amount = as_time(text)
+    return Decimal(text) if amount is None else amount
 
 
 @dataclass(frozen=True)

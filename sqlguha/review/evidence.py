@@ -321,11 +321,20 @@ def is_base(threshold: str) -> bool:
 
 
 def _refuted(settings: Mapping[str, catalogue.Setting], tables: Array) -> Array:
-    """One row in b refutes a rule if even a billion in a cannot make up for it."""
+    """One row in b refutes a rule if even a billion in a cannot make up for it.
+
+    Two sizes of d keep a threshold that happens to equal a table's measure from counting so.
+    """
     many = 10**9
-    perfect_and_not = Table(*np.array([[many, many], [0, 1], [0, 0], [many, many]]))
+    perfect = np.array([[many, 0, 0, many], [many, 0, 0, many // 3]])
+    flawed = perfect + np.array([0, 1, 0, 0])
     for quantifier in catalogue.build(settings)[0]:
-        if not quantifier.costly and quantifier.holds(perfect_and_not).tolist() == [True, False]:
+        if quantifier.costly:
+            continue
+        if (
+            quantifier.holds(Table(*perfect.T)).all()
+            and not quantifier.holds(Table(*flawed.T)).any()
+        ):
             return np.asarray(tables[:, 1] > 0)
     return np.zeros(len(tables), bool)
 

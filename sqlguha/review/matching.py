@@ -6,8 +6,8 @@ makes a rule that the other run never tried, and of which it can tell nothing.
 """
 
 import json
-from datetime import datetime
-from itertools import groupby
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,11 @@ import numpy as np
 from sqlguha.arrays import Array, Index
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.rules import Hypotheses, digest
+from sqlguha.logic.scales import read_cut
 from sqlguha.store.loading import StoredRun
 from sqlguha.store.reader import Reader
 
+_FAR = 1e300
 _MOST_MOVED_ROWS = 0.08
 """Two cuts are one only if the shares of rows below them differ by no more than this."""
 
@@ -55,7 +57,7 @@ class Matches(NamedTuple):
     only_new: Array
     """The places of the rules that the other run tried, too, and did not keep."""
     untried: int
-    """How many rules rest on a cut that the other run lacks."""
+    """How many rules rest on a cut or an interval that the other run lacks."""
     moved: list[str]
     """The attributes of such cuts."""
 
@@ -68,9 +70,12 @@ def by_meaning(
     runs: tuple[StoredRun, StoredRun], attributes: tuple[dict[str, Profile], dict[str, Profile]]
 ) -> Matches:
     old, new = attributes
-    moved = [name for name in old if name in new and old[name].cuts != new[name].cuts]
-    if not moved:
+    differing = [
+        name for name in old if name in new and old[name].categories != new[name].categories
+    ]
+    if not differing:
         return by_id(*runs)
+    moved = [name for name in differing if old[name].cuts != new[name].cuts]
     partners = {name: _partners(old[name], new[name]) for name in moved}
     keys, untried, lacking = [], [], set[str]()
     for side, run in enumerate(runs):
@@ -78,7 +83,10 @@ def by_meaning(
         restated = [
             _restated(literal, attributes[side], partners, side) for literal in rules.literals
         ]
-        lost = [literal is None for literal in restated]
+        lost = [
+            literal is None or _is_regrouped(literal, attributes[side], attributes[1 - side])
+            for literal in restated
+        ]
         lacking |= {x.attribute.name for x, gone in zip(rules.literals, lost, strict=True) if gone}
         of_literal = np.array([0, *lost], np.int64)
         untried.append(np.flatnonzero(sum(rules.summed(of_literal, r) for r in rules.cedents)))
@@ -102,6 +110,26 @@ def _matched(
     alone[0][untried[0]] = alone[1][untried[1]] = False
     only_old, only_new = map(np.flatnonzero, alone)
     return Matches(old, new, only_old, only_new, int(total) - len(only_old) - len(only_new), moved)
+
+
+def _is_regrouped(literal: Literal, own: dict[str, Profile], other: dict[str, Profile]) -> bool:
+    """Whether it joins values in a way that only one run could, for a value that the other lacks.
+
+    If no row has 2 children, the interval `children(1, 3)` takes the place of `children(1, 2)`.
+    """
+    name = literal.attribute.name
+    if name not in other or own[name].cuts or own[name].categories == other[name].categories:
+        return False
+    joined = set(literal.categories)
+    if len(joined) == 1 and not literal.negated:
+        return False
+    if not joined <= set(other[name].categories):
+        return True
+    neighbours = [
+        {pair for pair in pairwise([*categories, *categories[:1]]) if joined.issuperset(pair)}
+        for categories in (own[name].categories, other[name].categories)
+    ]
+    return not neighbours[0] <= neighbours[1]
 
 
 def _subject_hashes(run: StoredRun) -> Array:
@@ -132,18 +160,15 @@ def _partners(old: Profile, new: Profile) -> list[tuple[int, int]]:
 
 
 def _numbers(cuts: list[str]) -> Array:
-    """Dates and amounts of time become seconds."""
+    """Dates and amounts of time become seconds, and an infinite cut lies very far out."""
 
-    def number(cut: str) -> float:
-        if cut[4:5] == cut[7:8] == "-":
-            return (datetime.fromisoformat(cut) - datetime.min).total_seconds()
-        if ":" in cut:
-            parts = reversed(cut.lstrip("-").split(":"))
-            seconds = sum(float(part) * 60.0**place for place, part in enumerate(parts))
-            return -seconds if cut.startswith("-") else seconds
-        return float(cut)
+    def number(text: str) -> float:
+        cut = read_cut(text)
+        if isinstance(cut, datetime):
+            cut = cut - datetime.min
+        return cut.total_seconds() if isinstance(cut, timedelta) else float(cut)
 
-    return np.array([number(cut) for cut in cuts])
+    return np.clip([number(cut) for cut in cuts], -_FAR, _FAR)
 
 
 def _shares_below(profile: Profile) -> Array:

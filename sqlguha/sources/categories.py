@@ -26,7 +26,8 @@ AUTOMATIC_QUANTILES = 5
 MOST_CATEGORIES = 50_000
 _SAMPLE = 100_000
 _IDENTIFYING = "too many different values, as in an identifier. Name a column to use it anyway."
-_AS_UNKNOWN = 'If that means unknown, add missing_values = ["…"] under [source].'
+_AS_UNKNOWN = "If that means unknown, add --set missing_values=VALUE."
+_AUTOMATIC = 'cut into quantiles. To choose ranges, add --with "attributes.NAME.cuts=[10, 20]"'
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|key|no|nr|number|index|row)$|[a-z]I[dD]$|^(?i:id)[\W_]")
 
 
@@ -129,7 +130,7 @@ def _from_numbers(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
         )
         if len(values) > MANY:
             encoding = _ranged(session, wanted, extent)
-            encoding.notes.append("cut into quantiles. To choose ranges, declare cuts.")
+            encoding.notes.append(_AUTOMATIC)
             return encoding
     return _one_each(session, wanted, sorted(value for (value,) in values))
 
@@ -143,7 +144,7 @@ def _ranged(session: Values, wanted: Wanted, extent: Extent) -> Encoding:
             example = next((text for text in some if as_number(text) is None), some[0])
             raise Unusable(
                 f"ranges need numbers, dates or times, but it holds text such as {example[:40]!r}. "
-                f"{_AS_UNKNOWN} Or convert it with sql."
+                f'{_AS_UNKNOWN} Or convert it, with sql = "…" in its attribute.'
             )
         # A column without a single value has no type of its own.
         first_cut = label(spec.cuts[0]) if spec.cuts else "0"

@@ -132,7 +132,8 @@ def make_items(
     item_of = np.array([places.get(text, len(names)) for text in texts], np.intp)
     totals = np.bincount(item_of, counts, len(names) + 1)[:-1]
     found = _looked_up(request, asked, places, [a.name for a in others]) if rows else {}
-    kept = totals >= fitting.least_count(request.task, rows, {EVERY, form.name.casefold()})
+    blanks = any(attribute.unknown for attribute in others)
+    kept = totals >= fitting.least_count(request.task, rows, {EVERY, form.name.casefold()}, blanks)
     kept[list(found.values())] = True
     chosen = np.flatnonzero(kept)
     order = np.argsort(totals[chosen], kind="stable")

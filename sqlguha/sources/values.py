@@ -11,7 +11,7 @@ from sqlguha.db.dialect import Typed, Values
 from sqlguha.errors import Problem, refusal, suggest
 from sqlguha.logic.times import HOUR, MICROSECOND
 from sqlguha.task.loading import Request
-from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec
+from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec, Task
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -130,12 +130,23 @@ def find_wanted(
     if wild:
         # An attribute made from one column stands in for it; beside it, the column is a near-copy.
         taken = {w.columns[0] for w in wanted if len(w.columns) == 1} | by_name.keys()
+        taken |= _shunned(task, column_for)
         wanted += [plain(c, EVERY, c) for c in usable if c not in taken]
         order = {column: number for number, column in enumerate(columns)}
         wanted.sort(key=lambda w: order[w.columns[0]] if w.columns else len(order))
     for one in wanted:
         one.merge_case = task.source.merge_case
     return wanted, by_name, {text: key for text, key in asked.items() if text not in group}
+
+
+def _shunned(task: Task, column_for: Callable[[str], str | None]) -> set[str]:
+    """The columns that every `"*"` leaves out, which need not be read at all."""
+    left_out = [
+        set(filter(None, map(column_for, literal.without)))
+        for _, literal in task.keyed_literals()
+        if literal.attribute == EVERY
+    ]
+    return set.intersection(*left_out) if left_out else set()
 
 
 def find_measured(

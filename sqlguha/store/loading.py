@@ -4,8 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +13,7 @@ from sqlguha.arrays import Array, changes, group_rows, pick, renumber
 from sqlguha.db.engine import Session
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.rules import Hypotheses
-from sqlguha.logic.scales import Scale, Value
-from sqlguha.logic.times import as_time
+from sqlguha.logic.scales import Scale, read_cut
 
 
 class StoredAttribute(NamedTuple):
@@ -133,6 +130,7 @@ def _terms(
     """The stored numbers of the literals in use, each term's literals, and each cedent's terms."""
     order = np.argsort(cedent.astype(np.int64) << 16 | place, kind="stable")
     cedent, clause, literal = cedent[order], clause[order], literal[order]
+    last = max(last, cedent.max(initial=0))  # rules that were left out have cedents, too
     used = np.unique(literal)
     starts = changes(cedent.astype(np.int64) << 16 | clause)
     owner = np.cumsum(starts) - 1
@@ -192,11 +190,5 @@ def _scale(definition: dict[str, Any]) -> Scale | None:
     spec = definition["spec"]
     if "cuts" not in spec or "labels" in spec:
         return None
-    return Scale(tuple(map(_cut, spec["cuts"])), spec["closed"] == "left", definition["whole"])
-
-
-def _cut(text: str) -> Value:
-    if text[4:5] == text[7:8] == "-":
-        return datetime.fromisoformat(text)
-    amount = as_time(text)
-    return Decimal(text) if amount is None else amount
+    cuts = tuple(map(read_cut, spec["cuts"]))
+    return Scale(cuts, spec["closed"] == "left", definition["whole"])

@@ -115,8 +115,12 @@ def _of_text(session: Session, run: int, text: str, modifiable: bool) -> Why:
     # The search does not count a rule whose succedent is a weaker form of a true one.
     if modifiable and len(cedents[1]) == 1:
         allowed = {n for n, own in vocabulary.literals.items() if _implies(own, cedents[1][0])}
+        at_stake = vocabulary.costing_rows(cedents[1]) - vocabulary.costing_rows(cedents[0])
+        at_stake -= vocabulary.costing_rows(cedents[2])
         for rule_id, clauses in siblings:
-            if len(clauses) == 1 and allowed.issuperset(clauses[0]):
+            if len(clauses) != 1 or not allowed.issuperset(clauses[0]):
+                continue
+            if at_stake <= {vocabulary.literals[number].attribute for number in clauses[0]}:
                 premise = _traced(session, run, rule_id)
                 steps = [*premise.steps, Step(text, "modified implication")]
                 return Why(premise.prime_id, premise.prime, steps)
@@ -138,6 +142,13 @@ class _Vocabulary:
                 " or missing = 'false' and categories.row_count > 0) group by attribute"
             )
         )
+        self._costly = {
+            attribute
+            for (attribute,) in session.rows(
+                f"select attribute from categories join runs using (run_id) where run_id = {run}"
+                " and missing = 'known' and category is null and categories.row_count > 0"
+            )
+        }
         self.literals: dict[int, _Literal] = {}
         self._spellings: dict[Written, _Literal] = {}
         for number, attribute, negated, text, categories in session.rows(
@@ -148,6 +159,10 @@ class _Vocabulary:
             written = Written(attribute, negated, frozenset(categories))
             self.literals[number] = literal = self._meaning(written)._replace(number=number)
             self._spellings |= {written: literal, read_literal(text): literal}
+
+    def costing_rows(self, cedent: list[list[_Literal]]) -> set[str]:
+        """Its attributes whose blanks take rows away from a rule."""
+        return {literal.attribute for clause in cedent for literal in clause} & self._costly
 
     def _meaning(self, written: Written) -> _Literal:
         categories = self._categories[written.attribute]

@@ -56,7 +56,7 @@ def side_settings(task: Task, side: str) -> dict[str, Any]:
     return {name: x for name, x in task.quantifiers.items() if name not in shared} | dict(own)
 
 
-def least_count(task: Task, rows: int, wildcards: Collection[str], blanks: bool = True) -> int:
+def least_count(task: Task, rows: int, wildcards: Collection[str], blanks: bool) -> int:
     """How many of the baskets an item must be in, for a wildcard to make a true rule of it.
 
     `blanks` says whether any attribute of the baskets has unknown values.

@@ -71,8 +71,8 @@ def _split(target: Target, is_attribute: Callable[[str], bool]) -> Target:
     text = target.name
     if target.categories or is_attribute(text):
         return target
-    for place, sign in enumerate(text):
-        if sign == "=" and is_attribute(text[:place].strip()):
+    for place in reversed(range(len(text))):
+        if text[place] == "=" and is_attribute(text[:place].strip()):
             return Target(text[:place].strip(), (text[place + 1 :].strip(),))
     return target
 

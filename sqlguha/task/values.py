@@ -3,7 +3,7 @@
 import numbers
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime
+from datetime import date, time, timedelta
 from decimal import Decimal
 from os import PathLike
 from typing import Annotated, Any
@@ -41,13 +41,15 @@ def _number(value: Any) -> Decimal:
 def _value(value: Any) -> Value:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, datetime) and value.tzinfo:
-        return value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return label(value)
     if isinstance(value, str | bool | date):
         return value
     if isinstance(value, numbers.Real | Decimal):
         return _number(value)
-    raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, true or false.")
+    raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, a time, true or false.")
 
 
 def _setting(value: Any) -> Any:
