@@ -45,14 +45,22 @@ _OF_SECOND_TABLE = {"second_set", "antecedent_after", "succedent_after"}
 class Job:
     """A valid task, bound to its data and ready to mine."""
 
-    def __init__(self, engine: Engine, request: Request, data: Data, watch: Watch) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        request: Request,
+        data: Data,
+        watch: Watch,
+        searched: CodeTable | None = None,
+    ) -> None:
+        """`searched` is the part of the data to search, if an earlier job has split it."""
         self.engine, self.request, self.data, self._watch = engine, request, data, watch
         task = request.task
         binder = Binder(request, data.named, data.wildcards)
         self.cedents, subjects = binder.cedents(), binder.subjects()
         request.check()
         self.notes = data.notes + binder.notes + self._unused_attributes()
-        self._searched, self._held_out = data.table, None
+        self._searched, self._held_out = searched or data.table, None
         if task.holdout and (data.attributes or data.table.ranked):
             tables = data.table.split(engine, task.holdout.share, task.holdout.seed)
             self._searched, self._held_out = tables
@@ -147,8 +155,8 @@ class Job:
         return blocker
 
     def again(self, request: Request) -> "Job":
-        """A job on the same data, for a task that names the same attributes."""
-        return Job(self.engine, request, self.data, self._watch)
+        """A job on the rows that this one searches, for a task that names the same attributes."""
+        return Job(self.engine, request, self.data, self._watch, self._searched)
 
     def _chosen(self) -> str:
         """What a drawn-up task asks of a rule."""

@@ -89,7 +89,7 @@ class Run:
     def rules(
         self, *, where: str | None = None, by: str | None = None, limit: int | None = None
     ) -> Relation:
-        """The rules, from the highest `by` down: by default lift, or a correlation's strength."""
+        """The rules, strongest first: by `by`, or else as the run itself ranked them."""
         return self._views.rules(where=where, by=by, limit=limit)
 
     def best(self, count: int = 10) -> Relation:

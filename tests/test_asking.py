@@ -72,11 +72,11 @@ def test_no_target_is_dropped(tmp_path):
 
 
 def test_columns_and_items_are_left_out(loans):
-    assert {"salary", "district"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
-    run = sqlguha.mine(loans, target="status", exclude=["Salary", "district"])
+    assert {"salary", "age"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
+    run = sqlguha.mine(loans, target="status", exclude=["Salary", "age"])
     assert len(run)
     stored = {name for (name,) in run.sql("select attribute from categories").fetchall()}
-    assert not {"salary", "district"} & stored
+    assert not {"salary", "age"} & stored
     baskets = [["tea", "jam", "bag"]] * 30 + [["bun"]] * 30
     assert tables(sqlguha.mine(baskets, exclude="bag")).keys() == {"tea ⇒ jam", "jam ⇒ tea"}
 

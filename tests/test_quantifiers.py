@@ -10,7 +10,7 @@ import numpy as np
 import oracle
 import pytest
 from helpers import SEEDS
-from scipy import stats
+from scipy import special, stats
 
 import sqlguha
 from sqlguha.logic.tables import Table
@@ -177,3 +177,8 @@ def test_thresholds_are_exact_beyond_floats():
     assert not is_true({"founded_implication": 0.9}, (9 * n - 1, n + 1, 0, 0))
     assert is_true({"simple_deviation": 0}, (10**9 + 1, 10**9, 10**9, 10**9))
     assert not is_true({"simple_deviation": 0}, (10**9 + 1, 10**9, 10**9, 10**9 - 1))
+
+
+def test_log_factorials_are_scipys():
+    n = np.concatenate([np.arange(2000), np.geomspace(2000, 1e12, 500).round()])
+    assert tails.log_factorial(n) == pytest.approx(special.gammaln(n + 1), rel=1e-15, abs=1e-15)

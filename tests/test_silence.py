@@ -110,6 +110,15 @@ def test_a_drafted_file_gives_such_a_command_too(tmp_path):
     assert "unconfirmed" in cli(tmp_path, *command)[1]
 
 
+def test_the_hint_of_a_run_with_a_holdout_holds_for_the_searched_rows():
+    settings = {"holdout.share": 0.3}
+    run = sqlguha.mine(noise.table(1), target="y", settings=settings)
+    assert len(run) == 0
+    assert "'correction': 'none'" in run.notes[-1]
+    weaker = sqlguha.mine(noise.table(1), target="y", settings=settings | {"correction": "none"})
+    assert len(weaker) > 0
+
+
 def test_a_frame_gets_the_argument_in_place_of_a_command():
     run = sqlguha.mine(noise.table(1), target="y")
     assert run.notes[-1].endswith("add settings={'correction': 'none'} to the call")

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from math import comb
+from math import comb, lgamma, log, tau
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers.measures import MEASURES
+
+_SMALL_LOG_FACTORIALS = np.array([lgamma(n + 1) for n in range(256)])
 
 
 def binomial_tail(x: Array, n: Array, p: Fraction) -> Array:
@@ -42,13 +44,25 @@ def _binomial_tail(x: int, n: int, p: Fraction) -> Fraction:
     return Fraction(total, p.denominator**n)
 
 
+def log_factorial(n: Array) -> Array:
+    """log n! of whole numbers: from a table, or beyond it by Stirling's series.
+
+    SciPy has this as `gammaln`, but takes longer to import than a small task takes to mine.
+    """
+    tabled = len(_SMALL_LOG_FACTORIALS)
+    from_table = _SMALL_LOG_FACTORIALS[np.minimum(n, tabled - 1).astype(np.intp)]
+    large = np.maximum(n, tabled).astype(float)
+    inverse = 1 / large
+    series = inverse * (1 / 12 - inverse * inverse / 360)
+    stirling = (large + 0.5) * np.log(large) - large + (log(tau) / 2 + series)
+    return np.where(n < tabled, from_table, stirling)
+
+
 def _log_chance(t: Table) -> tuple[Array, Array]:
     """The logarithms of a table's hypergeometric probability, and of m!."""
-    from scipy.special import gammaln  # slow to import, and most tasks do without
-
-    whole = gammaln(t.m + 1)
-    margins = sum(gammaln(n + 1) for n in (t.r, t.s, t.k, t.l))
-    return margins - whole - sum(gammaln(n + 1) for n in t), whole
+    whole = log_factorial(t.m)
+    margins = sum(log_factorial(n) for n in (t.r, t.s, t.k, t.l))
+    return margins - whole - sum(log_factorial(n) for n in t), whole
 
 
 def fisher_tail(table: Table) -> Array:
