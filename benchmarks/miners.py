@@ -52,7 +52,7 @@ def with_sqlguha(workload, file, sizes, base, counting="auto", count_in="auto", 
         variable, table = file.split("::")
         task["source"] = {"table": table, "count_in": count_in}
         source = os.environ[variable] if variable != "spark" else spark_with(workload, table)
-        import_module("sqlguha.remote.postgres")  # with SQLAlchemy
+        import_module("sqlguha.engines.postgres")  # with SQLAlchemy
     return storing(task, source=source)
 
 

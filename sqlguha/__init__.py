@@ -7,12 +7,12 @@ from sqlguha.errors import DatabaseError, InputError, SqlguhaError, StoreError, 
 from sqlguha.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from sqlguha.api import delete, explain, init, mine, mine_all
-    from sqlguha.report.explanation import Explanation
-    from sqlguha.review.checking import Check
-    from sqlguha.review.showing import Shown
-    from sqlguha.review.store import Store
-    from sqlguha.run import Run
+    from sqlguha.api.functions import delete, explain, init, mine, mine_all
+    from sqlguha.api.run import Run
+    from sqlguha.api.store import Store
+    from sqlguha.results.checking import Check
+    from sqlguha.results.explanation import Explanation
+    from sqlguha.results.showing import Shown
     from sqlguha.store.why import Why
     from sqlguha.task.model import (
         AttributeSpec,
@@ -64,12 +64,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("delete", "explain", "init", "mine", "mine_all"), "api"),
-    "Explanation": "report.explanation",
-    "Run": "run",
-    "Store": "review.store",
-    "Check": "review.checking",
-    "Shown": "review.showing",
+    **dict.fromkeys(("delete", "explain", "init", "mine", "mine_all"), "api.functions"),
+    "Explanation": "results.explanation",
+    "Run": "api.run",
+    "Store": "api.store",
+    "Check": "results.checking",
+    "Shown": "results.showing",
     "Why": "store.why",
 }
 

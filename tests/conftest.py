@@ -1,5 +1,6 @@
-import engines
 import pytest
+
+from tests.support import engines
 
 
 @pytest.fixture(scope="session")

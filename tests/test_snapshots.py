@@ -13,9 +13,9 @@ import sqlite3
 
 import pandas as pd
 import pytest
-from helpers import ROOT, cli
 
 import sqlguha
+from tests.support.helpers import ROOT, cli
 
 SNAPSHOTS = ROOT / "tests/snapshots"
 TARGET = "past.csv --target status --exclude granted"

@@ -73,7 +73,7 @@ def diff(
     form: FormatOption = Format.table,
 ) -> None:
     """List the rules that are new, gone, reversed, stronger or weaker in the second run."""
-    from sqlguha.review.diffing import CHANGES, differences  # `--help` does without DuckDB
+    from sqlguha.results.diffing import CHANGES, differences  # `--help` does without DuckDB
 
     with sqlguha.Store(store) as opened:
         if form is not Format.table:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from sqlguha.errors import InputError, SqlguhaError
 from sqlguha.progress import Progress
-from sqlguha.report import formats
+from sqlguha.render import formats
 
 if TYPE_CHECKING:
-    from sqlguha.db.engine import Relation
+    from sqlguha.engines.local import Relation
 
 DONE, FAILED, BAD_INPUT, STOPPED, BROKEN = 0, 1, 2, 3, 4
 INTERRUPTED = 130
@@ -53,7 +53,7 @@ def _end_queries(signals: socket.socket, finished: threading.Event) -> None:
     with signals:
         while received := signals.recv(1):
             while received[0] in _STOP_SIGNALS and not finished.wait(0.2):
-                from sqlguha.db.engine import interrupt_all  # `--help` does without DuckDB
+                from sqlguha.engines.local import interrupt_all  # `--help` does without DuckDB
 
                 interrupt_all()
 

@@ -26,7 +26,7 @@ from sqlguha.cli.options import (
     task_settings,
 )
 from sqlguha.errors import InputError, SqlguhaError, TaskError
-from sqlguha.report.formats import json_lines
+from sqlguha.render.formats import json_lines
 from sqlguha.resources import bundled
 from sqlguha.store.listings import LISTINGS
 

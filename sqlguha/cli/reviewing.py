@@ -95,7 +95,7 @@ def apply(
 def _notes_on_firings(
     store: "sqlguha.Store", run: int | None, where: str | None, unconfirmed: bool
 ) -> Iterator[str]:
-    from sqlguha.review.accounts import CASES  # `--help` does without DuckDB
+    from sqlguha.results.accounts import CASES  # `--help` does without DuckDB
 
     run, _ = store.resolve(run)
     [(missing, held_out)] = store.sql(

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from sqlguha.arrays import Array, pick, values_in
+from sqlguha.codes.baskets import BasketTable
 from sqlguha.counting.companions import frequent_pairs
 from sqlguha.counting.counter import Outlook, SqlCounter
 from sqlguha.counting.flags import ItemFlags
 from sqlguha.counting.points import Sampler
 from sqlguha.counting.projections import Projections
 from sqlguha.counting.workload import Workload
-from sqlguha.db.baskets import BasketTable
-from sqlguha.db.engine import Engine
+from sqlguha.engines.local import Engine
 from sqlguha.errors import refusal
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array, distinct_sets, pick, translate
+from sqlguha.codes.table import CodeTable
 from sqlguha.counting.flags import ColumnFlags
 from sqlguha.counting.projections import Projections
 from sqlguha.counting.tiles import BATCH, KEYS, popcounts, words_in_tile, write_tiles
 from sqlguha.counting.workload import Workload
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine, Session
+from sqlguha.engines.local import Engine, Session
 from sqlguha.logic.atoms import Atoms
 
 _MOST_FETCHED = 200_000_000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sqlguha.arrays import Array, changes, chunks, spread
-from sqlguha.db.engine import Engine, Session
-from sqlguha.db.occurrences import Occurrences
+from sqlguha.codes.occurrences import Occurrences
+from sqlguha.engines.local import Engine, Session
 
 _IN_CACHE = 1 << 17
 _MOST_CELLS = 1 << 22

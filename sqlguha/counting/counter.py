@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array, group_rows, pick, side_by_side, translate
+from sqlguha.codes.table import CodeTable
 from sqlguha.counting.batches import Batches
 from sqlguha.counting.cubes import MOST_CELLS, Cubes
 from sqlguha.counting.fingerprints import fingerprints
 from sqlguha.counting.points import Sampler
 from sqlguha.counting.workload import Workload
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine
+from sqlguha.engines.local import Engine
 from sqlguha.errors import listing, refusal
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from sqlguha.arrays import Array, side_by_side
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine
+from sqlguha.codes.table import CodeTable
+from sqlguha.engines.local import Engine
 from sqlguha.logic.literals import Atom, View
 from sqlguha.logic.rules import Hypotheses
 

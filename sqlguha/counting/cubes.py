@@ -8,12 +8,12 @@ from math import prod
 import numpy as np
 
 from sqlguha.arrays import Array, pick
+from sqlguha.codes.table import CodeTable, write_codes
 from sqlguha.counting.blocks import cover, expected_cover
 from sqlguha.counting.cube import Cube
 from sqlguha.counting.workload import Workload
-from sqlguha.db.codes import CodeTable, write_codes
-from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import unsigned
+from sqlguha.engines.local import Engine, Session
+from sqlguha.engines.spelling import unsigned
 from sqlguha.logic.atoms import Atoms
 
 MOST_CELLS = 1 << 24

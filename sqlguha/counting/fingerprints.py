@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 
 from sqlguha.arrays import Array, values_in
+from sqlguha.codes.table import CodeTable
 from sqlguha.counting.tiles import words_in_tile, write_tiles
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine, Session
+from sqlguha.engines.local import Engine, Session
 from sqlguha.logic.atoms import Atoms
 
 _BATCH = 1 << 16

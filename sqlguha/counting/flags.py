@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from sqlguha.arrays import Array, chunks, spread
+from sqlguha.codes.baskets import BasketTable
+from sqlguha.codes.table import CodeTable
 from sqlguha.counting.companions import Companions, blocks
-from sqlguha.db.baskets import BasketTable
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine
+from sqlguha.engines.local import Engine
 from sqlguha.logic.atoms import Atoms
 
 _IN_CACHE = 1 << 21

@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from sqlguha.arrays import Array, chunks, group_rows, pick, spread
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import balanced
+from sqlguha.codes.table import CodeTable
+from sqlguha.engines.local import Engine, Session
+from sqlguha.engines.spelling import balanced
 from sqlguha.errors import refusal
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.tables import Points

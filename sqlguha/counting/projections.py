@@ -12,7 +12,7 @@ import numpy as np
 from sqlguha.arrays import Array, changes, chunks, pick, renumber, spread, translate, values_in
 from sqlguha.counting.flags import Flags
 from sqlguha.counting.tiles import BATCH, KEYS, popcounts
-from sqlguha.db.engine import Engine, Session
+from sqlguha.engines.local import Engine, Session
 
 _WORDS_PER_PLANNING = 4_000
 _SPARE_JOINS = 20_000

@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from sqlguha.arrays import Array
+from sqlguha.codes.remote import RemoteCodes
 from sqlguha.counting.blocks import expected_cover
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.cubes import MOST_CELLS
 from sqlguha.counting.workload import Workload
-from sqlguha.db.engine import Engine
+from sqlguha.engines.local import Engine
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute
 from sqlguha.progress import Watch
-from sqlguha.remote.codes import RemoteCodes
 
 
 class PushedCounter(SqlCounter):

@@ -6,10 +6,10 @@ from math import ceil
 import numpy as np
 
 from sqlguha.arrays import Array, values_in
-from sqlguha.db.baskets import BasketTable
-from sqlguha.db.codes import CodeTable
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import balanced
+from sqlguha.codes.baskets import BasketTable
+from sqlguha.codes.table import CodeTable
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import balanced
 from sqlguha.logic.atoms import Atoms
 
 KEYS = 1 << 15

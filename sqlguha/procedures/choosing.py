@@ -9,12 +9,12 @@ from sqlguha.arrays import Array
 from sqlguha.logic.cedents import Cedent, Choice, count_rules
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import Hypotheses
-from sqlguha.procedures.base import Procedure, Sample, Tabulating
-from sqlguha.procedures.correl import Correl, Pair
-from sqlguha.procedures.distribution import Distribution, Uic
-from sqlguha.procedures.fourft import FourFt
-from sqlguha.procedures.significance import rescaled
-from sqlguha.procedures.twofold import Twofold
+from sqlguha.miners.base import Procedure, Sample, Tabulating
+from sqlguha.miners.correlation import Correl, Pair
+from sqlguha.miners.distribution import Distribution, Uic
+from sqlguha.miners.fourfold import FourFt
+from sqlguha.miners.twofold import Twofold
+from sqlguha.pipeline.significance import rescaled
 from sqlguha.progress import Watch
 from sqlguha.search.terms import Terms
 from sqlguha.task.model import Task

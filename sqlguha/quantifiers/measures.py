@@ -154,3 +154,24 @@ MEASURES: dict[str, Measure] = {
 """The measures of the `rules` view, all of which a task may bound."""
 
 ACCURACY = Measure(lambda t: (t.a + t.d, t.m), corners(WORST), corners(BEST), (0, 1), kind=MUTUAL)
+
+
+def sql_columns(a: str, b: str, c: str, d: str) -> dict[str, str]:
+    """DuckDB's SQL for each measure but the cells, given SQL for those, in the views' order."""
+    r, s, k, l = (f"({x} + {y})::double" for x, y in [(a, b), (c, d), (a, c), (b, d)])
+    m = f"({a} + {b} + {c} + {d})::double"
+    ad, bc = f"({a}::double * {d})", f"({b}::double * {c})"
+    det = f"({ad} - {bc})"
+    return {
+        "support": f"{a} / nullif({m}, 0)",
+        "confidence": f"{a} / nullif({r}, 0)",
+        "lift": f"{a} * {m} / nullif({r} * {k}, 0)",
+        "coverage": f"{r} / nullif({m}, 0)",
+        "leverage": f"{det} / nullif({m} * {m}, 0)",
+        "conviction": f"case when {b} > 0 then {r} * {l} / ({m} * {b})"
+        f" when {r} * {l} > 0 then 'inf'::double end",
+        "odds_ratio": f"case when {bc} > 0 then {ad} / {bc} when {ad} > 0 then 'inf'::double end",
+        "phi": f"{det} / nullif(sqrt({r} * {s} * {k} * {l}), 0)",
+        "jaccard": f"{a} / nullif({r} + {c}, 0)",
+        "chi_square": f"{m} * {det} * {det} / nullif({r} * {s} * {k} * {l}, 0)",
+    }

@@ -1,1 +1,1 @@
-"""Files, frames and databases, turned into a table of category codes."""
+"""Files, frames and databases, read as typed columns."""

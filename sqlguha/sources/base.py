@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.db.dialect import Dialect, Typed, Values
-from sqlguha.db.engine import Engine
+from sqlguha.engines.dialect import Dialect, Typed, Values
+from sqlguha.engines.local import Engine
 from sqlguha.sources.readings import ColumnReading, Reading
 from sqlguha.sources.values import Wanted, column_finder, declared_text
-from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.request import Request
 
 
 class Placement(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from sqlguha.db.engine import Engine, Session
-from sqlguha.db.spelling import constant, constants, name
+from sqlguha.engines.local import Engine, Session
+from sqlguha.engines.spelling import constant, constants, name
 from sqlguha.errors import listing, plural
 from sqlguha.sources import moments, numerals
 from sqlguha.sources.base import Source, as_number

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import constant, constants
+from sqlguha.engines.local import Session
+from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import listing
 from sqlguha.logic.scales import MARKERS
 from sqlguha.sources.readings import ColumnReading

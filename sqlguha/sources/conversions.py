@@ -8,15 +8,15 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.db.dialect import Values
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constant, name
+from sqlguha.engines.dialect import Values
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constant, name
 from sqlguha.errors import listing, refusal
 from sqlguha.sources.local import Loaded, LocalSource, list_columns
 from sqlguha.sources.readings import ColumnReading
 from sqlguha.sources.values import Wanted
-from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.request import Request
 
 _TO_INTERVAL = {
     "s": "to_microseconds({} * 1000000)",

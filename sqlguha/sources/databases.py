@@ -6,19 +6,19 @@ from pathlib import Path
 
 import duckdb
 
-from sqlguha.db.dialect import Dialect, Typed, Values
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constant
+from sqlguha.codes.remote import RemoteValues
+from sqlguha.engines.copying import copy_columns
+from sqlguha.engines.database import NO_TEXT, Database
+from sqlguha.engines.dialect import Dialect, Typed, Values
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constant
 from sqlguha.errors import DatabaseError, InputError, Problem, listing, refusal
 from sqlguha.logic.times import MICROSECOND, as_time
-from sqlguha.remote.codes import RemoteValues
-from sqlguha.remote.copying import copy_columns
-from sqlguha.remote.database import NO_TEXT, Database
 from sqlguha.sources.base import Source, where_known
 from sqlguha.sources.placement import place
 from sqlguha.sources.values import Wanted, take_date_part
-from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.request import Request
 
 
 class DatabaseSource(Source):

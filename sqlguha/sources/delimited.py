@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constant, constants
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import listing, plural, refusal
 from sqlguha.sources.base import as_number
 from sqlguha.sources.cells import Style, publish_typed

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sqlguha.db.engine import Engine
-from sqlguha.db.inputs import matching
+from sqlguha.engines.inputs import matching
+from sqlguha.engines.local import Engine
 from sqlguha.errors import listing, refusal
 from sqlguha.logic.scales import label
 from sqlguha.sources.conversions import TypedSource

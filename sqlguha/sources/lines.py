@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from sqlguha.arrays import Array
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constant
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constant
 from sqlguha.errors import listing
 from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.sources.longform import refuse_long_table

@@ -8,15 +8,15 @@ from typing import Any
 
 import duckdb
 
-from sqlguha.db.dialect import DUCKDB, Dialect, Kind, Typed, Values
-from sqlguha.db.engine import Session, is_one_query, reason
-from sqlguha.db.spelling import name
+from sqlguha.engines.dialect import DUCKDB, Dialect, Kind, Typed, Values
+from sqlguha.engines.local import Session, is_one_query, reason
+from sqlguha.engines.spelling import name
 from sqlguha.errors import Problem, suggest
 from sqlguha.sources.base import Source, where_known
 from sqlguha.sources.cells import Style, Typist
 from sqlguha.sources.readings import ColumnType
 from sqlguha.sources.values import Wanted, find_measured, find_wanted, take_date_part
-from sqlguha.task.loading import Request
+from sqlguha.task.request import Request
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("float", "double"), "float"),

@@ -6,7 +6,7 @@ from datetime import date
 
 import duckdb
 
-from sqlguha.db.spelling import constant, constants
+from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import refusal
 from sqlguha.sources.census import DATELIKE, STRAYS, Column, Conversion, Doubt, Formula, matches
 from sqlguha.sources.readings import ColumnReading

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sqlguha.db.spelling import constant, constants
+from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import listing
 from sqlguha.sources.base import as_number
 from sqlguha.sources.census import (

@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 import duckdb
 
-from sqlguha.db.engine import Connection, Engine, Relation, connect, reason
-from sqlguha.db.inputs import matching
+from sqlguha.engines.addresses import Address, is_url
+from sqlguha.engines.inputs import matching
+from sqlguha.engines.local import Connection, Engine, Relation, connect, reason
+from sqlguha.engines.opening import open_database
 from sqlguha.errors import InputError, Problem, TaskError, refusal, suggest
-from sqlguha.remote.addresses import Address, is_url
-from sqlguha.remote.opening import open_database
 from sqlguha.sources.base import Source
 from sqlguha.sources.databases import DatabaseSource
 from sqlguha.sources.delimited import DelimitedSource
@@ -24,8 +24,8 @@ from sqlguha.sources.parquet import ParquetSource
 from sqlguha.sources.records import JsonSource
 from sqlguha.sources.text import is_workbook
 from sqlguha.sources.typed import DuckDbSource
-from sqlguha.task.loading import Request
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.request import Request
 
 _TABLES = (DelimitedSource, JsonSource)
 _KEYS: dict[str, tuple[tuple[type[Source], ...], str]] = {

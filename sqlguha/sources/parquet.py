@@ -9,8 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
 
-from sqlguha.db.engine import Engine
-from sqlguha.db.spelling import constants
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constants
 from sqlguha.errors import listing, refusal
 from sqlguha.sources.conversions import TypedSource
 from sqlguha.sources.local import Loaded

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from sqlguha.db.codes import MOST_GROUPS, extrapolated
-from sqlguha.remote.codes import RemoteValues
+from sqlguha.attributes.categories import AUTOMATIC_QUANTILES, MANY
+from sqlguha.codes.remote import RemoteValues
+from sqlguha.codes.table import MOST_GROUPS, extrapolated
 from sqlguha.sources.base import Placement
-from sqlguha.sources.categories import AUTOMATIC_QUANTILES, MANY
 from sqlguha.sources.values import Wanted
 
 _SAMPLE = 10_000

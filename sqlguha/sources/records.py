@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.db.engine import Engine, reason
-from sqlguha.db.spelling import constant, name
+from sqlguha.engines.local import Engine, reason
+from sqlguha.engines.spelling import constant, name
 from sqlguha.errors import refusal
 from sqlguha.sources.cells import Style, publish_typed
 from sqlguha.sources.local import Loaded, LocalSource, list_columns

@@ -14,8 +14,8 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from sqlguha.db.engine import Engine, is_disk_full
-from sqlguha.db.spelling import constant
+from sqlguha.engines.local import Engine, is_disk_full
+from sqlguha.engines.spelling import constant
 from sqlguha.errors import listing, refusal
 from sqlguha.task.model import SourceSpec
 

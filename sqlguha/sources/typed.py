@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import duckdb
 
-from sqlguha.db import inputs
-from sqlguha.db.engine import Connection, Engine, Relation, is_one_query
-from sqlguha.db.spelling import name
+from sqlguha.engines import inputs
+from sqlguha.engines.database import no_table
+from sqlguha.engines.local import Connection, Engine, Relation, is_one_query
+from sqlguha.engines.spelling import name
 from sqlguha.errors import listing, refusal
-from sqlguha.remote.database import no_table
 from sqlguha.sources.conversions import TypedSource
 from sqlguha.sources.frames import REGISTERED
 from sqlguha.sources.local import Loaded

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from sqlguha.db.dialect import Typed, Values
+from sqlguha.engines.dialect import Typed, Values
 from sqlguha.errors import Problem, refusal, suggest
 from sqlguha.logic.times import HOUR, MICROSECOND
-from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec, Task
+from sqlguha.task.request import Request
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -155,16 +155,15 @@ def find_measured(
     """The columns that CORREL ranks. A declared attribute gives its value before any cuts."""
     task, column_for = request.task, column_finder(columns)
     found: dict[str, Wanted] = {}
-    for side in "xy" if task.procedure == "correl" else "":
-        for text in getattr(task.correlation, side):
-            key, column = f"correlation.{side}", column_for(text)
-            if text in task.attributes:
-                found |= {text: replace(by_name[text], key=key)} if text in by_name else {}
-            elif column:
-                found[text] = plain(text, key, column)
-            else:
-                remedy = suggest(text, [*columns, *task.attributes])
-                request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
+    for key, text in task.measured():
+        column = column_for(text)
+        if text in task.attributes:
+            found |= {text: replace(by_name[text], key=key)} if text in by_name else {}
+        elif column:
+            found[text] = plain(text, key, column)
+        else:
+            remedy = suggest(text, [*columns, *task.attributes])
+            request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
     return [replace(one, measured=True) for one in found.values()]
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import name
+from sqlguha.engines.local import Session
+from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError, listing
 from sqlguha.store import schema
 from sqlguha.store.layout import COPY_PREFIX

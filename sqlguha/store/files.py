@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 import duckdb
 
-from sqlguha.db.engine import Engine, Session, reason
-from sqlguha.db.spelling import constant, name
+from sqlguha.engines.local import Engine, Session, reason
+from sqlguha.engines.spelling import constant, name
 from sqlguha.errors import InputError, StoreError
 from sqlguha.store import schema, waiting, writer
 from sqlguha.store.record import Record

@@ -11,8 +11,8 @@ import numpy as np
 import sqlalchemy as sa
 from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import name
+from sqlguha.engines.local import Session
+from sqlguha.engines.spelling import name
 from sqlguha.errors import StoreError
 from sqlguha.store import waiting
 from sqlguha.store.layout import Layout, is_sent_as_text

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array, changes, group_rows, pick, renumber
-from sqlguha.db.engine import Session
+from sqlguha.engines.local import Session
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.rules import Hypotheses
 from sqlguha.logic.scales import Scale, read_cut

@@ -1,6 +1,6 @@
 """Reading a server store through DuckDB, with the same views as a file."""
 
-from sqlguha.db.engine import Session
+from sqlguha.engines.local import Session
 from sqlguha.store import schema
 from sqlguha.store.server import Server
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlguha.db.spelling import name
+from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError, suggest
 from sqlguha.store import arguments
 from sqlguha.store.listings import Listing

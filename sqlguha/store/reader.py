@@ -1,30 +1,24 @@
 """Reading a store."""
 
 import json
-import os
 from collections.abc import Iterator
 from itertools import count
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import duckdb
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.db.engine import Relation, Session, connect, is_one_query, pass_on_ctrl_c, reason
-from sqlguha.db.spelling import constants, name
+from sqlguha.engines.local import Relation, is_one_query, pass_on_ctrl_c, reason
+from sqlguha.engines.spelling import constants, name
 from sqlguha.errors import InputError, listing, suggest
-from sqlguha.store import arguments, ordering, schema, targets, writer
-from sqlguha.store.files import attach
+from sqlguha.store import arguments, ordering, schema, writer
+from sqlguha.store.access import Access
 from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun, load_run
 from sqlguha.store.ordering import Order
 from sqlguha.store.record import Record
 from sqlguha.store.why import RULE_ID, Why, why
-
-if TYPE_CHECKING:
-    from sqlguha.store.mirror import Mirror
-
 
 _KEY = "('0x' || rule_id[2:])::bigint"
 _MOST_ROWS = 2**61
@@ -51,36 +45,10 @@ def records(relation: Relation) -> list[dict[str, Any]]:
     return [dict(zip(relation.columns, row, strict=True)) for row in rows_of(relation)]
 
 
-class Reader:
+class Reader(Access):
     """Queries on a store, which stays open for reading until it is closed."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = "rules.duckdb") -> None:
-        self.session = Session(connect())
-        self._mirror: Mirror | None = None
-        self._kept = count()
-        self.file: Path | str | None = None
-        if path is None:
-            return
-        try:
-            store = targets.locate(path)
-            self.file = file = store if isinstance(store, Path) else store.file
-            if file and not Path(file).is_file():
-                raise InputError(f"There is no store {file}. Mine first, or name another store.")
-            if isinstance(store, Path):
-                attach(self.session, store, read_only=True)
-                if version := schema.format_of(self.session, str(store)):
-                    schema.migrate_in_memory(self.session, version)
-                has_runs = bool(version and self.session.rows("from runs limit 1"))
-            else:
-                from sqlguha.store import mirror  # loads SQLAlchemy, which files do without
-
-                self._mirror = mirror.Mirror(self.session, store)
-                has_runs = bool(self._mirror.runs)
-            if not has_runs:
-                raise InputError(f"The store {targets.label(store)} holds no run. Mine first.")
-        except BaseException:
-            self.close()
-            raise
+    _kept = count()
 
     @classmethod
     def in_memory(cls, record: Record, run_id: int) -> Self:
@@ -93,7 +61,7 @@ class Reader:
     def rules_of(cls, record: Record, run_id: int) -> Relation:
         """A run's rules, in its own order. For one query, making the views would take longest."""
         session = cls(None).session
-        schema.migrate(session, 0, views=False)
+        schema.migrate(session, 0, with_views=False)
         writer.write(session, record, "memory", run_id)
         ids = constants(f"r{key:016x}" for key in record.rules.keys.tolist())
         order = f"order by list_position([{ids}]::varchar[], rule_id)"
@@ -105,10 +73,6 @@ class Reader:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
         self._need(arguments.text("query", query, "select * from rules"))
         return self._relation(query)
-
-    def _need(self, query: str | None, run: int | None = None) -> None:
-        if self._mirror:
-            self._mirror.need(query, run)
 
     def _relation(self, query: str) -> Relation:
         connection = self.session.connection
@@ -257,12 +221,3 @@ class Reader:
         if run not in found:
             raise InputError(f"There is no run {run}. The latest are {listing(map(str, found))}.")
         return run, found[run]
-
-    def close(self) -> None:
-        self.session.connection.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

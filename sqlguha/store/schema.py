@@ -11,13 +11,13 @@ from functools import cache
 
 from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.db.engine import Session, connect
+from sqlguha.engines.local import Session, connect
 from sqlguha.errors import InputError
 from sqlguha.resources import bundled
+from sqlguha.store import views
 
 Columns = dict[str, DuckDBPyType]
 FORMAT_TABLE = "guha_format"
-_RULE_ID = "printf('r%016x', rule_key)"
 
 
 @cache
@@ -29,10 +29,6 @@ def scripts(folder: str) -> dict[str, str]:
 
 def _migrations(after: int, up_to: int | None = None) -> str:
     return "\n".join(list(scripts("migrations").values())[after:up_to])
-
-
-def _views() -> str:
-    return "\n".join(scripts("views").values())
 
 
 def current_format() -> int:
@@ -63,7 +59,7 @@ def check_format(version: int, label: str) -> None:
         )
 
 
-def views(session: Session) -> list[str]:
+def public_views(session: Session) -> list[str]:
     """The names of the views that users rely on."""
     query = "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
     return sorted({view for (view,) in session.rows(query)})
@@ -92,13 +88,7 @@ def view_columns() -> dict[str, Columns]:
     with closing(connect()) as connection:
         session = Session(connection)
         migrate(session, 0)
-        return {view: session.types(f"from {view}") for view in views(session)}
-
-
-@cache
-def _bodies() -> dict[str, str]:
-    """The query of each view, in the order in which they rest on each other."""
-    return dict(re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", _views()))
+        return {view: session.types(f"from {view}") for view in public_views(session)}
 
 
 def words_in(sql: str) -> set[str]:
@@ -109,7 +99,7 @@ def words_in(sql: str) -> set[str]:
 def names_behind(query: str) -> set[str]:
     """The words of a query and of every view that it rests on, and so all the tables it reads."""
     names = words_in(query)
-    for view, body in reversed(_bodies().items()):
+    for view, body in reversed(views.queries().items()):
         if view in names:
             names |= words_in(body)
     return names
@@ -125,9 +115,9 @@ def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool 
 
     If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
     """
-    queries = {**(tables or {}), **_bodies()}
+    queries = {**(tables or {}), **views.queries(keyed)}
     named = ", ".join(f"{relation} as ({body})" for relation, body in queries.items())
-    return f"with {named.replace(_RULE_ID, 'rule_key') if keyed else named} {query}"
+    return f"with {named} {query}"
 
 
 def create_tables(session: Session, version: int) -> None:
@@ -136,15 +126,16 @@ def create_tables(session: Session, version: int) -> None:
 
 
 def create_views(session: Session) -> None:
-    session.run(_views())
+    for view, query in views.queries().items():
+        session.run(f"create or replace view {view} as {query}")
 
 
-def migrate(session: Session, version: int, views: bool = True) -> None:
+def migrate(session: Session, version: int, with_views: bool = True) -> None:
     """Apply the migrations after `version`, then make the views anew."""
     if version == current_format():
         return
     session.run(f"{_migrations(version)}\ninsert into {FORMAT_TABLE} values ({current_format()})")
-    if views:
+    if with_views:
         create_views(session)
 
 

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
 
-from sqlguha.db.engine import Session, connect
+from sqlguha.engines.addresses import Address
+from sqlguha.engines.alchemy import connected, engine_for
+from sqlguha.engines.database import reason
+from sqlguha.engines.local import Session, connect
 from sqlguha.errors import InputError, StoreError
-from sqlguha.remote.addresses import Address
-from sqlguha.remote.alchemy import connected, engine_for
-from sqlguha.remote.database import reason
 from sqlguha.store import schema, writer
 from sqlguha.store.contents import Contents, relations
 from sqlguha.store.layout import Layout

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlguha.db.engine import Engine
+from sqlguha.engines.addresses import Address, is_url
+from sqlguha.engines.local import Engine
 from sqlguha.errors import InputError, SqlguhaError, StoreError
-from sqlguha.remote.addresses import Address, is_url
 from sqlguha.store import arguments, files
 from sqlguha.store.record import Record
 

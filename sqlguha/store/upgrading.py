@@ -10,7 +10,7 @@ from contextlib import closing
 import sqlalchemy as sa
 from duckdb.sqltypes import INTEGER
 
-from sqlguha.db.engine import Session, connect
+from sqlguha.engines.local import Session, connect
 from sqlguha.store import schema
 from sqlguha.store.contents import Contents, relations
 from sqlguha.store.layout import is_view

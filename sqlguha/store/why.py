@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import constant, constants
+from sqlguha.engines.local import Session
+from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import InputError, suggest
 from sqlguha.logic.deductions import Law
 from sqlguha.logic.literals import PRESENCE

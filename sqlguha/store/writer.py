@@ -10,8 +10,8 @@ import duckdb
 import numpy as np
 
 from sqlguha.arrays import Array, stack_padded
-from sqlguha.db.engine import Session
-from sqlguha.db.spelling import constant, lists
+from sqlguha.engines.local import Session
+from sqlguha.engines.spelling import constant, lists
 from sqlguha.logic.rules import Findings, Hypotheses, Rules
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.store import schema

@@ -9,8 +9,8 @@ from sqlguha.logic.cedents import Cedent, Choice, Part
 from sqlguha.logic.coefficients import coefficient_count, coefficients, sizes
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.task.kinds import FLEXIBLE
-from sqlguha.task.loading import Request
 from sqlguha.task.model import EVERY, CedentSpec, LiteralSpec, PartSpec
+from sqlguha.task.request import Request
 
 MOST_LITERALS = 200_000
 _LENGTHS = {"antecedent": (1, 3), "condition": (0, 1)}

@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ from sqlguha.errors import InputError, Problem, TaskError, suggest
 from sqlguha.quantifiers import catalogue
 from sqlguha.task import fitting
 from sqlguha.task.model import Spec, Task
-from sqlguha.task.question import Question
+from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings, lay_over, path_of
 from sqlguha.task.values import spelt
 
@@ -25,41 +24,6 @@ _AT_THE_TOP = "It belongs at the top of the task, above the first [table]."
 _TOP_LINES = ("procedure", "missing", "keep", "correction", "drop_idle_categories", "counting")
 _OPEN_TABLES = ("quantifiers", "attributes")
 """They take keys of any name, so a line that strays into them shows only by its value."""
-
-
-@dataclass
-class Request:
-    """A task on its way to a run. Its faulty keys are set aside, so the rest can be checked too."""
-
-    task: Task
-    name: str = "the task"
-    folder: Path = Path()
-    """What the task's paths are relative to."""
-    problems: list[Problem] = field(default_factory=list)
-    given: Any = None
-    """The source, if it is a Python object."""
-    replaced: bool = False
-    """The caller gave a source in place of the task's, so keys for another kind of source lapse."""
-    caller_keys: frozenset[str] = frozenset()
-    """The keys of `[source]` that the caller gave beside the task. These never lapse."""
-    settings: Settings = field(default_factory=dict)
-    """What the caller laid over the task."""
-    question: Question | None = None
-    """Set if the user gave no task, and one is drawn up from the data."""
-    weakened: bool = False
-    """The task came with a correction for many tests, and the caller's settings took it away."""
-    stored_texts: set[str] | None = None
-    """Set if the attributes are a stored run's: those that were text then, and so stay text."""
-    reading: dict[str, Any] = field(default_factory=dict)
-    """How a stored run's source was read, if this is to be read in the same way."""
-
-    def failed(self, key: str) -> bool:
-        """Whether something at or under the key was set aside."""
-        return any(re.match(rf"{re.escape(key)}($|[.[])", p.key) for p in self.problems)
-
-    def check(self) -> None:
-        if self.problems:
-            raise TaskError(self.problems, self.name)
 
 
 def load(

@@ -308,6 +308,16 @@ class Task(Spec):
         names = {"table.rows": self.table.rows, "table.columns": self.table.columns}
         return names if self.kind.table == "table" else {}
 
+    def measured(self) -> list[tuple[str, str]]:
+        """The columns whose values it needs, and not their categories; each after its key."""
+        sides = "xy" if self.procedure == "correl" else ""
+        return [(f"correlation.{s}", name) for s in sides for name in getattr(self.correlation, s)]
+
+    def least_item_count(self, rows: int, wildcards: set[str], blanks: bool) -> int:
+        from sqlguha.task.fitting import least_count
+
+        return least_count(self, rows, wildcards, blanks)
+
     def cedent(self, role: str) -> CedentSpec:
         cedent: CedentSpec = getattr(self, role)
         return cedent

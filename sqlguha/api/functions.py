@@ -1,0 +1,190 @@
+"""The functions that users call. Each command of the command line is one of them, or of `Store`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from sqlguha.api.run import Run
+from sqlguha.engines.local import Engine
+from sqlguha.errors import InputError, SqlguhaError, suggest
+from sqlguha.pipeline.advising import advised
+from sqlguha.pipeline.drawing import drawn_request, with_last_column
+from sqlguha.pipeline.mining import unstarted
+from sqlguha.pipeline.preparing import NO_TASK, Preparation, request_of
+from sqlguha.progress import LimitReached, Progress
+from sqlguha.results.commands import rerun
+from sqlguha.results.draft import draft
+from sqlguha.results.explanation import Explanation, explanation
+from sqlguha.store import files, targets
+from sqlguha.store.reader import Reader
+from sqlguha.store.record import Record
+from sqlguha.task.kinds import KINDS
+from sqlguha.task.loading import TaskLike
+from sqlguha.task.model import Task
+from sqlguha.task.question import Name, Question, TargetLike
+from sqlguha.task.request import Request
+from sqlguha.task.settings import Settings
+
+if TYPE_CHECKING:
+    from sqlguha.store.server import Server
+
+StoreName = str | os.PathLike[str]
+_DATA_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".json", ".jsonl", ".xlsx", ".xls", ".ods"}
+
+
+def mine(
+    task: TaskLike | object | None = None,
+    *,
+    source: Any = None,
+    target: TargetLike | None = None,
+    exclude: Name | Sequence[Name] | None = None,
+    settings: Settings | None = None,
+    store: StoreName | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Find every true rule of a task.
+
+    Args:
+        task: The path of a task file, a dict of the same shape, or a `Task`. Or else a source,
+            for which a task is drawn up.
+        source: Replaces the task's source: a path, a list of paths, a URL, a pandas, Polars or
+            Arrow frame, a DuckDB relation or connection, an SQLAlchemy Engine, a Spark
+            DataFrame or session, a list of baskets, or a dict of `[source]` keys.
+        target: In place of a task, the column or item to find rules for, or several, or
+            `{"y": "yes"}` for one category. Thresholds follow from the data. Baskets need none.
+        exclude: With no task, the columns or items to leave out.
+        settings: Changes to the task, such as `{"quantifiers.base": 20}`.
+        store: The DuckDB file or the URL to add the run to. Without one, it lives in memory.
+        threads: Replaces the task's `limits.threads`.
+        progress: Called now and then with the stage and the share of it done, or None.
+    """
+    question = Question.of(target, exclude, settings)
+    if source is None and _is_source(task, question):
+        source, task = task, None
+    if task is None and source is None:
+        raise InputError(NO_TASK)
+    place = None if store is None else targets.locate(store)
+    request = request_of(cast("TaskLike | None", task), source, question, threads)
+    return _run(Preparation(progress, place, mining=True), request, (), place)
+
+
+def _is_source(first: object, question: Question) -> bool:
+    """Whether the first argument of `mine` is data, and not a task."""
+    if isinstance(first, Mapping):
+        return bool(first.keys() & {"path", "url", "query"})
+    if isinstance(first, str | os.PathLike):
+        suffix = Path(first).suffix.lower()
+        asks = bool(question.targets or question.excluded)
+        return suffix in _DATA_SUFFIXES or (asks and suffix != ".toml")
+    return first is not None and not isinstance(first, Task)
+
+
+def mine_all(
+    tasks: Iterable[TaskLike],
+    *,
+    source: Any = None,
+    settings: Settings | None = None,
+    store: StoreName | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Run | SqlguhaError]:
+    """Mine tasks in turn, yielding each one's run or else its error. The options are `mine`'s.
+
+    Tasks that follow each other on the same source share the work of reading it.
+    """
+    place = None if store is None else targets.locate(store)
+    if isinstance(tasks, str | os.PathLike | Mapping | Task):
+        raise InputError('mine_all takes a list of tasks, as in mine_all(["a.toml", "b.toml"]).')
+    question = Question.of(None, None, settings)
+    requests: list[Request | SqlguhaError] = []
+    for task in tasks:
+        try:
+            requests.append(request_of(task, source, question, threads))
+        except SqlguhaError as error:
+            requests.append(error)
+    with closing(Preparation(progress, place, mining=True)) as preparation:
+        for number, request in enumerate(requests, 1):
+            outcome: Run | SqlguhaError
+            try:
+                if isinstance(request, SqlguhaError):
+                    raise request
+                later = [other for other in requests[number:] if isinstance(other, Request)]
+                outcome = _run(preparation, request, later, place)
+            except SqlguhaError as error:
+                outcome = error
+            yield outcome
+
+
+def _run(
+    preparation: Preparation,
+    request: Request,
+    later: Sequence[Request],
+    place: "Path | Server | None",
+) -> Run:
+    def stored(engine: Engine, record: Record) -> Run:
+        if place is None:
+            return Run(record, 1, None, request.given)
+        preparation.watch.stage("storing")
+        return Run(record, targets.save(engine, place, record), targets.label(place), request.given)
+
+    try:
+        with preparation.job(request, later) as job:
+            record, hints = advised(job, job.mine())
+            store = None if place is None else targets.label(place)
+            commands = [f"{purpose}: {rerun(job.request, store, more)}" for purpose, more in hints]
+            record = replace(record, hints=commands)
+            job.data.source.close()  # the store may be in the same database
+            return stored(job.engine, record)
+    except LimitReached as limit:
+        request.check()
+        with Engine() as engine:
+            return stored(engine, unstarted(request, preparation.watch, str(limit)))
+
+
+def explain(
+    task: TaskLike,
+    *,
+    source: Any = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Explanation:
+    """Check a task against its data, and estimate its cost, without mining."""
+    request = request_of(task, source, Question.of(None, None, settings))
+    with Preparation(progress).job(request) as job:
+        return explanation(job)
+
+
+def init(
+    source: Any,
+    *,
+    target: TargetLike | None = None,
+    exclude: Name | Sequence[Name] | None = None,
+    settings: Settings | None = None,
+    procedure: str = "4ft",
+    progress: Progress | None = None,
+) -> str:
+    """The text of a commented task file, drafted from the data. The options are `mine`'s."""
+    if not isinstance(procedure, str) or procedure not in KINDS:
+        raise InputError(f"There is no procedure {procedure!r}. {suggest(str(procedure), KINDS)}")
+    question = Question.of(target, exclude, settings)
+    question = replace(question, settings={"procedure": procedure, **question.settings})
+    opening = request_of(None, source, question)
+    with Preparation(progress).data(opening) as (_, data):
+        assert opening.question
+        opening.question = with_last_column(opening.question, data)
+        request = drawn_request(opening, data)
+        request.check()
+        return draft(request.task, data)
+
+
+def delete(*runs: int, store: StoreName = "rules.duckdb") -> None:
+    """Remove runs from a store: all of them, or, if one is not there, none."""
+    with Reader(store) as opened:
+        found = [opened.resolve(run)[0] for run in runs]
+    if found:
+        place = targets.locate(store)
+        files.delete(place, found) if isinstance(place, Path) else place.delete(found)

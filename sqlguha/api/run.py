@@ -1,0 +1,108 @@
+"""The result of mining one task."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from sqlguha.api.store import File, Store
+from sqlguha.engines.local import Relation
+from sqlguha.errors import InputError
+from sqlguha.render.formats import shown, table_lines
+from sqlguha.render.pages import render
+from sqlguha.results.summary import best_rules, notes_of, summary
+from sqlguha.store.record import Record
+from sqlguha.store.why import Why
+
+if TYPE_CHECKING:
+    import pandas
+
+    from sqlguha.results.checking import Check
+    from sqlguha.results.showing import Shown
+
+
+class Run:
+    """Its queries see the store's views with this run alone, and never hold the store's file."""
+
+    def __init__(self, record: Record, run_id: int, store: str | None, data: Any = None) -> None:
+        """`data` is the source, if that was a Python object."""
+        self._record, self._data = record, data
+        self.run_id = run_id
+        self.store = store
+        self.status = record.status
+        """`complete`, or `incomplete` if a limit stopped the search."""
+        self.row_count = record.row_count
+        self.candidate_count = record.candidate_count
+        self.stopped_at = record.stopped_at
+        self.seconds = record.seconds
+        self.notes = notes_of(record)
+
+    @cached_property
+    def _views(self) -> Store:
+        return Store.in_memory(self._record, self.run_id)
+
+    def __len__(self) -> int:
+        return len(self._record.rules)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run_id}: {len(self):,} rules, {self.status}>"
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def summary(self) -> str:
+        """What the command line prints."""
+        lines, columns, rows = summary(self._record, self.run_id, self.store)
+        return "\n".join([*lines, *(table_lines(columns, rows) if rows else ())])
+
+    def _repr_html_(self) -> str:
+        lines, columns, rows = summary(self._record, self.run_id, self.store)
+        return render("run.html", lines=lines, columns=columns, rows=[map(shown, r) for r in rows])
+
+    def show(self, rule_id: str, *, source: Any = None, rows: int = 5) -> "Shown":
+        """One rule in words, with its table and some of its rows."""
+        return self._views.show(rule_id, source=self._data if source is None else source, rows=rows)
+
+    def query(self, rule_id: str, *, source: Any = None) -> str:
+        """SQL, in the source's own dialect, that returns a rule's counts."""
+        return self._views.query(rule_id, source=self._data if source is None else source)
+
+    def check(self, source: Any, *, strict: bool = False) -> "Check":
+        """Judge the rules on other rows; `strict` is as in `Store.check`."""
+        return self._views.check(source, strict=strict)
+
+    def apply(self, source: Any, **options: Any) -> Relation:
+        """Which rules fire for each row; the options are those of `Store.apply`."""
+        return self._views.apply(source, **options)
+
+    def export(self, file: File, **options: Any) -> None:
+        """The options are those of `Store.export`."""
+        self._views.export(file, **options)
+
+    def report(self, file: File, **options: Any) -> None:
+        """The options are those of `Store.report`."""
+        self._views.report(file, **options)
+
+    def sql(self, query: str) -> Relation:
+        """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
+        return self._views.sql(query)
+
+    def rules(
+        self, *, where: str | None = None, by: str | None = None, limit: int | None = None
+    ) -> Relation:
+        """The rules, strongest first: by `by`, or else as the run itself ranked them."""
+        return self._views.rules(where=where, by=by, limit=limit)
+
+    def best(self, count: int = 10) -> Relation:
+        """A few strong rules, without near-copies of each other."""
+        if not isinstance(count, Integral):
+            raise InputError("best takes a whole number of rules, as in best(10).")
+        return best_rules(self._record, self.run_id, count)
+
+    def why(self, rule: str) -> Why:
+        """How a rule, given by its text or its id, follows from the prime rules."""
+        return self._views.why(rule)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """All the rules, in the order of `rules()`."""
+        frame: pandas.DataFrame = self.rules().df()
+        return frame

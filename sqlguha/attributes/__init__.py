@@ -1,0 +1,1 @@
+"""From the values of columns to categories, and from baskets to items."""

@@ -1,0 +1,1 @@
+"""Rows as small integer codes: the form in which they are counted."""

@@ -1,1 +1,0 @@
-"""DuckDB connections and SQL spelling."""

@@ -1,0 +1,1 @@
+"""DuckDB and the other databases: connection, spelling and abilities."""

@@ -1,0 +1,1 @@
+"""The searches that procedures are made of: which cedents to grow, and how to judge them."""

@@ -1,0 +1,24 @@
+"""Opening a task's source in a scratch database."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from sqlguha.engines.local import Engine
+from sqlguha.errors import TaskError
+from sqlguha.sources.base import Source
+from sqlguha.sources.opening import open_source
+from sqlguha.task.request import Request
+
+
+@contextmanager
+def reading(request: Request) -> Iterator[tuple[Engine, Source]]:
+    """A fault in the task, here or in the block, is raised together with those found before."""
+    try:
+        with Engine(request.task.limits.memory, request.task.limits.threads) as engine:
+            lost = not request.task.source.given("path", "url", "query") and request.given is None
+            if request.failed("source" if lost else "source.basket"):
+                request.check()
+            with closing(open_source(engine, request)) as source:
+                yield engine, source
+    except TaskError as error:
+        raise TaskError([*request.problems, *error.problems], request.name) from None

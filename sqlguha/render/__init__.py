@@ -1,0 +1,1 @@
+"""Words, tables, pictures and files, made from plain values."""

@@ -1,0 +1,11 @@
+"""HTML, from templates that escape all that they are given."""
+
+from typing import Any
+
+
+def render(template: str, **values: Any) -> str:
+    import jinja2
+
+    loader = jinja2.PackageLoader("sqlguha.render")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    return environment.get_template(template).render(**values)

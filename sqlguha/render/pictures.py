@@ -1,0 +1,185 @@
+"""A rule's picture, as a Vega-Lite chart: drawn here for a file, and by the browser in a report."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlguha.errors import InputError
+from sqlguha.render.files import File, output_path, replacing
+from sqlguha.render.formats import printable
+
+_BLUE, _GREY, _ORANGE = "#2a6fb0", "#cfd6dd", "#e08a2e"
+_ROW = {"field": "row", "type": "nominal", "sort": None, "title": None, "axis": {"labelLimit": 260}}
+_COLUMN = {"field": "column", "type": "nominal", "sort": None, "title": None}
+_TIPS = [{"field": "row"}, {"field": "column"}, {"field": "count", "format": ","}]
+_SHARES = [
+    {"joinaggregate": [{"op": "sum", "field": "count", "as": "total"}], "groupby": ["part", "row"]},
+    {"calculate": "datum.total ? datum.count / datum.total : 0", "as": "share"},
+]
+_SHARE = {
+    "field": "share",
+    "type": "quantitative",
+    "axis": {"format": "%"},
+    "title": "Share",
+}
+_LEGEND = {"orient": "top", "labelLimit": 300}
+CHARTS: dict[str, dict[str, Any]] = {
+    "fourfold": {
+        "width": 380,
+        "height": {"step": 44},
+        "transform": [*_SHARES, {"calculate": "datum.place % 2 ? 1 : 0", "as": "end"}],
+        "encoding": {"y": _ROW, "tooltip": _TIPS},
+        "layer": [
+            {
+                "mark": "bar",
+                "encoding": {
+                    "x": _SHARE | {"scale": {"domain": [0, 1]}},
+                    "color": _COLUMN | {"scale": {"range": [_ORANGE, _GREY]}, "legend": _LEGEND},
+                    "order": {"field": "place"},
+                },
+            },
+            {
+                "mark": {
+                    "type": "text",
+                    "align": {"expr": "datum.end ? 'right' : 'left'"},
+                    "dx": {"expr": "datum.end ? -5 : 5"},
+                },
+                "encoding": {
+                    "x": {"field": "end", "type": "quantitative"},
+                    "text": {"field": "count", "format": ","},
+                },
+            },
+        ],
+    },
+    "histogram": {
+        "width": 440,
+        "height": 200,
+        "transform": _SHARES,
+        "mark": "bar",
+        "encoding": {
+            "x": _COLUMN | {"axis": {"labelAngle": -30}},
+            "xOffset": {"field": "row", "sort": None},
+            "y": _SHARE,
+            "color": _ROW | {"scale": {"range": [_BLUE, _GREY]}, "legend": _LEGEND},
+            "tooltip": _TIPS,
+        },
+    },
+    "table": {
+        "transform": _SHARES,
+        "facet": {"field": "part", "sort": None, "title": None},
+        "spec": {
+            "width": {"step": 52},
+            "height": {"step": 26},
+            "encoding": {"x": _COLUMN | {"axis": {"labelAngle": -30}}, "y": _ROW},
+            "layer": [
+                {
+                    "mark": "rect",
+                    "encoding": {
+                        "color": {
+                            "field": "share",
+                            "type": "quantitative",
+                            "title": "Share of its row",
+                            "legend": {"format": "%"},
+                            "scale": {"domain": [0, 1], "range": ["#f4f8fc", "#6aa5d8"]},
+                        }
+                    },
+                },
+                {"mark": "text", "encoding": {"text": {"field": "count", "format": ","}}},
+            ],
+        },
+    },
+    "correlation": {
+        "width": 380,
+        "height": {"step": 44},
+        "mark": {"type": "bar", "color": _BLUE},
+        "encoding": {
+            "y": _ROW,
+            "x": {
+                "field": "count",
+                "type": "quantitative",
+                "scale": {"domain": [-1, 1]},
+                "title": "Rank correlation",
+            },
+        },
+    },
+}
+FIELDS = ("part", "row", "column", "count", "place")
+_CAPTION_WIDTH = 100
+
+Count = tuple[int, str, str | None, int]
+"""A cell of a histogram or table: its side, its category, its column's category, and its rows."""
+
+
+class Picture(NamedTuple):
+    chart: str
+    cells: list[tuple[Any, ...]]
+    """Each has the `FIELDS`."""
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        rows: dict[str, list[Any]] = {}
+        for part, row, _, count, _ in self.cells:
+            rows.setdefault(f"{part}: {row}" if part else row, []).append(count)
+        columns = list(dict.fromkeys(column for _, _, column, *_ in self.cells))
+        return ["", *columns], [[name, *counts] for name, counts in rows.items()]
+
+
+def _numbered(chart: str, cells: Sequence[tuple[Any, ...]]) -> Picture:
+    return Picture(chart, [(*cell, place) for place, cell in enumerate(cells)])
+
+
+def of_fourfolds(tables: Mapping[str, Sequence[int]], unit: str) -> Picture:
+    """Each table has its a, b, c and d. One that stands alone needs no name."""
+    cells = []
+    for name, (a, b, c, d) in tables.items():
+        for group, holds, fails in (f"{unit}s that meet “if”", a, b), (f"other {unit}s", c, d):
+            label = f"{name}: {group}" if name else group
+            cells += [("", label, "“then” holds", holds), ("", label, "it does not", fails)]
+    return _numbered("fourfold", cells)
+
+
+def of_histograms(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
+    cells = [("", sides[side - 1], category, n) for side, category, _, n in counts]
+    return _numbered("histogram", cells)
+
+
+def of_tables(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
+    cells = [(sides[side - 1], down, across, n) for side, down, across, n in counts]
+    return _numbered("table", cells)
+
+
+def of_correlation(x: str, y: str, coefficient: float) -> Picture:
+    return _numbered("correlation", [("", f"{x} and {y}", "coefficient", coefficient)])
+
+
+def svg(picture: Picture, title: str, caption: Sequence[str]) -> str:
+    """The `caption` has the sentences without which the picture could mislead."""
+    import vl_convert
+
+    cells = ([printable(x) if isinstance(x, str) else x for x in cell] for cell in picture.cells)
+    values = [dict(zip(FIELDS, cell, strict=True)) for cell in cells]
+    lines = [line for text in caption for line in textwrap.wrap(printable(text), _CAPTION_WIDTH)]
+    heading = {
+        "text": printable(title),
+        "subtitle": lines,
+        "anchor": "start",
+        "fontSize": 12,
+        "subtitleFontSize": 11,
+    }
+    chart = CHARTS[picture.chart] | {"data": {"values": values}, "title": heading}
+    return vl_convert.vegalite_to_svg(chart)
+
+
+def save(picture: Picture, title: str, caption: Sequence[str], file: File) -> None:
+    import vl_convert
+
+    suffix = output_path(file).suffix.lower()
+    if suffix not in (".png", ".svg", ".pdf"):
+        raise InputError(f"Cannot draw to {file}. Give a name that ends in .png, .svg or .pdf.")
+    drawn = svg(picture, title, caption)
+    with replacing(file) as draft:
+        if suffix == ".svg":
+            draft.write_text(drawn, "utf-8")
+        elif suffix == ".png":
+            draft.write_bytes(vl_convert.svg_to_png(drawn, 2))
+        else:
+            draft.write_bytes(vl_convert.svg_to_pdf(drawn))

@@ -1,1 +1,0 @@
-"""Text for people: summaries, explanations, drafted tasks and tables."""

@@ -1,0 +1,193 @@
+"""One rule in full: in words, with its table, its literals' parts in it, and its rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from sqlguha.counting.coverage import SUBJECT
+from sqlguha.errors import SqlguhaError
+from sqlguha.render import pictures, words
+from sqlguha.render.files import File
+from sqlguha.render.formats import printable, shown, table_lines
+from sqlguha.render.words import Cedents
+from sqlguha.results import sentences
+from sqlguha.results.accounts import CASES, Account
+from sqlguha.results.predicates import Predicates
+from sqlguha.results.queries import sides
+from sqlguha.results.reopening import reopened
+
+_OBSERVED = ("support", "confidence", "lift")
+
+
+class Rows(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Shown:
+    rule_id: str
+    words: str
+    chance: str
+    """How far chance is ruled out."""
+    figures: dict[str, Any]
+    """Its row in the procedure's view: under `secured` or `optimistic`, a worst or best case."""
+    picture: pictures.Picture
+    intervals: list[tuple[float, float]]
+    """For each four-fold table, the 95% confidence interval of its observed confidence."""
+    _account: Account = field(repr=False, compare=False)
+    contributions: Rows | None = None
+    examples: Rows | None = None
+    counterexamples: Rows | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def plot(self, file: File) -> None:
+        """Draw it to a PNG, SVG or PDF file."""
+        pictures.save(self.picture, self.figures["rule"], [self.words, self.chance], file)
+
+    def _repr_svg_(self) -> str:
+        return pictures.svg(self.picture, self.figures["rule"], [self.words, self.chance])
+
+    def __str__(self) -> str:
+        lines = [printable(f"{self.rule_id}: {self.figures['rule']}"), ""]
+        lines += [printable(self.words), self.chance, ""]
+        lines += table_lines(*self.picture.table())
+        lines += self._interval_lines()
+        lines += _measure_lines(self._account)
+        parts = self.contributions, self.examples, self.counterexamples
+        for heading, part in zip(_headings(self._account), parts, strict=True):
+            if part:
+                lines += ["", printable(heading)]
+                lines += table_lines(*part) if part.rows else ["None."]
+        lines += [f"- {printable(note)}" for note in self.notes]
+        return "\n".join(lines)
+
+    def _interval_lines(self) -> Iterator[str]:
+        for number, (low, high) in enumerate(self.intervals, 1):
+            name = "95% confidence interval"
+            if len(self.intervals) > 1:
+                name += f" of table {number}"
+            if self._account.filled_in:
+                name += " of the observed share"
+            yield f"{name}: {words.percent(low)} to {words.percent(high)}."
+
+
+def _measure_lines(rule: Account) -> list[str]:
+    def listed(size: int, figures: dict[str, Any]) -> str:
+        measures = [f"rows {size:,}"]
+        for name, value in figures.items():
+            if isinstance(value, float):
+                measures.append(f"{name} {value:.3g}" if value else f"{name} {shown(value, name)}")
+        return ", ".join(measures)
+
+    if not rule.filled_in:
+        return [listed(rule.size, rule.row)]
+    observed = {name: getattr(rule.tables[0], name) for name in _OBSERVED}
+    case = CASES[rule.run.missing].capitalize()
+    return [
+        f"Observed: {listed(rule.size, observed)}",
+        f"{case}, as stored: {listed(rule.filled_in.group, rule.row)}",
+    ]
+
+
+def _headings(rule: Account) -> tuple[str, str, str]:
+    """Of the contributions, the examples and the counterexamples."""
+    rows = f"{rule.unit}s"
+    counted = f"the source's {rows}"
+    if limits := sentences.blanks_left_out(rule):
+        counted += f" where {' and where '.join(limits)}"
+    if rule.run.holdout_rows:
+        counted += ", holdout included"
+    if len(rule.tables) > 1:
+        return (
+            f"What each literal contributes to table 1, on {counted}:",
+            f"{rows.capitalize()} that bear table 1 out:",
+            "Counterexamples to table 1:",
+        )
+    if rule.tables:
+        examples = f"{rows.capitalize()} that bear it out:"
+    elif "first_set" in rule.cedents:
+        examples = f"Some {rows} of its first set:"
+    else:
+        examples = f"Some of its {rows}:"
+    return f"What each literal contributes, on {counted}:", examples, "Counterexamples:"
+
+
+def stored_parts(rule: Account) -> Shown:
+    return Shown(
+        rule_id=rule.row["rule_id"],
+        words=sentences.sentence(rule),
+        chance=sentences.chance(rule),
+        figures=rule.row,
+        picture=rule.picture,
+        intervals=[words.wilson(table.a, table.group) for table in rule.tables],
+        _account=rule,
+    )
+
+
+def with_rows(rule: Account, source: Any, count: int) -> Shown:
+    """With what needs the source. If the run's own is out of reach, a note says so."""
+    stored = stored_parts(rule)
+    run = rule.run
+    try:
+        with reopened(run, run.names_in(), source) as (engine, opened, request):
+            predicates = Predicates.of(run, engine, opened, request, rows=True)
+            holds, fails = _group(predicates, rule.cedents)
+            examples = _rows(predicates, holds, count)
+            if not rule.tables:
+                return replace(stored, examples=examples)
+            return replace(
+                stored,
+                examples=examples,
+                counterexamples=_rows(predicates, fails, count),
+                contributions=_contributions(predicates, rule.cedents),
+            )
+    except SqlguhaError as error:
+        if source is not None:
+            raise
+        cause = " ".join(str(error).split())
+        note = f"To see its {rule.unit}s, give the source with --source. {cause}"
+        return replace(stored, notes=[note])
+
+
+def _group(predicates: Predicates, cedents: Cedents) -> tuple[str, str]:
+    """SQL for the rows of the cells a and b of a rule's first table."""
+    table = sides(predicates, cedents)[0]
+    about = f"{table['condition']} and {table['antecedent']}"
+    return f"{about} and {table['succedent']}", f"{about} and not ({table['succedent']})"
+
+
+def _rows(predicates: Predicates, condition: str, count: int) -> Rows:
+    form = predicates.form
+    listed = [*(form.keys[:-1] or form.keys if form else ()), *predicates.shown]
+    columns = ", ".join(one.sql for one in listed)
+    query = f"select {columns} from {predicates.relation()} where {condition} limit {count}"
+    return Rows([one.name for one in listed], predicates.values.rows(query))
+
+
+def _without_each(cedents: Cedents) -> Iterator[tuple[str, Cedents]]:
+    yield "(nothing)", cedents
+    for role, clauses in cedents.items():
+        if role not in SUBJECT:
+            continue
+        for literal in (literal for clause in clauses for literal in clause):
+            rest = ([x for x in clause if x is not literal] for clause in clauses)
+            yield words.of_literal(literal), {**cedents, role: list(filter(None, rest))}
+
+
+def _contributions(predicates: Predicates, cedents: Cedents) -> Rows:
+    variants = dict(_without_each(cedents))
+    counts = [
+        f"count(case when {test} then 1 end)"
+        for variant in variants.values()
+        for test in _group(predicates, variant)
+    ]
+    found = predicates.values.row(f"select {', '.join(counts)} from {predicates.relation()}")
+    sizes = [a + b for a, b in zip(found[::2], found[1::2], strict=True)]
+    shares = [a / size if size else None for a, size in zip(found[::2], sizes, strict=True)]
+    whole = shares[0]
+    rows = []
+    for place, (name, size, share) in enumerate(zip(variants, sizes, shares, strict=True)):
+        gain = whole - share if place and whole is not None and share is not None else None
+        rows.append((name, size, share, gain))
+    return Rows(["without", "rows", "confidence", "it adds"], rows)

@@ -1,1 +1,0 @@
-"""What is done with stored rules: showing, checking, applying, comparing and publishing them."""

@@ -1,0 +1,128 @@
+"""The manual's examples run, and its reference misses no name."""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import sqlguha
+from sqlguha.cli.app import app
+from sqlguha.quantifiers.catalogue import NAMES
+from sqlguha.store import schema
+from sqlguha.task.model import Spec
+from tests.support.helpers import ROOT, cli
+
+PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+ALIAS = f'sqlguha() {{ "{sys.executable}" -m sqlguha "$@"; }}\n'
+MANUAL = "\n".join(PAGES.values())
+
+
+def blocks(language):
+    return [
+        pytest.param(code, id=f"{page.stem}-{number}")
+        for page, text in PAGES.items()
+        for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+    ]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    cli(tmp_path, "example")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("code", blocks("toml"))
+def test_task(folder, code):
+    task = tomllib.loads(code)
+    if "source" not in task:  # a fragment, to be laid over the example
+        task = tomllib.loads(Path("loans.toml").read_text("utf-8")) | task
+    assert len(sqlguha.mine(task)) > 0
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python(folder, code, capsys):
+    exec(code, {})
+    assert "⇒" in capsys.readouterr().out
+
+
+def test_the_concepts_page_shows_what_it_computes(folder):
+    [plants] = blocks("csv")
+    Path("plants.csv").write_text(plants.values[0])
+    page = str(ROOT / "docs/concepts.md")
+    outcome = doctest.testfile(page, module_relative=False, encoding="utf-8")
+    assert (outcome.failed, outcome.attempted > 10) == (0, True)
+
+
+@pytest.mark.parametrize("code", blocks("sql"))
+def test_query(folder, code):
+    assert sqlguha.mine("loans.toml").sql(code).fetchall()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize("code", [b for b in blocks("sh") if b.values[0].startswith("sqlguha")])
+def test_commands(folder, code):
+    cli(folder, "mine", "loans.toml")
+    done = subprocess.run(["sh", "-ec", ALIAS + code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_tutorial(tmp_path):
+    steps = "".join(block.values[0] for block in blocks("shell"))
+    options = {"capture_output": True, "text": True, "cwd": tmp_path}
+    done = subprocess.run(["sh", "-ec", ALIAS + steps], check=False, **options)
+    assert done.returncode == 0, done.stderr
+    for sign in "Only the best 5", "Counterexamples:", "Run 2 on 1,000 rows of next.csv":
+        assert sign in done.stdout
+    assert "purpose is debts" in (tmp_path / "demo/loans.html").read_text("utf-8")
+
+
+def test_the_postgresql_how_to(folder, postgresql_engine):
+    steps = re.findall(r"```(psql|bash)\n(.*?)```", PAGES[ROOT / "docs/postgresql.md"], re.DOTALL)
+    url = postgresql_engine.admin_url.replace("+psycopg", "")
+    programs = {"psql": ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url], "bash": ["sh", "-e"]}
+    for language, code in steps:
+        code = ALIAS + code if language == "bash" else code
+        options = {"capture_output": True, "text": True, "env": os.environ | {"BANK": url}}
+        done = subprocess.run(programs[language], input=code, check=False, **options)
+        assert done.returncode == 0, done.stderr
+    found = [line.split("|")[0] for line in done.stdout.splitlines()]
+    query = f"select distinct purpose, status from loans where loan_id in ({', '.join(found)})"
+    assert (len(found), postgresql_engine.run(query)) == (5, [("debts", "C")])
+
+
+def test_the_readme_shows_what_the_example_prints(folder):
+    shown = [line for line in PAGES[ROOT / "README.md"].splitlines() if re.match(r" *\d+  ", line)]
+    assert shown
+    assert set(shown) <= set(cli(folder, "mine", "loans.toml")[1].splitlines())
+
+
+def subclasses(kind):
+    return [found for child in kind.__subclasses__() for found in (child, *subclasses(child))]
+
+
+def test_every_name_is_documented(folder):
+    keys = [key for spec in subclasses(Spec) for key in spec.model_fields]
+    commands = [f"sqlguha {command.callback.__name__}" for command in app.registered_commands]
+    views = sqlguha.mine("loans.toml").sql(
+        "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
+    )
+    names = [*keys, *NAMES, *commands, *schema.ready_made_queries(), *views.df()["view_name"]]
+    assert [name for name in names if not re.search(rf"`\[*{name}\b", MANUAL)] == []
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert anchor in ["", *(re.sub(r"\W+", "-", h.lower()) for h in headings)], (
+                page,
+                anchor,
+            )
