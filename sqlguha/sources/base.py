@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from sqlguha.task.request import Request
 
 
 class Placement(NamedTuple):
+    """Where a database's rows are counted, in it or in a local copy, and why."""
+
     count_in: str
     reason: str
 
@@ -36,9 +38,10 @@ class Source(ABC):
     """Set where there is a choice of where to count."""
 
     def __init__(self, engine: Engine, spec: SourceSpec) -> None:
-        self.engine, self.spec = engine, spec
+        self.engine = engine
+        self.spec = spec
         self.notes: list[str] = []
-        self.reading: dict[str, Any] = {}
+        self.reading: dict[str, object] = {}
         """What was found out about how to read it. A run stores this, as JSON, for new data."""
         self.found = Reading()
         """The part of that which concerns text and baskets."""
@@ -48,8 +51,11 @@ class Source(ABC):
         """The `missing_values` that none of its columns has, if it has looked for them."""
 
     def earlier_reading(self, column: str) -> ColumnReading | None:
-        columns = self.earlier.columns if self.earlier else {}
-        return columns.get(column_finder(columns)(column) or "")
+        """How the stored run read a column, if there is such a run and it had the column."""
+        if self.earlier is None:
+            return None
+        stored_name = column_finder(self.earlier.columns)(column)
+        return self.earlier.columns.get(stored_name or "")
 
     def stays_text(self, column: str) -> bool:
         """Whether the user declares it to be text, or a stored run had it so."""
@@ -78,6 +84,11 @@ class Source(ABC):
 
 
 def as_number(text: str) -> Decimal | None:
+    """The number that a text spells, if it is within the range of a double.
+
+    >>> as_number("-2.50"), as_number("n/a"), as_number("1e999")
+    (Decimal('-2.50'), None, None)
+    """
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -87,20 +98,32 @@ def as_number(text: str) -> Decimal | None:
 
 def where_known(dialect: Dialect, column: Typed, missing: Sequence[str], then: str = "") -> str:
     """SQL for the column, or for `then`, that is NULL for empty text, NaN and the `missing`."""
-    listed: list[Any] = []
+    value = then or column.sql
+    unknown = dialect.own(column, _unknown_values(column, missing)) + dialect.not_a_number(column)
+    if not unknown:
+        return value
+    return f"case when {column.sql} not in ({', '.join(unknown)}) then {value} end"
+
+
+def _unknown_values(column: Typed, missing: Sequence[str]) -> Sequence[str | date | Decimal]:
+    """The values of the column's own type that stand for unknown."""
+    if column.kind == "nested":
+        return []
     if column.kind == "text":
-        listed = ["", *missing] if missing or column.sql_type not in ("BOOLEAN", "TIME") else []
-    elif column.kind in ("date", "timestamp"):
-        for text in missing:
-            with suppress(ValueError):
-                moment = datetime.fromisoformat(text).replace(tzinfo=None)
-                days = [moment.date()] * (moment.time() == time())
-                listed += days if column.kind == "date" else [moment]
-    elif column.kind != "nested":
-        listed = [number for text in missing if (number := as_number(text)) is not None]
-    unknown, value = dialect.own(column, listed) + dialect.not_a_number(column), then or column.sql
-    return (
-        f"case when {column.sql} not in ({', '.join(unknown)}) then {value} end"
-        if unknown
-        else value
-    )
+        is_never_empty = column.sql_type in ("BOOLEAN", "TIME")
+        if is_never_empty and not missing:
+            return []
+        return ["", *missing]
+    if column.kind == "timestamp":
+        return _moments_among(missing)
+    if column.kind == "date":
+        return [moment.date() for moment in _moments_among(missing) if moment.time() == time()]
+    return [number for number in map(as_number, missing) if number is not None]
+
+
+def _moments_among(texts: Sequence[str]) -> list[datetime]:
+    moments = []
+    for text in texts:
+        with suppress(ValueError):
+            moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
+    return moments

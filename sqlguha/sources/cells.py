@@ -1,5 +1,9 @@
 """Giving a type to each column of text, by all of its values and not by a sample.
 
+A column becomes the first of these that all its known values can be read as: numbers, dates, times
+of day or durations, true and false. Otherwise it stays text. If it can be read in two ways, as
+01/02/2024 can, it stays text with a doubt, which reaches the user only if a task needs the column.
+
 New data for a stored run keeps the types that the run had, and the run's spellings wherever its
 own values leave a choice.
 """
@@ -7,6 +11,7 @@ own values leave a choice.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from sqlguha.engines.local import Engine, Session
 from sqlguha.engines.spelling import constant, constants, name
@@ -14,7 +19,7 @@ from sqlguha.errors import listing, plural
 from sqlguha.sources import moments, numerals
 from sqlguha.sources.base import Source, as_number
 from sqlguha.sources.census import (
-    AMONG,
+    MANY_VALUES,
     Cells,
     Column,
     Conversion,
@@ -57,9 +62,19 @@ class Outcome:
     cell: str
     """SQL for its trimmed text."""
     value: Formula
+    """From that text to its typed value."""
     reading: ColumnReading | None = None
     notes: Sequence[str] = ()
     doubt: str | None = None
+
+
+class Published(NamedTuple):
+    """What became known while the table `source` was made."""
+
+    doubts: dict[str, str]
+    """By the name of the column."""
+    recipe: str
+    """A query for `source` that reads the user's files."""
 
 
 class Typist:
@@ -97,7 +112,8 @@ class Typist:
         census = column.census
         earlier = self._source.earlier_reading(title)
         was_number = earlier is not None and earlier.type == "number"
-        if census.amounts == census.total > AMONG or (was_number and census.amounts):
+        all_are_amounts = census.total > MANY_VALUES and census.amounts == census.total
+        if all_are_amounts or (was_number and census.amounts):
             return numerals.without_unit(column)
         return column
 
@@ -105,21 +121,26 @@ class Typist:
         """A column's reading should not depend on which others a task happens to use."""
         if shown := numerals.shown_mark(columns):
             return shown
-        counts = (column.census for column in columns)
-        if not any(c.integers < c.with_point == c.with_comma for c in counts):
+        if not any(map(_fits_either_mark, columns)):
             return None
-        lists = [f"unnest([{constants(x)}]) t (cell)" for x in self._style.first_rows.values() if x]
-        unread = [Cells(texts, "cell", self._spec.missing_values) for texts in lists]
+        unread = [
+            Cells(f"unnest([{constants(texts)}]) t (cell)", "cell", self._spec.missing_values)
+            for texts in self._style.first_rows.values()
+            if texts
+        ]
         return numerals.shown_mark([*columns, *self._engine.each(Column.counted, unread)])
 
     def _marks(self, earlier: ColumnReading | None) -> Marks:
         """The stored decimal mark counts only if the file is written as the run's was."""
-        then, delimiter = self._earlier, self._style.delimiter
-        marks = Marks(self._spec.decimal, None, self._shown_mark, delimiter)
-        stored = (earlier and earlier.decimal) or then.decimal
-        if _differ(then.delimiter, delimiter) or _differ(then.shown_decimal, self._shown_mark):
+        delimiter = self._style.delimiter
+        marks = Marks(given=self._spec.decimal, shown=self._shown_mark, delimiter=delimiter)
+        if _differ(self._earlier.delimiter, delimiter):
             return marks
-        return replace(marks, earlier=stored)
+        if _differ(self._earlier.shown_decimal, self._shown_mark):
+            return marks
+        if earlier and earlier.decimal:
+            return replace(marks, earlier=earlier.decimal)
+        return replace(marks, earlier=self._earlier.decimal)
 
     def _outcome(self, title: str, column: Column) -> Outcome:
         earlier = self._source.earlier_reading(title)
@@ -144,14 +165,16 @@ class Typist:
         return Outcome(_trimmed_if_needed(column), value, conversion.reading, notes)
 
     def _as_text(self, column: Column) -> Outcome:
-        listed = self._spec.missing_values
-        value = partial(unless_listed, listed) if column.census.markers else unchanged
+        value: Formula = unchanged
+        if column.census.markers:
+            value = partial(unless_listed, self._spec.missing_values)
         return Outcome(_trimmed_if_needed(column), value)
 
     def _afresh(self, column: Column, notes: list[str]) -> Conversion | None:
+        """The first type that fits all values, for a column that no stored run has typed."""
         given = self._spec.date_format
-        census = column.census
-        if given and census.with_point == census.total and moments.spells_digits(column, given):
+        all_are_numbers = column.census.with_point == column.census.total
+        if given and all_are_numbers and moments.spells_digits(column, given):
             return moments.as_dates(column, given, None)
         if numbers := numerals.as_numbers(column, self._marks(None)):
             codes = numerals.codes_among(column, numbers)
@@ -208,53 +231,74 @@ class Typist:
             return max(counts, key=counts.__getitem__).fits
         if earlier.type == "truth":
             return is_truth
-        return max((moments.is_time, moments.is_duration), key=lambda fit: column.count(fit("v")))
+        times = column.count(moments.is_time("v"))
+        durations = column.count(moments.is_duration("v"))
+        return moments.is_time if times >= durations else moments.is_duration
 
     def _record(self, outcomes: Mapping[str, Outcome]) -> None:
-        found = self._source.found
-        found.decimal = self._spec.decimal or self._shown_mark
-        found.shown_decimal = self._shown_mark
-        found.date_format = self._spec.date_format
+        reading = self._source.found
+        reading.decimal = self._spec.decimal or self._shown_mark
+        reading.shown_decimal = self._shown_mark
+        reading.date_format = self._spec.date_format
         for title, outcome in outcomes.items():
             if outcome.reading:
-                found.columns[title] = outcome.reading
+                reading.columns[title] = outcome.reading
             self._source.notes += [f"{title} — {note}" for note in outcome.notes]
 
 
 def publish_typed(
     source: Source, columns: Sequence[str], kept: Collection[str], style: Style, origin: str
-) -> tuple[dict[str, str], str]:
-    """Turn the table `cells` into `source`. `origin` reads the same cells from the user's files.
+) -> Published:
+    """Turn the table `cells`, whose columns are t0, t1 and so on, into the table `source`.
 
-    The `kept` columns keep their type. Returns the doubts about columns, and a query for `source`
-    that reads the user's files.
+    The `kept` columns keep their type. `origin` is a query for the same cells in the user's files.
     """
-    engine, spec = source.engine, source.spec
+    engine = source.engine
+    missing_values = source.spec.missing_values
     types = engine.types("from cells")
     cell_of = {column: f"t{number}" for number, column in enumerate(columns)}
     texts = {column: cell for column, cell in cell_of.items() if types[cell].id == "varchar"}
-    untyped = {c: cell for c, cell in texts.items() if c not in kept and not source.stays_text(c)}
+    untyped = {
+        column: cell
+        for column, cell in texts.items()
+        if column not in kept and not source.stays_text(column)
+    }
     outcomes = Typist(source, style).outcomes("cells", untyped)
-    selected, bare = [], []
+    trimmed_cells = []
+    typed_values = []
     for column, cell in cell_of.items():
         if column in outcomes:
             outcome = outcomes[column]
         elif column in texts:
-            outcome = Outcome(trimmed(cell), partial(unless_listed, spec.missing_values))
+            outcome = Outcome(trimmed(cell), partial(unless_listed, missing_values))
         else:
             outcome = Outcome(cell, unchanged)
-        selected.append(f"{outcome.value(cell)} as {name(column)}")
-        bare.append(f"{outcome.cell} as {cell}")
+        trimmed_cells.append(f"{outcome.cell} as {cell}")
+        typed_values.append(f"{outcome.value(cell)} as {name(column)}")
     _note_idle_settings(source)
-    source.unmet = _unmet(engine, list(texts.values()), spec.missing_values)
-    query = f"select {', '.join(selected)} from (select {', '.join(bare)} from "
-    engine.run(f"create table source as {query}cells); drop table cells")
-    doubts = {column: outcome.doubt for column, outcome in outcomes.items() if outcome.doubt}
-    return doubts, f"{query}({origin}))"
+    source.unmet = _unmet(engine, list(texts.values()), missing_values)
+
+    def typed_from(relation: str) -> str:
+        inner = f"select {', '.join(trimmed_cells)} from {relation}"
+        return f"select {', '.join(typed_values)} from ({inner})"
+
+    engine.run(f"create table source as {typed_from('cells')}; drop table cells")
+    return Published(doubts_of(outcomes), typed_from(f"({origin})"))
+
+
+def doubts_of(outcomes: Mapping[str, Outcome]) -> dict[str, str]:
+    return {column: outcome.doubt for column, outcome in outcomes.items() if outcome.doubt}
 
 
 def unless_listed(missing_values: Sequence[str], cell: str) -> str:
+    """SQL for a cell, or NULL if it is empty or one of the missing values."""
     return f"case when {cell} not in ({constants(['', *missing_values])}) then {cell} end"
+
+
+def _fits_either_mark(column: Column) -> bool:
+    """Whether it has numbers such as 1,234, and nothing that says what their mark means."""
+    census = column.census
+    return census.with_point == census.with_comma and census.with_point > census.integers
 
 
 def _differ(then: str | None, now: str | None) -> bool:
@@ -268,7 +312,9 @@ def _of_known(value: Formula, cells: Cells, text: str) -> str:
 def _trimmed_if_needed(column: Column) -> str:
     if column.census.tabbed:
         return trimmed(column.cells.sql)
-    return f"trim({column.cells.sql})" if column.census.padded else column.cells.sql
+    if column.census.padded:
+        return f"trim({column.cells.sql})"
+    return column.cells.sql
 
 
 def _as_truths(column: Column) -> Conversion | None:
@@ -295,13 +341,14 @@ def _remedy(earlier: ColumnReading) -> str:
 
 
 def _note_idle_settings(source: Source) -> None:
-    spec, readings = source.spec, source.found.columns.values()
+    spec = source.spec
+    readings = source.found.columns.values()
     if spec.decimal and all(reading.decimal is None for reading in readings):
         source.notes.append(
             f"decimal = {spec.decimal!r} changed nothing: no column that was read has numbers "
             "with that decimal mark."
         )
-    if spec.date_format and all(one.date_format != spec.date_format for one in readings):
+    if spec.date_format and all(reading.date_format != spec.date_format for reading in readings):
         source.notes.append(
             f"date_format = {spec.date_format!r} changed nothing: no column that was read has "
             "all its values in that format."
@@ -311,7 +358,9 @@ def _note_idle_settings(source: Source) -> None:
 def _unmet(session: Session, cells: Sequence[str], missing_values: Sequence[str]) -> set[str]:
     """Those of the missing values that no cell has."""
     unmet = set(missing_values)
-    for value in missing_values if cells else ():
+    if not cells:
+        return unmet
+    for value in missing_values:
         tests = [f"{trimmed(cell)} = {constant(value)}" for cell in cells]
         if (number := as_number(value)) is not None:
             numbers = (f"try_cast(replace({cell}, ',', '.') as double)" for cell in cells)

@@ -1,4 +1,10 @@
-"""The distinct values of a column of text, and which of them are spelt as what."""
+"""The distinct values of a column of text, and which of them are spelt as what.
+
+One query counts how many of the values look like integers, numbers, dates and so on. For a column
+with the cells `1`, `2`, `2`, `3,5` and `NA`, the census has total = 3, integers = 2,
+with_point = 2, with_comma = 3 and markers = 1. Only `with_comma` reaches the total, so the column
+can only be numbers with a decimal comma.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,8 +28,8 @@ UNIT = "[ \u00a0]?[$€£¥%][ \u00a0]?"
 _DIGITS = r"[+-]?\d[\d.,' \x{a0}]*"
 DATELIKE = r"(\d{1,4}[-/. ] ?\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,) ?\d.*"
 _TIMELIKE = r"-?\d+(:\d\d.*|\.\d\d\.\d\d| days?(,? [+-]?\d+:.*)?)"
-STRAYS = 3
-AMONG = 20
+MOST_STRAYS = 3
+MANY_VALUES = 20
 """So few texts among so many numbers or dates are more likely slips than categories."""
 
 
@@ -66,8 +72,11 @@ class Census(NamedTuple):
     """Counts over a column's distinct values, apart from those that are unknown."""
 
     padded: int
+    """Those with spaces at an end."""
     tabbed: int
+    """Those with a tab at an end."""
     markers: int
+    """The spellings of unknown, such as NA. They are in none of the counts below."""
     total: int
     integers: int
     with_point: int
@@ -88,6 +97,7 @@ class Cells:
 
     relation: str
     sql: str
+    """Its text in the relation."""
     missing_values: list[str]
     has_numbers: bool = False
     """The file holds some of its cells as numbers, whose spelling here is our own."""
@@ -114,6 +124,7 @@ class Cells:
         return f"case when {' and '.join(tests)} then {text} end"
 
     def is_number(self, text: str, mark: str) -> str:
+        """SQL for whether a text is a number with that decimal mark."""
         whole = rf"0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{GROUPING[mark]}]\d{{3}}){{1,4}}"
         digits = rf"({whole})([{mark}]\d+)?|[{mark}]\d+"
         spelt = matches(text, rf"(?i)[+-]?(({digits})({_EXPONENT})?|inf(inity)?)")
@@ -130,27 +141,30 @@ class Column:
 
     @classmethod
     def counted(cls, session: Session, cells: Cells) -> Self:
-        counts = [
-            "count_if(raw <> trim(raw))",
-            f"count_if(trim(raw) <> {trimmed('raw')})",
-            "count_if(v is null and raw is not null)",
-            "count(v)",
-        ]
-        tests = [
-            matches("v", _INTEGER),
-            cells.is_number("v", "."),
-            cells.is_number("v", ","),
-            matches("v", DATELIKE),
-            is_truth("v"),
-            matches("v", _TIMELIKE),
-            matches("v", f"-?{UNIT}{_DIGITS}|{_DIGITS}{UNIT}"),
-            "ends_with(v, '.10')",
-        ]
-        counts += [f"count_if({test})" for test in tests]
-        found = session.row(f"select {', '.join(counts)} from ({cells.distinct})")
-        return cls(session, cells, Census(*(count or 0 for count in found)))
+        """Take the census of some cells."""
+        counts = {
+            "padded": "count_if(raw <> trim(raw))",
+            "tabbed": f"count_if(trim(raw) <> {trimmed('raw')})",
+            "markers": "count_if(v is null and raw is not null)",
+            "total": "count(v)",
+        }
+        tests = {
+            "integers": matches("v", _INTEGER),
+            "with_point": cells.is_number("v", "."),
+            "with_comma": cells.is_number("v", ","),
+            "datelike": matches("v", DATELIKE),
+            "truths": is_truth("v"),
+            "timelike": matches("v", _TIMELIKE),
+            "amounts": matches("v", f"-?{UNIT}{_DIGITS}|{_DIGITS}{UNIT}"),
+            "tens": "ends_with(v, '.10')",
+        }
+        counts |= {field: f"count_if({test})" for field, test in tests.items()}
+        row = session.row(f"select {', '.join(counts.values())} from ({cells.distinct})")
+        census = Census(**{field: count or 0 for field, count in zip(counts, row, strict=True)})
+        return cls(session, cells, census)
 
     def restricted(self, only: Formula) -> Self:
+        """The column in which every value that fails a test is unknown."""
         return self.counted(self.session, replace(self.cells, only=only))
 
     @property
@@ -164,12 +178,16 @@ class Column:
         return int(self.row(f"count(*) filter ({condition})")[0])
 
     def examples(self, condition: str) -> list[str]:
-        query = f"select v from {self.values} where {condition} order by v limit {STRAYS}"
+        """The first few values that meet a condition."""
+        query = f"select v from {self.values} where {condition} order by v limit {MOST_STRAYS}"
         return [value for (value,) in self.session.rows(query)]
 
-    def suspect(self, nouns: str, fitting: int, misfit: str, most: float = STRAYS) -> None:
-        """Raises a Doubt if many values are such `nouns`, and at `most` so many are not."""
-        if fitting <= AMONG or self.census.total - fitting > most:
+    def suspect(self, nouns: str, fitting: int, misfit: str, most: float = MOST_STRAYS) -> None:
+        """Raises a Doubt if many values are such `nouns`, and at `most` so many are not.
+
+        `fitting` is the number of values that are, and `misfit` is SQL that finds the others.
+        """
+        if fitting <= MANY_VALUES or self.census.total - fitting > most:
             return
         if strays := self.examples(misfit):
             raise Doubt(

@@ -1,7 +1,10 @@
-"""CSV files and sheets. CleverCSV finds the delimiter and DuckDB parses; this finds the table."""
+"""CSV files and sheets.
+
+`headers` finds the delimiter and the table in a file's first lines. DuckDB then parses the whole
+file into the table `cells`, as text, and `cells.publish_typed` gives each column its type.
+"""
 
 import csv
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +16,10 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.engines.local import Engine
 from sqlguha.engines.spelling import constant, constants
-from sqlguha.errors import listing, plural, refusal
-from sqlguha.sources.base import as_number
+from sqlguha.errors import plural, refusal
 from sqlguha.sources.cells import Style, publish_typed
 from sqlguha.sources.census import trimmed
+from sqlguha.sources.headers import OR_BASKETS, detect_delimiter, find_table, folded, splits_evenly
 from sqlguha.sources.local import Loaded, LocalSource
 from sqlguha.sources.text import (
     DELIMITERS,
@@ -33,25 +36,25 @@ from sqlguha.sources.text import (
 from sqlguha.task.model import SourceSpec
 
 _MOST_REJECTS = 10_000
-_LONG_LINE = 20_000
 _FAULTS = {
     "MISSING COLUMNS": "too few cells",
     "TOO MANY COLUMNS": "too many cells",
     "LINE SIZE OVER MAXIMUM": "more than the limit of 2 MB",
 }
-_OR_BASKETS = (
-    'If each line is a basket of items, add --basket lines, or basket = "lines" under [source].'
-)
 _TOTALS = [
     spelt + end
     for word in ("Total", "Totals", "Grand total", "Sum")
     for spelt in dict.fromkeys((word, word.title(), word.lower(), word.upper()))
     for end in ("", ":")
 ]
+"""The first cell of a row that may total the others."""
+_MAYBE_TOTAL = f"f0 in ({constants(_TOTALS)})"
 
 
 @dataclass(frozen=True)
 class _Layout:
+    """Where the table is in one file."""
+
     file: Path
     copy: Copy
     delimiter: str
@@ -74,7 +77,7 @@ class DelimitedSource(LocalSource):
     @cached_property
     def _layouts(self) -> list[_Layout]:
         """Not found on opening, since they depend on how a stored run's files were read."""
-        layouts = [*map(self._inspect, self.files, self._copies)]
+        layouts = list(map(self._inspect, self.files, self._copies))
         refuse_unlike({layout.file: layout.names for layout in layouts})
         return layouts
 
@@ -105,7 +108,10 @@ class DelimitedSource(LocalSource):
             for place, column in enumerate(layout.names)
             if place in layout.copy.with_numbers
         }
-        return Style(None, [c for c in columns if c.casefold() in with_numbers], columns)
+        return Style(
+            with_numbers=[column for column in columns if column.casefold() in with_numbers],
+            with_strings=columns,
+        )
 
     def row_numbers(self, rows: int) -> Array:
         passed_over: list[int] = []
@@ -139,11 +145,12 @@ class DelimitedSource(LocalSource):
                 head = [[cell.strip() for cell in row] for row in rows]
         except csv.Error as error:
             raise refusal("source.path", f"cannot read {file}: {error}. Is it CSV?") from None
-        first, names, has_header = self._find_table(file, head)
-        if title := sum(map(any, head[:first])):
-            self.notes.append(f"{file}: skipped {plural(title, 'line')} above the table.")
-        start = first + 1 if has_header else first
-        return _Layout(file, copy, delimiter, (self.spec.skip or 0) + start, names, head[start:])
+        table = find_table(file, head, self.spec, self._has_stored_names)
+        if title_lines := sum(map(any, head[: table.first])):
+            self.notes.append(f"{file}: skipped {plural(title_lines, 'line')} above the table.")
+        start = table.first + 1 if table.has_header else table.first
+        skip = (self.spec.skip or 0) + start
+        return _Layout(file, copy, delimiter, skip, table.names, head[start:])
 
     def _delimiter(self, file: Path, lines: list[str]) -> str:
         """A stored run's serves, unless more lines have another."""
@@ -155,58 +162,18 @@ class DelimitedSource(LocalSource):
             if self._has_stored_names([line.strip(' "\n') for line in lines[:1]]):
                 return stored  # it has just one column, whose cells may have decimal commas
             having = {mark: sum(mark in line for line in lines) for mark in (stored, *DELIMITERS)}
-            if having[stored] == max(having.values()) and _splits_evenly(lines, stored):
+            if having[stored] == max(having.values()) and splits_evenly(lines, stored):
                 return stored
-        return _delimiter(lines)
+        return detect_delimiter(lines)
 
     def _has_stored_names(self, header: list[str]) -> bool:
         return any(map(self.earlier_reading, header))
 
-    def _find_table(self, file: Path, head: list[list[str]]) -> tuple[int, list[str], bool]:
-        """The table's first line, the names of its columns, and whether that line holds them."""
-        given = self.spec.columns
-        reach = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in head]
-        widths = sorted(filter(None, reach))
-        if not widths:
-            if given:
-                return len(head), given, False
-            raise refusal("source.path", f"{file} is empty. Give a file with a header and rows.")
-        usual = widths[len(widths) // 2]
-        first = next(i for i, row in enumerate(head) if _starts_table(row, reach[i], usual, given))
-        if self.spec.skip is not None:
-            first = next(i for i, row in enumerate(head) if any(row))
-        if given:
-            if len(head[first]) < len(given) or usual > len(given):
-                raise refusal(
-                    "source.columns",
-                    f"names {len(given)} columns, but {file} has {len(head[first])}. Name each.",
-                )
-            return first, given, _folded(head[first][: len(given)]) == _folded(given)
-        header = head[first][: max(reach[first:])]
-        names = [cell or f"column{place}" for place, cell in enumerate(header, 1)]
-        is_confirmed = self.spec.skip is not None or self._has_stored_names(header)
-        if not is_confirmed and _looks_like_data(header, head[first + 1 :]):
-            raise refusal(
-                "source.columns",
-                f"{file} seems to have no header: it starts with {listing(header, 4)}. Name the "
-                "columns with --set columns=NAME,NAME, or confirm that header with --set skip="
-                f"{first}. {_OR_BASKETS}",
-            )
-        if twice := {name for name in names if _folded(names).count(name.casefold()) > 1}:
-            raise refusal(
-                "source.columns",
-                f"{file} has more than one column named {listing(sorted(twice))}. Rename one, or "
-                f"replace the header with --set columns=NAME,NAME --set skip={first + 1}.",
-            )
-        return first, names, True
-
     def _read(self, layout: _Layout, columns: Sequence[str]) -> str:
         """Fills `cells`, and returns a query for the same cells in the user's own file."""
         fields = [f"f{place}" for place in range(len(layout.names))]
-        field_of = dict(zip(_folded(layout.names), fields, strict=True))
-        filled = ", ".join(f"case when {trimmed(field)} <> '' then 1 end" for field in fields)
-        # Files joined end to end repeat their header.
-        header = " and ".join(f"f{i} = {constant(name)}" for i, name in enumerate(layout.names))
+        field_of = dict(zip(folded(layout.names), fields, strict=True))
+        cells = [field_of[column] for column in folded(columns)]
         options = (
             f"auto_detect = false, header = false, skip = {layout.skip},"
             f" delim = {constant(layout.delimiter)}, quote = '\"', escape = '\"', comment = '',"
@@ -214,31 +181,37 @@ class DelimitedSource(LocalSource):
         )
         rejects = f"store_rejects = true, rejects_limit = {_MOST_REJECTS}"
         reader = f"read_csv({as_it_is(layout.copy.path)}, {options}, {rejects})"
-        maybe_total = f"f0 in ({constants(_TOTALS)})"
-        cells = [field_of[column] for column in _folded(columns)]
-        kept = f"coalesce({filled}) is not null"
-        if len(fields) > 1:
-            kept += f" and ({header}) is not true"
+        is_data = _is_data(fields, layout.names)
         self.engine.run(
-            f"insert into cells select {', '.join(cells)}, {maybe_total} from {reader} where {kept}"
+            f"insert into cells select {', '.join(cells)}, {_MAYBE_TOTAL} from {reader}"
+            f" where {is_data}"
         )
         self._refuse_rejects(layout)
-        if len(fields) > 1 and self.engine.row("select count_if(maybe_total) from cells")[0] == 1:
-            numbers = (f"try_cast(replace({field}, ',', '.') as double)" for field in fields[1:])
-            sums = " or ".join(
-                f"abs(sum({x}) / nullif(sum({x}) filter ({maybe_total}), 0) - 2) < 1e-6"
-                for x in numbers
-            )
-            if self.engine.row(f"select count(*) > 3 and ({sums}) from {reader}")[0]:
-                self.engine.run("delete from cells where maybe_total")
-                kept += f" and ({maybe_total}) is not true"
-                self._with_total.add(layout.file)
-                self.notes.append(f"{layout.file}: skipped a row that totals the others.")
+        if self._has_row_of_totals(reader, fields):
+            self.engine.run("delete from cells where maybe_total")
+            is_data += f" and ({_MAYBE_TOTAL}) is not true"
+            self._with_total.add(layout.file)
+            self.notes.append(f"{layout.file}: skipped a row that totals the others.")
         if not self.earlier:  # or else its rows may yet be numbered
             layout.copy.path.unlink()
         named = ", ".join(f"{normalised(cell)} as t{number}" for number, cell in enumerate(cells))
         original = f"read_csv({as_it_is(layout.file)}, {options}, ignore_errors = true)"
-        return f"select {named}\nfrom {original}\nwhere {kept}"
+        return f"select {named}\nfrom {original}\nwhere {is_data}"
+
+    def _has_row_of_totals(self, reader: str, fields: list[str]) -> bool:
+        """Whether just one row is called a total, and sums the others in some column."""
+        if len(fields) < 2:
+            return False
+        [called_total] = self.engine.row("select count_if(maybe_total) from cells")
+        if called_total != 1:
+            return False
+        numbers = (f"try_cast(replace({field}, ',', '.') as double)" for field in fields[1:])
+        # With its total, a column adds up to twice that total.
+        adds_up = " or ".join(
+            f"abs(sum({number}) / nullif(sum({number}) filter ({_MAYBE_TOTAL}), 0) - 2) < 1e-6"
+            for number in numbers
+        )
+        return bool(self.engine.row(f"select count(*) > 3 and ({adds_up}) from {reader}")[0])
 
     def _refuse_rejects(self, layout: _Layout) -> None:
         """DuckDB sets aside the lines that it cannot split. Only empty ones may stay there."""
@@ -253,44 +226,17 @@ class DelimitedSource(LocalSource):
                     f"line {line} of {layout.file} has {_FAULTS.get(kind, 'an unclosed quote')} "
                     f"for {plural(len(layout.names), 'column')} split at {layout.delimiter!r}: "
                     f"{text.strip()[:80]!r}. Fix or remove the line, or say how to read "
-                    f"the file, with --set delimiter=MARK or --set skip=LINES. {_OR_BASKETS}",
+                    f"the file, with --set delimiter=MARK or --set skip=LINES. {OR_BASKETS}",
                 )
 
 
-def _delimiter(lines: list[str]) -> str:
-    """DuckDB's own sniffer takes decimal commas for delimiters, and the header for a title."""
-    sample = "".join(line for line in lines if len(line) < _LONG_LINE) or "".join(lines[:2])
-    if len(present := [mark for mark in DELIMITERS if mark in sample]) < 2:
-        return present[0] if present else ","
-    from clevercsv import Detector  # slow to import, and other sources do without
-
-    dialect = Detector().detect(sample, delimiters=present)
-    return (dialect and dialect.delimiter) or ","
-
-
-def _splits_evenly(lines: list[str], delimiter: str) -> bool:
-    """Whether nearly all lines have the same number of cells. A title may have fewer."""
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    widths = Counter(len(row) for row in rows if "".join(row).strip())
-    return widths[max(widths, default=0)] >= 0.9 * widths.total()
-
-
-def _folded(names: Sequence[str]) -> list[str]:
-    return [name.casefold() for name in names]
-
-
-def _starts_table(row: list[str], reach: int, usual: int, given: list[str] | None) -> bool:
-    """A title fills few cells. Without a header, though, so may a row of data."""
-    if given:
-        return reach >= usual or (reach > 0 and len(row) >= len(given))
-    return reach >= usual or sum(map(bool, row)) > max(2, usual / 2)
-
-
-def _looks_like_data(header: list[str], rows: list[list[str]]) -> bool:
-    """Whether most names are values of their own column, or fractions above numbers."""
-
-    def is_value(place: int, name: str) -> bool:
-        below = [row[place] for row in rows if place < len(row) and row != header]
-        return name in below or (as_number(name) is not None and not name.isdigit())
-
-    return 2 * sum(is_value(i, name) for i, name in enumerate(header) if name) >= len(header) > 1
+def _is_data(fields: list[str], names: list[str]) -> str:
+    """SQL for whether a line is neither empty nor a header, as joined files have several."""
+    filled = ", ".join(f"case when {trimmed(field)} <> '' then 1 end" for field in fields)
+    is_filled = f"coalesce({filled}) is not null"
+    if len(fields) < 2:
+        return is_filled
+    is_header = " and ".join(
+        f"{field} = {constant(name)}" for field, name in zip(fields, names, strict=True)
+    )
+    return f"{is_filled} and ({is_header}) is not true"

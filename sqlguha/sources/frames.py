@@ -1,27 +1,29 @@
-"""Data that Python holds: frames, arrays and lists of baskets."""
+"""Data that Python holds: pandas, Polars and Arrow frames, and NumPy arrays."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from sqlguha.arrays import Array
 from sqlguha.engines.inputs import matching
 from sqlguha.engines.local import Engine
 from sqlguha.errors import listing, refusal
 from sqlguha.logic.scales import label
-from sqlguha.sources.conversions import TypedSource
-from sqlguha.sources.lines import ITEM
-from sqlguha.sources.local import Loaded, LocalSource
-from sqlguha.sources.objects import BASKET_TYPES, is_blank, item_names, typed_column
+from sqlguha.sources.local import Loaded
+from sqlguha.sources.objects import typed_column
+from sqlguha.sources.typed import TypedSource
 from sqlguha.task.model import SourceSpec
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+    from pyarrow.dataset import Dataset, Scanner
+
+    ArrowFrame: TypeAlias = pa.Table | pa.RecordBatchReader | Dataset | Scanner
 
 REGISTERED = "For DuckDB, with the data registered as `source`."
 _POLARS_SCAN = re.compile(r" SCAN \[(.*?)(, \.\.\. \d+ other sources)?\]$", re.MULTILINE)
@@ -35,7 +37,7 @@ def libraries_of(thing: object) -> list[str]:
 class FrameSource(TypedSource):
     """A pandas, Polars or Arrow frame, an array, or anything else that exports an Arrow stream."""
 
-    def __init__(self, engine: Engine, spec: SourceSpec, frame: Any) -> None:
+    def __init__(self, engine: Engine, spec: SourceSpec, frame: object) -> None:
         super().__init__(engine, spec)
         libraries = libraries_of(frame)
         self.description = f"{libraries[0]} {type(frame).__name__}"
@@ -46,7 +48,8 @@ class FrameSource(TypedSource):
         elif "polars" in libraries:
             names = self._note_polars_types(frame)
         else:
-            frame = self._from_numpy(frame) if isinstance(frame, np.ndarray) else frame
+            if isinstance(frame, np.ndarray):
+                frame = self._from_numpy(frame)
             frame, names = self._from_arrow(frame)
         if not names:
             raise refusal("source", f"the {self.description} has no columns. Give it some.")
@@ -65,20 +68,21 @@ class FrameSource(TypedSource):
             "a URL, a DataFrame, a 2-D array or a list of baskets.",
         )
 
-    def _from_pandas(self, frame: Any) -> "pd.DataFrame":
+    def _from_pandas(self, frame: object) -> "pd.DataFrame":
+        """A shallow copy that DuckDB can read, with the named levels of the index as columns."""
         import pandas as pd
 
         if not isinstance(frame, pd.DataFrame):
             raise self._no_table()
         table = frame.copy(deep=False)
         table.columns = [str(column) for column in frame.columns]
-        if len(twice := table.columns[table.columns.duplicated()]):
+        twice = table.columns[table.columns.duplicated()]
+        if not twice.empty:
             raise refusal("source", f"two columns are named {listing(twice)}. Rename one.")
         table.index = pd.RangeIndex(len(table))
-        levels = [(n, str(name)) for n, name in enumerate(frame.index.names) if name is not None]
-        for level, name in reversed(levels):
-            if name not in table.columns:
-                table.insert(0, name, frame.index.get_level_values(level))
+        for level, name in reversed(list(enumerate(frame.index.names))):
+            if name is not None and str(name) not in table.columns:
+                table.insert(0, str(name), frame.index.get_level_values(level))
                 self._remark = f"{REGISTERED} Call reset_index() on it first."
         for column in table.columns:
             values = table[column]
@@ -91,7 +95,7 @@ class FrameSource(TypedSource):
                 self._note_arrow_type(column, readable.dtype.pyarrow_dtype, readable)
         return table
 
-    def _readable(self, column: str, values: "pd.Series[Any]") -> "pd.Series[Any]":
+    def _readable(self, column: str, values: "pd.Series") -> "pd.Series":
         """A column in a form from which DuckDB gets every value as it is."""
         import pandas as pd
 
@@ -126,7 +130,7 @@ class FrameSource(TypedSource):
 
         self.zones[column] = pa.timestamp("us", zone).tz
 
-    def _note_polars_types(self, frame: Any) -> list[str]:
+    def _note_polars_types(self, frame: object) -> list[str]:
         import polars as pl
 
         if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
@@ -144,11 +148,12 @@ class FrameSource(TypedSource):
                 self.zones[column] = dtype.time_zone
         return list(schema)
 
-    def _from_numpy(self, array: np.ndarray[Any, Any]) -> "pa.Table":
+    def _from_numpy(self, array: Array) -> "pa.Table":
         """Columns are named by their fields, or else numbered from 0, as pandas does."""
         import pyarrow as pa
 
-        array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+        if not isinstance(array, np.ma.MaskedArray):
+            array = np.asarray(array)  # a matrix, for one, would give columns of two dimensions
         if array.dtype.names and array.ndim == 1:
             columns = {name: array[name] for name in array.dtype.names}
         elif array.ndim == 2 and not array.dtype.names:
@@ -165,16 +170,18 @@ class FrameSource(TypedSource):
                 typed[name] = typed_column(cells, self.spec.missing_values)
         return pa.table(typed)
 
-    def _from_arrow(self, frame: Any) -> tuple[Any, list[str]]:
+    def _from_arrow(self, given: object) -> tuple["ArrowFrame", list[str]]:
         """What DuckDB is to read, and the names of its columns."""
         import pyarrow as pa
 
-        if isinstance(frame, type):
+        if isinstance(given, type):
             raise self._no_table()
+        frame: ArrowFrame = given
         is_dataset = type(frame).__module__.startswith("pyarrow._dataset")
         if is_dataset:
             self.files = [Path(file) for file in getattr(frame, "files", ())]
-            schema = frame.projected_schema if hasattr(frame, "projected_schema") else frame.schema
+            is_scanner = hasattr(frame, "projected_schema")
+            schema = frame.projected_schema if is_scanner else frame.schema
         elif isinstance(frame, pa.Table):
             schema = frame.schema
         else:
@@ -191,7 +198,7 @@ class FrameSource(TypedSource):
             self._note_arrow_type(field.name, field.type, values)
         return frame, schema.names
 
-    def _note_arrow_type(self, column: str, kind: "pa.DataType", values: Any) -> None:
+    def _note_arrow_type(self, column: str, kind: "pa.DataType", values: object) -> None:
         import pyarrow as pa
 
         if _is_ordered(kind):
@@ -208,37 +215,11 @@ def _is_ordered(kind: "pa.DataType") -> bool:
 def _scanned(plan: str) -> list[Path]:
     """The files of a Polars plan. Of many it names just the first, so its siblings are taken."""
     files: list[Path] = []
-    for listed, more in _POLARS_SCAN.findall(plan):
+    for listed, has_more in _POLARS_SCAN.findall(plan):
         for name in {listed, *listed.split(", ")}:
             for file in matching(name, Path()):
-                files += file.parent.glob(f"*{file.suffix}") if more else [file]
+                if has_more:
+                    files.extend(file.parent.glob(f"*{file.suffix}"))
+                else:
+                    files.append(file)
     return files
-
-
-def holds_baskets(thing: Any) -> bool:
-    """Whether it is a list, a Series or a 1-D array whose first known value is a basket."""
-    is_series = type(thing).__name__ == "Series"
-    if is_series and "polars" in libraries_of(thing):
-        return str(thing.dtype).startswith(("List", "Array"))
-    is_vector = isinstance(thing, np.ndarray) and thing.ndim == 1
-    if not (is_series or is_vector or isinstance(thing, list | tuple)):
-        return False
-    return isinstance(next((x for x in thing if not is_blank(x)), None), BASKET_TYPES)
-
-
-class SequenceSource(LocalSource):
-    """Baskets, each a list, tuple or set of items. A blank in the place of one is an empty one."""
-
-    def __init__(self, engine: Engine, spec: SourceSpec, baskets: Any) -> None:
-        super().__init__(engine, spec)
-        self._baskets = baskets.to_list() if hasattr(baskets, "to_list") else baskets
-        if not all(isinstance(x, BASKET_TYPES) or is_blank(x) for x in self._baskets):
-            raise refusal("source", "mixes baskets with other values. Give each basket as a list.")
-        self.description = "a list of baskets"
-        self.columns = self.lists = [ITEM]
-
-    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
-        lines = (json.dumps([] if is_blank(x) else item_names(x)) for x in self._baskets)
-        with self.engine.lend("lent", {"line": np.array(["[]", *lines], object)[1:]}):
-            self.engine.run(f"create table source as select line::json::varchar[] {ITEM} from lent")
-        return Loaded(recipe="from source", remark=f"{REGISTERED} Its lists are in `{ITEM}`.")

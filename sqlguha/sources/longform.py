@@ -1,4 +1,11 @@
-"""Telling a table with a row for each item of each basket from a file with one basket a line."""
+"""Telling a table with a row for each item of each basket from a file with one basket a line.
+
+Read as lines, this would be three baskets, and 17 would be an item. It is meant as two:
+
+    17,tea
+    17,jam
+    18,tea
+"""
 
 import re
 import shlex
@@ -38,6 +45,7 @@ def refuse_long_table(file: Path, rows: list[list[str]]) -> None:
 
 
 def _are_ids(cells: Sequence[str]) -> bool:
+    """Texts with digits, each of which fills one stretch of lines and never comes back."""
     stretches = [cell for cell, _ in groupby(cells)]
     return (
         _LEAST_BASKETS <= len(stretches) <= 0.8 * len(cells)

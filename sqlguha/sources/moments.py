@@ -1,4 +1,8 @@
-"""Reading text as dates, times of day and durations."""
+"""Reading text as dates, times of day and durations.
+
+A column is dates if one spelling fits all its values. 13/01/2024 beside 01/02/2024 leaves only
+day/month/year. If two spellings fit and give different dates, the user is asked for the format.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +12,7 @@ import duckdb
 
 from sqlguha.engines.spelling import constant, constants
 from sqlguha.errors import refusal
-from sqlguha.sources.census import DATELIKE, STRAYS, Column, Conversion, Doubt, Formula, matches
+from sqlguha.sources.census import DATELIKE, MOST_STRAYS, Column, Conversion, Doubt, matches
 from sqlguha.sources.readings import ColumnReading
 
 _DAYS = (
@@ -18,6 +22,7 @@ _DAYS = (
 )
 _SHORT_DAYS = ("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_HOUR_CODES = ("%H", "%I", "%-H", "%-I", "%X", "%c", "%T")
 _ISO_MOMENT = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
 _VERSION = r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d?\d?)"
 _FORESIGHT = 20
@@ -40,20 +45,24 @@ class Spelling:
     format: str | None
     """None for ISO 8601."""
     given: bool = False
+    """By the user or by a stored run, and so not in doubt."""
 
     def parsed(self, text: str) -> str:
         """A timestamp, or NULL if the text is not spelt in this way."""
         if self.format is None:
             moment = f"try_cast({text} as timestamptz)"
             return f"(case when {matches(text, _ISO_MOMENT)} then {moment} end)::timestamp"
-        timed = any(code in self.format for code in ("%H", "%I", "%-H", "%-I", "%X", "%c", "%T"))
-        formats = [self.format] if timed else [self.format + time for time in _TIMES]
+        if any(code in self.format for code in _HOUR_CODES):
+            formats = [self.format]
+        else:
+            formats = [self.format + time for time in _TIMES]
         return f"try_strptime({text}, [{constants(formats)}])::timestamp"
 
     def fits(self, text: str) -> str:
-        """DuckDB would take the 3 of 1.2.3 for a year."""
+        """SQL for whether a text is spelt in this way."""
         if self.format is None or self.given:
             return f"{self.parsed(text)} is not null"
+        # The year's digits are counted, since DuckDB would take the 3 of 1.2.3 for a year.
         year = r".*[-./]\d\d( .*)?" if "%y" in self.format else r".*\d{4}.*"
         return f"({matches(text, year)} and {self.parsed(text)} is not null)"
 
@@ -88,6 +97,7 @@ def counted_spellings(
 
 
 def as_dates(column: Column, given: str | None, earlier: ColumnReading | None) -> Conversion | None:
+    """`given` is a format from the user, and `earlier` is how a stored run read the column."""
     census = column.census
     expected = bool(given or earlier)
     if not expected and census.datelike <= census.total / 2:
@@ -98,15 +108,14 @@ def as_dates(column: Column, given: str | None, earlier: ColumnReading | None) -
         return None
     if not fitting:
         best = max(counts, key=counts.__getitem__)
-        column.suspect(
-            "dates", counts[best], f"not {best.fits('v')}", STRAYS if given else math.inf
-        )
+        most_strays = MOST_STRAYS if given else math.inf
+        column.suspect("dates", counts[best], f"not {best.fits('v')}", most_strays)
         return None
     spelling, *rivals = fitting
     if rivals and not spelling.given:
         differ = (f"{spelling.parsed('v')} <> {rival.parsed('v')}" for rival in rivals)
         if unclear := column.examples(" or ".join(differ)):
-            choices = " or ".join(f"--set date_format={one.format}" for one in fitting)
+            choices = " or ".join(f"--set date_format={choice.format}" for choice in fitting)
             raise Doubt(
                 f"in dates such as {unclear[0]!r} either the day or the month may come first. "
                 f"Give source.date_format, with {choices}"
@@ -122,8 +131,8 @@ def _fitting_one_value(column: Column) -> list[Spelling]:
         return []
     spellings = [Spelling(day) for day in (*_DAYS, *_SHORT_DAYS)]
     tests = ", ".join(f"bool_or({spelling.fits('v')})" for spelling in spellings)
-    found = column.session.row(f"select {tests} from unnest([{constants(samples)}]) t (v)")
-    return [spelling for spelling, fits in zip(spellings, found, strict=True) if fits]
+    fitted = column.session.row(f"select {tests} from unnest([{constants(samples)}]) t (v)")
+    return [spelling for spelling, fits in zip(spellings, fitted, strict=True) if fits]
 
 
 def _are_versions(column: Column, fitting: list[Spelling]) -> bool:
@@ -140,6 +149,7 @@ def _are_versions(column: Column, fitting: list[Spelling]) -> bool:
 
 
 def _dates(column: Column, spelling: Spelling, earlier: tuple[int, int] | None) -> Conversion:
+    """`earlier` has the first and last year of the column in a stored run."""
     parsed = spelling.parsed("v")
     timed, years = column.row(
         f"bool_or({parsed} <> date_trunc('day', {parsed})), list(distinct year({parsed}))"
@@ -187,6 +197,7 @@ def last_year(years: list[int], known: tuple[int, ...], this_year: int) -> int:
 
 
 def _at_most(year: int, last: int) -> int:
+    """The year, or the one a century before if it is past the `last`."""
     return year - 100 if year > last else year
 
 
@@ -202,22 +213,25 @@ def is_duration(text: str) -> str:
 
 def as_times(column: Column, earlier: ColumnReading | None) -> Conversion | None:
     """Times of day, or durations if any is not within a day."""
-    total = column.census.total
-    if column.census.timelike + STRAYS < total or not column.census.timelike:
+    census = column.census
+    total = census.total
+    if not census.timelike or total - census.timelike > MOST_STRAYS:
         return None
     tests = [is_time("v"), is_duration("v")]
     tests += [matches("v", pattern) for pattern in (_CLOCK, _VERSION, _WHOLE_DAYS)]
     counts = ", ".join(f"count_if({test})" for test in tests)
-    times, durations, plain, versions, days = column.row(counts)
-    if not earlier and (versions == total or days == durations > 0):  # "30 days" may name a plan
+    times, durations, plain_clocks, versions, whole_days = column.row(counts)
+    are_whole_days = durations > 0 and whole_days == durations  # "30 days" may name a plan
+    if not earlier and (versions == total or are_whole_days):
         return None
     was_duration = earlier is not None and earlier.type == "duration"
     if durations == total and (was_duration or times < total):
         return Conversion(_duration, ColumnReading(type="duration"))
     if times == total:
-        value: Formula = (lambda text: f"({text})::time") if plain == total else _time
+        value = _plain_time if plain_clocks == total else _time
         return Conversion(value, ColumnReading(type="time"))
-    column.suspect("times", max(times, durations), f"not ({tests[0]} or {tests[1]})")
+    misfit = f"not ({is_time('v')} or {is_duration('v')})"
+    column.suspect("times", max(times, durations), misfit)
     return None
 
 
@@ -228,6 +242,10 @@ def as_seconds(column: Column) -> Conversion | None:
     if column.examples(f"not {is_duration('v')}"):
         return None
     return Conversion(lambda text: f"epoch({_duration(text)})", ColumnReading(type="number"))
+
+
+def _plain_time(text: str) -> str:
+    return f"({text})::time"
 
 
 def _time(text: str) -> str:

@@ -1,4 +1,8 @@
-"""Reading text as numbers: which mark sets off the decimals, and when digits are a code."""
+"""Reading text as numbers: which mark sets off the decimals, and when digits are a code.
+
+1,5 can only be one and a half, and 1,234.5 can only have a decimal point. 1,234 can be read in both
+ways, so a column of such values takes its mark from `Marks`, or else the user is asked.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -34,6 +38,7 @@ class Marks:
     shown: str | None = None
     """By the file's other columns."""
     delimiter: str | None = None
+    """The file's. One that is split at semicolons is likely to have decimal commas."""
 
 
 def shown_mark(columns: Iterable[Column]) -> str | None:
@@ -67,6 +72,7 @@ def likeliest_mark(column: Column, marks: Marks) -> str:
 
 
 def as_numbers(column: Column, marks: Marks) -> Conversion | None:
+    """None if some value is no number. Raises a Doubt if the column is unclear."""
     census = column.census
     if census.integers == census.total:
         return Conversion(_typed(column, unchanged, "bigint"), ColumnReading(type="number"))
@@ -115,13 +121,17 @@ def codes_among(column: Column, numbers: Conversion) -> list[str]:
 
 
 def _fitting_marks(column: Column) -> list[str]:
+    """The decimal marks with which every value is a number."""
     counts = {".": column.census.with_point, ",": column.census.with_comma}
     return [mark for mark, count in counts.items() if count == column.census.total]
 
 
 def _is_marked(column: Column, text: str) -> str:
+    """SQL for whether a number was written with a point or a comma, and not by us."""
     marked = f"regexp_matches({text}, '[.,]')"
-    return f"({marked} and not {is_stored_fraction(text)})" if column.cells.has_numbers else marked
+    if column.cells.has_numbers:
+        return f"({marked} and not {is_stored_fraction(text)})"
+    return marked
 
 
 def _settled_mark(column: Column, marks: Marks) -> tuple[str, str | None]:
@@ -154,9 +164,10 @@ def _settled_mark(column: Column, marks: Marks) -> tuple[str, str | None]:
 
 
 def _sets_off_thousands(column: Column, written: str, delimiter: str | None) -> bool:
-    """980 beside 1.250 does: decimals would be 980.000 and 1.250, or else 980 and 1.25.
+    """Whether the column itself shows that the `written` mark sets off thousands.
 
-    So does a comma for which the cell had to be quoted.
+    980 beside 1.250 does: decimals would be 980.000 and 1.250, or else 980 and 1.25. So does a
+    comma for which the cell had to be quoted.
     """
     if written == delimiter:
         return True

@@ -12,8 +12,8 @@ from pathlib import Path
 from sqlguha.engines.local import Engine
 from sqlguha.engines.spelling import constants
 from sqlguha.errors import listing, refusal
-from sqlguha.sources.conversions import TypedSource
 from sqlguha.sources.local import Loaded
+from sqlguha.sources.typed import TypedSource
 from sqlguha.task.model import SourceSpec
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
@@ -35,8 +35,8 @@ class ParquetSource(TypedSource):
         types = engine.types(f"from {self._reader}")
         # DuckDB renames the second of two names that differ only in letter case.
         spelt = {f"{name}_1": name for name in names if name not in types}
-        self.describe([spelt.get(found, found) for found in types], types)
-        self.columns = [c for c in self.columns if not _UNNAMED_INDEX.fullmatch(c)]
+        self.describe([spelt.get(column, column) for column in types], types)
+        self.columns = [name for name in self.columns if not _UNNAMED_INDEX.fullmatch(name)]
         self._ordered_in: dict[str, list[str]] = defaultdict(list)
         """The files in which each column is an ordered categorical."""
         self._note_arrow_types()
@@ -72,6 +72,7 @@ class ParquetSource(TypedSource):
         return bool(repeated)
 
     def _note_arrow_types(self) -> None:
+        """Orders, time zones and units are only in the Arrow schema that a writer may add."""
         schemas = self.engine.rows(
             f"select value, list(file_name) from parquet_kv_metadata({self._patterns})"
             " where key = 'ARROW:schema' group by value"
@@ -90,7 +91,9 @@ class ParquetSource(TypedSource):
                     zones[field.name].add(kind.tz)
                 elif pa.types.is_duration(kind):
                     self._note_unit(field.name, kind.unit)
-        self.zones = {column: found.pop() for column, found in zones.items() if len(found) == 1}
+        for column, in_files in zones.items():
+            if len(in_files) == 1:
+                self.zones[column] = in_files.pop()
 
     def _note_unit(self, column: str, unit: str) -> None:
         if self.units.setdefault(column, unit) != unit:

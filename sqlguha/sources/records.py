@@ -28,7 +28,7 @@ class JsonSource(LocalSource):
         self._copies = [transcribe(engine, spec, file).path for file in files]
         copies = zip(files, self._copies, strict=True)
         filled = {file: copy for file, copy in copies if not _is_empty(copy)}
-        self._types = self._types_in([*filled.values()] or self._copies)
+        self._types = self._types_in(list(filled.values()) if filled else self._copies)
         self.columns = list(self._types)
         self.lists = list_columns(self._types)
         if len(filled) > 1:
@@ -49,7 +49,8 @@ class JsonSource(LocalSource):
             ) from None
 
     def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
-        declared, selected = [], []
+        declared = []
+        selected = []
         for number, column in enumerate(columns):
             sql_type, sql = self._cell(column)
             declared.append(f"{name(column)}: {constant(sql_type)}")
@@ -57,23 +58,23 @@ class JsonSource(LocalSource):
         cells = ", ".join(selected)
         options = f"columns = {{{', '.join(declared)}}}"
         self.engine.run(f"create table cells as select {cells} {_reader(self._copies, options)}")
-        style = Style(
-            with_numbers=[c for c in columns if str(self._types[c]) in ("DOUBLE", "JSON")],
-            with_strings=[c for c in columns if self._types[c].id not in _NUMBERS],
-        )
+        with_numbers = [key for key in columns if str(self._types[key]) in ("DOUBLE", "JSON")]
+        with_strings = [key for key in columns if self._types[key].id not in _NUMBERS]
+        style = Style(with_numbers=with_numbers, with_strings=with_strings)
         origin = f"select {cells} {_reader(self.files, options)}"
         doubts, recipe = publish_typed(self, columns, verbatim, style, origin)
         return Loaded(doubts=doubts, recipe=recipe, remark=remark_on(self.spec, self.files))
 
     def _cell(self, column: str) -> tuple[str, str]:
         """The type as which to read a column, and SQL for its cells."""
-        found, cell = self._types[column], name(column)
+        sql_type = self._types[column]
+        cell = name(column)
         if column in self.lists:
             return "varchar[]", cell
-        if found.id in ("list", "struct", "map"):
-            return str(found), cell
+        if sql_type.id in ("list", "struct", "map"):
+            return str(sql_type), cell
         # Escapes hide accents from the copy's normalisation.
-        if str(found) != "JSON":
+        if str(sql_type) != "JSON":
             return "varchar", normalised(cell)
         # Among strings and numbers, the numbers 1 and 1.0 must not look like two strings.
         text = f"({cell} ->> '$')"

@@ -2,10 +2,10 @@
 
 import csv
 import zipfile
-from datetime import timedelta
+from datetime import date, time, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 from xml.etree import ElementTree
 
 from sqlguha.errors import listing, refusal, suggest
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Place = tuple[int, int]
 """A row and a column, counted from 0."""
 Range = tuple[Place, Place]
+"""Its top left and its bottom right."""
+Cell = int | float | str | bool | time | date | timedelta
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -37,7 +39,8 @@ def copy_sheet(file: Path, sheet_name: str | None, out: TextIO) -> set[int]:
         remedy = "Remove any password, and save it again as .xlsx or CSV."
         raise refusal("source.path", f"cannot read {file}: {error}. {remedy}") from None
     _fill_merged(rows, merged)
-    csv.writer(out, delimiter="\t", lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in rows)
     return {
         place
         for place, cells in enumerate(zip(*rows, strict=True))
@@ -48,6 +51,7 @@ def copy_sheet(file: Path, sheet_name: str | None, out: TextIO) -> set[int]:
 def _chosen(
     book: "CalamineWorkbook", file: Path, wanted: str | None, is_ods: bool
 ) -> "CalamineSheet | None":
+    """The sheet of that name, or else the only visible one that has cells."""
     import python_calamine as calamine
 
     read = partial(book.get_sheet_by_name, load_merged_cells=not is_ods)
@@ -57,8 +61,12 @@ def _chosen(
             remedy = suggest(wanted, book.sheet_names)
             raise refusal("source.sheet", f"{file} has no sheet {wanted!r}. {remedy}")
         return read(names[wanted.casefold()])
-    shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
-    sheets = (read(one.name) for one in book.sheets_metadata if (one.typ, one.visible) == shown)
+    sheets = (
+        read(entry.name)
+        for entry in book.sheets_metadata
+        if entry.typ == calamine.SheetTypeEnum.WorkSheet
+        and entry.visible == calamine.SheetVisibleEnum.Visible
+    )
     filled = [sheet for sheet in sheets if sheet.height]
     if len(filled) > 1:
         choices = listing(sheet.name for sheet in filled)
@@ -101,7 +109,7 @@ def _number_of(element: ElementTree.Element, what: str) -> int:
     return int(element.get(f"{_ODS}number-{what}", 1))
 
 
-def _fill_merged(rows: list[list[Any]], merged: list[Range]) -> None:
+def _fill_merged(rows: list[list[Cell]], merged: list[Range]) -> None:
     """Give each cell of a merged range its value.
 
     Headings are not spread sideways, nor is a range that is alone in its row, such as a title.
@@ -109,7 +117,8 @@ def _fill_merged(rows: list[list[Any]], merged: list[Range]) -> None:
     if not merged or not rows:
         return
     filled = [sum(cell != "" for cell in row) for row in rows]
-    header = next(n for n, count in enumerate(filled) if 2 * count >= max(filled[:HEAD_ROWS]))
+    fullest = max(filled[:HEAD_ROWS])
+    header = next(number for number, count in enumerate(filled) if 2 * count >= fullest)
     for (top, left), (bottom, right) in merged:
         if top >= len(rows) or left >= len(rows[top]):
             continue
@@ -124,12 +133,14 @@ def _is_whole(number: float) -> bool:
     return number.is_integer() and abs(number) < 1e18
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Cell) -> str:
     """A spreadsheet shows 15 digits, and the further ones are noise from its arithmetic."""
     if isinstance(value, float):
         return str(int(value)) if _is_whole(value) else f"{value:.15g}"
     if isinstance(value, timedelta):
         return _duration(value)
+    if isinstance(value, time):
+        return str(value)
     return plain_text(label(value).replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -138,6 +149,6 @@ def _duration(value: timedelta) -> str:
     >>> _duration(timedelta(hours=26.5)), _duration(timedelta(seconds=-1.5))
     ('26:30:00', '-0:00:01.500000')
     """
-    hours, rest = divmod(abs(value), timedelta(hours=1))
+    hours, under_an_hour = divmod(abs(value), timedelta(hours=1))
     sign = "-" if value < timedelta() else ""
-    return f"{sign}{hours}{str(rest).removeprefix('0')}"
+    return f"{sign}{hours}{str(under_an_hour).removeprefix('0')}"

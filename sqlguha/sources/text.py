@@ -22,6 +22,7 @@ from sqlguha.task.model import SourceSpec
 DELIMITERS = [",", ";", "|", "\t"]
 HEAD_ROWS = 200
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PIECE = 1 << 18
 
 
 def is_workbook(file: Path) -> bool:
@@ -29,6 +30,8 @@ def is_workbook(file: Path) -> bool:
 
 
 class Copy(NamedTuple):
+    """A temporary file with the plain text of a user's file."""
+
     path: Path
     with_numbers: Collection[int] = ()
     """The places of a sheet's columns that hold fractions as numbers."""
@@ -58,8 +61,10 @@ def transcribe(engine: Engine, spec: SourceSpec, file: Path) -> Copy:
 
 
 def head_of(copy: Path, skip: int | None) -> list[str]:
+    """The first lines after those to skip."""
+    start = skip or 0
     with copy.open(encoding="utf-8") as text:
-        return list(islice(text, skip or 0, (skip or 0) + HEAD_ROWS))
+        return list(islice(text, start, start + HEAD_ROWS))
 
 
 @contextmanager
@@ -85,7 +90,7 @@ def refuse_unlike(columns: Mapping[Path, Sequence[str]]) -> None:
 
 
 def as_it_is(file: Path) -> str:
-    """SQL for the path of a user's own file."""
+    """SQL for a file's path, in which DuckDB is to see no glob."""
     return constant(glob.escape(str(file.absolute())))
 
 
@@ -106,7 +111,8 @@ def remark_on(spec: SourceSpec, files: Sequence[Path]) -> str:
 def _copy_text(spec: SourceSpec, file: Path, out: TextIO) -> None:
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     with opener(file, "rt", encoding=spec.encoding or "utf-8-sig") as text:
-        while lines := text.read(1 << 18) + text.readline():
+        # Each piece ends with a line, so that no accent is parted from its letter.
+        while lines := text.read(_PIECE) + text.readline():
             if "\0" in lines:
                 raise refusal(
                     "source.encoding",

@@ -1,92 +1,123 @@
-"""Tables, views, queries and relations of another DuckDB database."""
+"""Sources that DuckDB reads with types of their own, and what it would get wrong about them."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.engines import inputs
-from sqlguha.engines.database import no_table
-from sqlguha.engines.local import Connection, Engine, Relation, is_one_query
-from sqlguha.engines.spelling import name
+from sqlguha.engines.dialect import Values
+from sqlguha.engines.local import Engine
+from sqlguha.engines.spelling import constant, name
 from sqlguha.errors import listing, refusal
-from sqlguha.sources.conversions import TypedSource
-from sqlguha.sources.frames import REGISTERED
-from sqlguha.sources.local import Loaded
+from sqlguha.sources.local import Loaded, LocalSource, list_columns
+from sqlguha.sources.readings import ColumnReading
+from sqlguha.sources.values import Wanted
 from sqlguha.task.model import SourceSpec
+from sqlguha.task.request import Request
+
+_TO_INTERVAL = {
+    "s": "to_microseconds({} * 1000000)",
+    "ms": "to_microseconds({} * 1000)",
+    "us": "to_microseconds({})",
+    "ns": "to_microseconds({} // 1000)",
+}
 
 
-class DuckDbSource(TypedSource):
-    """A relation of another DuckDB database. Its rows are streamed over, once."""
+class TypedSource(LocalSource):
+    """A subclass notes what DuckDB's types leave out: orders, time zones and units of time."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        spec: SourceSpec,
-        origin: Connection | Relation,
-        description: str,
-        owned: bool = False,
-    ) -> None:
+    def __init__(self, engine: Engine, spec: SourceSpec) -> None:
         super().__init__(engine, spec)
-        self._origin = "source"
-        self._owned = origin if owned and isinstance(origin, Connection) else None
-        self.is_relation = isinstance(origin, Relation)
-        self.description = f"{description}, {spec.table}" if spec.table else description
-        try:
-            if self._owned:
-                inputs.log_files(self._owned)
-            self._relation = origin if isinstance(origin, Relation) else self._select(origin)
-            self._describe_relation()
-            self.files = inputs.read_by(self._relation)
-        except BaseException:
-            self.close()
-            raise
+        self.orders: dict[str, list[str]] = {}
+        self.zones: dict[str, str] = {}
+        self.units: dict[str, str] = {}
+        """Of the durations that DuckDB takes for plain integers."""
 
-    def _describe_relation(self) -> None:
-        names = list(self._relation.columns)
-        if twice := {column for column in names if names.count(column) > 1}:
-            raise refusal("source.query", f"gives {listing(twice)} twice. Rename one with AS.")
-        # As a subquery, it has names that differ in more than letter case.
-        self._relation = self._relation.project("*")
-        self.describe(names, dict(zip(self._relation.columns, self._relation.types, strict=True)))
-        for column, kind in self._types.items():
-            if kind.id == "enum":
-                self.orders[column] = kind.children[0][1]
+    def describe(self, names: Sequence[str], types: Mapping[str, DuckDBPyType]) -> None:
+        """`names` are the source's own. In `types`, DuckDB has renamed any X beside an x."""
+        self.columns = [given or renamed for given, renamed in zip(names, types, strict=True)]
+        if twice := [column for column, count in Counter(self.columns).items() if count > 1]:
+            raise refusal("source", f"two columns are named {listing(twice)}. Rename one.")
+        self.names_in_duckdb = dict(zip(self.columns, types, strict=True))
+        self._types = dict(zip(self.columns, types.values(), strict=True))
+        self.lists = list_columns(self._types)
 
-    def _select(self, connection: Connection) -> Relation:
-        table, query = self.spec.table, self.spec.query
-        if query is not None:
-            if not is_one_query(connection, query):
-                raise refusal("source.query", "is not a single SELECT. Sources are only ever read.")
-            self._origin = f"({query.strip().rstrip(';')}\n)"
-            return connection.sql(query)
-        found = connection.execute(
-            "select table_catalog, table_schema, table_name from information_schema.tables"
-        ).fetchall()
-        if table is None and len(found) != 1:
-            raise refusal("source.table", str(no_table(None, "", [parts[2] for parts in found])))
-        wanted = found[0][2] if table is None else table
-        for parts in found:
-            for start in range(3):
-                if ".".join(parts[start:]).casefold() == wanted.casefold():
-                    try:
-                        self._origin = ".".join(map(name, parts[start:]))
-                        return connection.sql(f"from {self._origin}")
-                    except duckdb.CatalogException:  # it is in a schema off the search path
-                        continue
-        names = [parts[2] if parts[1] == "main" else ".".join(parts[1:]) for parts in found]
-        raise refusal("source.table", str(no_table(wanted, wanted, names)))
+    def values(self, request: Request, wanted: list[Wanted]) -> Values:
+        if request.stored_texts is not None and not request.reading:
+            # A run that stored no reading took every moment in UTC, and these for integers.
+            self.zones = {}
+            self.units = {}
+        for column, zone in request.reading.get("zones", {}).items():
+            if column in self._types and _is_zoned(self._types[column]):
+                self.zones[column] = zone
+        zoned = [column for column, kind in self._types.items() if _is_zoned(kind)]
+        self.reading["zones"] = {column: self.zones.get(column, "UTC") for column in zoned}
+        for attribute in wanted:
+            attribute.zone = None if attribute.spec.sql else self.zones.get(attribute.columns[0])
+        return super().values(request, wanted)
 
-    def load(self, columns: Sequence[str], verbatim: Collection[str]) -> Loaded:
-        rows = self._relation.project(self.selected(columns))
-        self.engine.connection.register("stream", rows.__arrow_c_stream__())
-        self.engine.run("create table copied as from stream")
-        if self._owned:
-            self.files = list(dict.fromkeys([*self.files, *inputs.logged_files(self._owned)]))
-        self.close()
-        remark = REGISTERED if self._origin == "source" else f"For DuckDB: {self.description}."
-        return replace(self.converted("copied", columns, self._origin), remark=remark)
+    def selected(self, columns: Sequence[str]) -> str:
+        """The columns as DuckDB names them, which is without regard to letter case."""
+        _refuse_alike(columns)
+        return ", ".join(name(self.names_in_duckdb[column]) for column in columns)
 
-    def close(self) -> None:
-        if self._owned:
-            self._owned.close()
+    def converted(self, relation: str, columns: Sequence[str], origin: str) -> Loaded:
+        """Make `source` from a relation, which users know as `origin`."""
+        _refuse_alike(columns)
+        conversions = {name(column): self._conversion(column) for column in columns}
+        if any(sql != quoted for quoted, sql in conversions.items()):
+            listed = ", ".join(f"{sql} as {quoted}" for quoted, sql in conversions.items())
+            relation = f"(select {listed} from {relation})"
+            origin = f"(select {listed} from {origin})"
+        in_duckdb = self.engine.types(f"select {', '.join(conversions)} from {relation}")
+        types = dict(zip(columns, in_duckdb.values(), strict=True))
+        for column, kind in types.items():
+            if kind.id == "interval":  # its labels would not show that, as those of others do
+                self.found.columns[column] = ColumnReading(type="duration")
+        return replace(self.publish(relation, types, origin), orders=self.orders)
+
+    def _conversion(self, column: str) -> str:
+        """SQL for a column's values as the user means them."""
+        sql = name(self.names_in_duckdb[column])
+        kind = self._types[column]
+        if column in self.zones and _is_zoned(kind):
+            sql = self._on_clock(sql, column)
+        if column in self.units and kind.id == "bigint":
+            sql = _TO_INTERVAL[self.units[column]].format(sql)
+        if kind.id == "date" or kind.id.startswith("timestamp"):
+            sql = f"case when isfinite({sql}) then {sql} end"  # Python has no infinite date
+        if column in self.lists or kind.id in ("varchar", "enum"):
+            return sql
+        if self.stays_text(column) or column in self.orders:
+            if kind.id in ("float", "double"):  # pandas holds codes so, if some are missing
+                return rf"regexp_replace(nullif({sql}, 'nan')::varchar, '\.0$', '')"
+            return f"({sql})::varchar"
+        return sql
+
+    def _on_clock(self, sql: str, column: str) -> str:
+        """SQL for moments as the clock of the column's own time zone shows them."""
+        zone = self.zones[column]
+        if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", zone):
+            sign, hours, minutes = offset.groups()
+            return f"(timezone('UTC', {sql}) {sign} to_minutes({int(hours) * 60 + int(minutes)}))"
+        if not self.engine.rows(f"from pg_timezone_names() where name = {constant(zone)}"):
+            raise refusal(
+                "source",
+                f"{column!r} has the unknown time zone {zone!r}. Convert it to one such as "
+                "'Europe/Prague'.",
+            )
+        return f"timezone({constant(zone)}, {sql})"
+
+
+def _refuse_alike(columns: Sequence[str]) -> None:
+    spellings = Counter(column.lower() for column in columns)
+    if alike := [column for column in columns if spellings[column.lower()] > 1]:
+        raise refusal(
+            "source", f"the columns {listing(alike)} differ only in letter case. Rename one."
+        )
+
+
+def _is_zoned(kind: DuckDBPyType) -> bool:
+    return kind.id.startswith("timestamp") and ("zone" in kind.id or "tz" in kind.id)
