@@ -1,16 +1,20 @@
-"""The commands. The library loads on first use, which keeps `--help` quick."""
+"""The program `sqlguha`: its list of commands, and how it starts and ends."""
 
 import io
 import sys
 from collections import Counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
 import sqlguha
-from sqlguha.cli import comparing, console, listing, mining, reviewing
+from sqlguha.cli import comparing, console, drafting, listing, mining, reviewing, signals
+from sqlguha.cli.procedures import default_procedure, procedure_names
 from sqlguha.errors import InputError, SqlguhaError
+
+if TYPE_CHECKING:
+    from typer._click import Context, HelpFormatter
 
 app = typer.Typer(
     add_completion=False,
@@ -21,9 +25,8 @@ app = typer.Typer(
 
 
 class _Command(TyperCommand):
-    """Of an option that is given twice, Typer would silently take the last."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:
+        """Of an option that is given twice, Typer would silently take the last."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
@@ -31,12 +34,31 @@ class _Command(TyperCommand):
                 raise InputError(f"{option.opts[0]} is given twice. Give it once.")
         return super().parse_args(ctx, args)
 
+    def format_help(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        """The procedures are looked up only for the help of a command that lists them."""
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.name == "procedure":
+                option.help = ", ".join(procedure_names())
+                option.default = default_procedure()
+        super().format_help(ctx, formatter)
+
 
 for command in (
-    *(mining.mine, mining.init, mining.explain, mining.example),
-    *(listing.runs, listing.rules, listing.sql, listing.why),
-    *(reviewing.show, comparing.check, comparing.diff, reviewing.apply),
-    *(reviewing.report, reviewing.export, reviewing.delete),
+    mining.mine,
+    drafting.init,
+    drafting.explain,
+    drafting.example,
+    listing.runs,
+    listing.rules,
+    listing.sql,
+    listing.why,
+    reviewing.show,
+    comparing.check,
+    comparing.diff,
+    reviewing.apply,
+    reviewing.report,
+    reviewing.export,
+    reviewing.delete,
 ):
     app.command(cls=_Command)(command)
 
@@ -65,12 +87,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # rules hold ∧ and ⇒
     try:
-        with console.heeding_signals():
+        with signals.heeded():
             app(prog_name="sqlguha")
     except KeyboardInterrupt:
-        sys.exit(console.INTERRUPTED)
+        sys.exit(signals.INTERRUPTED)
     except SqlguhaError as error:
         sys.exit(console.complain(error))
     except Exception:
-        console.exit_if_stopping()
+        signals.exit_if_stopping()
         raise

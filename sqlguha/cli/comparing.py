@@ -47,10 +47,11 @@ def check(
         typer.echo(str(checked))
     else:
         console.show(checked.rules, form)
-        if not checked.held + checked.failed + checked.unclear:
+        if checked.held + checked.failed + checked.unclear == 0:
             console.say(str(checked))
-        for note in checked.notes if given is None else ():
-            console.say(note)
+        if given is None:
+            for note in checked.notes:
+                console.say(note)
     raise typer.Exit(console.BROKEN if checked.failed else console.DONE)
 
 
@@ -73,22 +74,29 @@ def diff(
     form: FormatOption = Format.table,
 ) -> None:
     """List the rules that are new, gone, reversed, stronger or weaker in the second run."""
+    with sqlguha.Store(store) as opened:
+        if form is Format.table:
+            _describe_changes(opened, old, new, by, limit or _SHOWN, strict)
+        else:
+            console.show(opened.diff(old, new, by=by, limit=limit, strict=strict), form)
+
+
+def _describe_changes(
+    store: "sqlguha.Store", old: int, new: int, by: str | None, limit: int, strict: bool
+) -> None:
+    """How many rules changed in each way, and the first of each."""
     from sqlguha.results.diffing import CHANGES, differences  # `--help` does without DuckDB
 
-    with sqlguha.Store(store) as opened:
-        if form is not Format.table:
-            console.show(opened.diff(old, new, by=by, limit=limit, strict=strict), form)
-            return
-        changes, notes = differences(opened, old, new, by, limit or _SHOWN, strict)
-        totals = dict(changes.project("change, total").fetchall())
-        kinds = [kind for kind in CHANGES if kind != "reversed" or kind in totals]
-        counts = ", ".join(f"{totals.get(kind, 0):,} {kind}" for kind in kinds)
-        typer.echo(f"From run {old} to run {new}: {counts}.")
-        for note in notes:
-            typer.echo(console.harmless(f"- {note}"))
-        if totals:
-            typer.echo()
-            console.show(changes.project("* exclude (total)"), form)
-        incomplete = opened.runs().filter(f"run_id in ({old}, {new}) and status <> 'complete'")
-        for (run,) in incomplete.project("run_id").fetchall():
-            console.say(f"Run {run} is incomplete, so a rule that it lacks may yet be true.")
+    changes, notes = differences(store, old, new, by, limit, strict)
+    totals = dict(changes.project("change, total").fetchall())
+    kinds = [kind for kind in CHANGES if kind != "reversed" or kind in totals]
+    counts = ", ".join(f"{totals.get(kind, 0):,} {kind}" for kind in kinds)
+    typer.echo(f"From run {old} to run {new}: {counts}.")
+    for note in notes:
+        typer.echo(console.harmless(f"- {note}"))
+    if totals:
+        typer.echo()
+        console.show(changes.project("* exclude (total)"), Format.table)
+    incomplete = store.runs().filter(f"run_id in ({old}, {new}) and status <> 'complete'")
+    for (run,) in incomplete.project("run_id").fetchall():
+        console.say(f"Run {run} is incomplete, so a rule that it lacks may yet be true.")

@@ -1,15 +1,14 @@
 """Results to standard output; progress and errors to standard error."""
 
-import signal
-import socket
 import sys
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from itertools import chain, compress, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from sqlguha.cli.signals import exit_if_stopping
 from sqlguha.errors import InputError, SqlguhaError
 from sqlguha.progress import Progress
 from sqlguha.render import formats
@@ -17,10 +16,16 @@ from sqlguha.render import formats
 if TYPE_CHECKING:
     from sqlguha.engines.local import Relation
 
-DONE, FAILED, BAD_INPUT, STOPPED, BROKEN = 0, 1, 2, 3, 4
-INTERRUPTED = 130
+# Exit statuses
+DONE = 0
+FAILED = 1
+BAD_INPUT = 2
+STOPPED = 3
+BROKEN = 4
+
 _QUIET_SECONDS = 0.7
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+Row = Sequence[object]
 
 
 class Format(StrEnum):
@@ -29,59 +34,20 @@ class Format(StrEnum):
     json = "json"
 
 
+_RENDERERS = {
+    Format.table: formats.table_lines,
+    Format.csv: formats.csv_lines,
+    Format.json: formats.json_lines,
+}
+
+
 def harmless(text: str) -> str:
+    """Its lines, with the characters that could steer a terminal spelt out."""
     return "\n".join(map(formats.printable, text.split("\n")))
 
 
 def say(message: str) -> None:
     sys.stderr.write(harmless(message) + "\n")
-
-
-_stopping = threading.Event()
-
-
-def _stop(number: int, frame: object) -> None:
-    _stopping.set()
-    raise KeyboardInterrupt
-
-
-def _end_queries(signals: socket.socket, finished: threading.Event) -> None:
-    """After a signal, interrupt DuckDB until the command ends.
-
-    Inside a query it may never let Python see the signal, or see it and still wait for its threads.
-    """
-    with signals:
-        while received := signals.recv(1):
-            while received[0] in _STOP_SIGNALS and not finished.wait(0.2):
-                from sqlguha.engines.local import interrupt_all  # `--help` does without DuckDB
-
-                interrupt_all()
-
-
-@contextmanager
-def heeding_signals() -> Iterator[None]:
-    """A scheduler's SIGTERM stops a command as cleanly as Ctrl-C does, even inside a query."""
-    _stopping.clear()
-    for number in _STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
-    receiver, sender = socket.socketpair()
-    sender.setblocking(False)
-    earlier = signal.set_wakeup_fd(sender.fileno())
-    finished = threading.Event()
-    threading.Thread(target=_end_queries, args=[receiver, finished], daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()
-        signal.set_wakeup_fd(earlier)
-        sender.close()
-
-
-def exit_if_stopping() -> None:
-    """A library that is interrupted may raise an error of its own instead."""
-    if _stopping.is_set():
-        sys.exit(INTERRUPTED)
 
 
 def complain(error: SqlguhaError) -> int:
@@ -95,34 +61,42 @@ def show(relation: "Relation", form: Format, optional: Collection[str] = ()) -> 
     """Print a query's rows, and return their number. `optional` columns go if they are empty."""
     from sqlguha.store.reader import rows_of  # loads DuckDB, which `--help` does without
 
-    render = {"table": formats.table_lines, "csv": formats.csv_lines, "json": formats.json_lines}
-    # CSV cannot escape control characters, so they are spelt out only where they could do harm.
-    clean = formats.printable if form is Format.csv and sys.stdout.isatty() else str
-    columns, count = relation.columns, 0
-    rows: Iterable[tuple[Any, ...]] = rows_of(relation)
+    columns = relation.columns
+    rows: Iterable[Row] = rows_of(relation)
     if optional:
-        rows = list(rows)
-        kept = [
-            c not in optional or any(r[i] is not None for r in rows) for i, c in enumerate(columns)
-        ]
-        columns, rows = [*compress(columns, kept)], [(*compress(row, kept),) for row in rows]
-    first = list(islice(rows := iter(rows), 1))  # a query that fails prints nothing
+        columns, rows = _without_empty_columns(columns, list(rows), optional)
+    remaining = iter(rows)
+    first = list(islice(remaining, 1))  # before the header, so a query that fails prints nothing
+    count = 0
 
-    def counted() -> Iterator[tuple[Any, ...]]:
+    def counted() -> Iterator[Row]:
         nonlocal count
-        for row in chain(first, rows):
+        for row in chain(first, remaining):
             count += 1
             yield row
 
-    for line in render[form](columns, counted()):
-        sys.stdout.write(clean(line) + "\n")
+    # CSV cannot escape control characters, so they are spelt out only where they could do harm.
+    spells_out = form is Format.csv and sys.stdout.isatty()
+    for line in _RENDERERS[form](columns, counted()):
+        sys.stdout.write((formats.printable(line) if spells_out else line) + "\n")
     return count
+
+
+def _without_empty_columns(
+    columns: list[str], rows: list[Row], optional: Collection[str]
+) -> tuple[list[str], list[Row]]:
+    is_kept = [
+        column not in optional or any(row[place] is not None for row in rows)
+        for place, column in enumerate(columns)
+    ]
+    return list(compress(columns, is_kept)), [tuple(compress(row, is_kept)) for row in rows]
 
 
 class Bar:
     """A bar that appears on a terminal once the work has lasted a moment."""
 
     _state: tuple[str, float | None] = "", None
+    """The stage and the share of it that is done: one value, since another thread reads it."""
 
     def __call__(self, stage: str, share: float | None) -> None:
         self._state = stage, share

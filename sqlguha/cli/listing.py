@@ -16,13 +16,14 @@ from sqlguha.cli.options import (
     StoreOption,
     WhereOption,
 )
+from sqlguha.cli.procedures import listed_measures
 from sqlguha.errors import InputError, plural
 from sqlguha.resources import bundled
-from sqlguha.store.listings import LISTINGS
 
 _TABLE_ROWS = 20
 _TESTED = ("p_value", "adjusted_p_value", "confirmed")
-_BRIEF = re.compile(r"rule_id|[abcdn][12]?")
+"""The columns that a table shows only if they are filled."""
+_ID_OR_COUNT = re.compile(r"rule_id|[abcdn][12]?")
 
 
 def runs(store: StoreOption = DEFAULT_STORE, form: FormatOption = Format.table) -> None:
@@ -45,22 +46,31 @@ def rules(
 ) -> None:
     """List the rules of a run."""
     with sqlguha.Store(store) as opened:
-        if form is not Format.table:
+        if form is Format.table:
+            _show_rules_briefly(opened, run, where, by, limit)
+        else:
             console.show(opened.rules(run, where=where, by=by, limit=limit), form)
-            return
-        most = _TABLE_ROWS if limit is None else limit
-        found = opened.rules(run, where=where, by=by, limit=most)
-        shown = LISTINGS[opened.resolve(run)[1]].shown.split(", ")
-        columns = [*filter(_BRIEF.fullmatch, found.columns), *shown]
-        columns += [column for column in _TESTED if column in found.columns]
-        sorted_by = opened.order(run, by).column
-        if sorted_by not in (*columns, "rule"):
-            columns.append(sorted_by)
-        count = console.show(found.project(", ".join([*columns, "rule"])), form, _TESTED)
-        if by and count and not found.filter(f"{sorted_by} is not null").fetchall():
-            console.say(f"These rules have no {sorted_by}, so they are not in its order.")
-        if count == most and limit is None:
-            console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
+
+
+def _show_rules_briefly(
+    store: "sqlguha.Store", run: int | None, where: str | None, by: str | None, limit: int | None
+) -> None:
+    """With only as many rules and columns as a terminal has room for."""
+    most = _TABLE_ROWS if limit is None else limit
+    chosen = store.rules(run, where=where, by=by, limit=most)
+    _, procedure = store.resolve(run)
+    columns = [column for column in chosen.columns if _ID_OR_COUNT.fullmatch(column)]
+    columns += listed_measures(procedure)
+    columns += [column for column in _TESTED if column in chosen.columns]
+    sorted_by = store.order(run, by).column
+    if sorted_by not in (*columns, "rule"):
+        columns.append(sorted_by)
+    columns.append("rule")
+    count = console.show(chosen.project(", ".join(columns)), Format.table, optional=_TESTED)
+    if by and count and not chosen.filter(f"{sorted_by} is not null").fetchall():
+        console.say(f"These rules have no {sorted_by}, so they are not in its order.")
+    if count == most and limit is None:
+        console.say(f"The first {plural(most, 'rule')}; --limit or --format csv gives more.")
 
 
 def why(
@@ -86,9 +96,16 @@ def sql(
     if (query is None) == (named is None):
         raise InputError('Give a query, as in: sqlguha sql "select * from rules", or --named NAME.')
     if named == "list":
-        for file in sorted((bundled("sql") / "queries").glob("*.sql")):
-            comment = (x[3:] for x in file.read_text("utf-8").splitlines() if x.startswith("-- "))
-            typer.echo(f"{file.stem}: {' '.join(comment)}")
+        _list_ready_made_queries()
         return
     with sqlguha.Store(store) as opened:
-        console.show(opened.named(named) if named else opened.sql(query or ""), form)
+        rows = opened.named(named) if named else opened.sql(query or "")
+        console.show(rows, form)
+
+
+def _list_ready_made_queries() -> None:
+    """Each is described by the comment in its file."""
+    for file in sorted((bundled("sql") / "queries").glob("*.sql")):
+        lines = file.read_text("utf-8").splitlines()
+        comment = [line.removeprefix("-- ") for line in lines if line.startswith("-- ")]
+        typer.echo(f"{file.stem}: {' '.join(comment)}")

@@ -1,11 +1,9 @@
-"""The commands that read a task or data."""
+"""The command that mines."""
 
 import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, TypeAlias
 
 import typer
 
@@ -27,29 +25,20 @@ from sqlguha.cli.options import (
 )
 from sqlguha.errors import InputError, SqlguhaError, TaskError
 from sqlguha.render.formats import json_lines
-from sqlguha.resources import bundled
-from sqlguha.store.listings import LISTINGS
 
-_FACTS = ("status", "run_id", "store", "stopped_at", "seconds", "notes", "row_count")
+Outcome: TypeAlias = "sqlguha.Run | SqlguhaError"
+
+_RUN_FACTS = ("status", "run_id", "store", "stopped_at", "seconds", "notes", "row_count")
+_JSON_KEYS = ("task", *_RUN_FACTS, "rule_count", "error")
 _SOURCE_KEY = re.compile(r"source\.(?!url|path|table|query)")
+"""In an error, a key of `[source]` that has no option of its own."""
+_SEVERITY = [console.DONE, console.STOPPED, console.BAD_INPUT, console.FAILED]
+"""A batch exits with the last of these that any of its tasks had."""
 
 
 class Summary(StrEnum):
     text = "text"
     json = "json"
-
-
-def _alone(**options: Any) -> Iterator["sqlguha.Run | SqlguhaError"]:
-    try:
-        yield sqlguha.mine(**options)
-    except SqlguhaError as error:
-        yield error
-
-
-def _entry(run: "sqlguha.Run | SqlguhaError") -> dict[str, Any]:
-    if isinstance(run, SqlguhaError):
-        return {"status": "failed", "error": str(run)}
-    return {name: getattr(run, name) for name in _FACTS} | {"rule_count": len(run)}
 
 
 def mine(
@@ -74,99 +63,77 @@ def mine(
     ] = Summary.text,
 ) -> None:
     """Mine each task, store its rules and print the best."""
-    are_tasks = [file.lower().endswith(".toml") for file in files]
-    if not target and not (all(are_tasks) or basket or "basket" in str([settings, changes])):
+    is_task = [file.lower().endswith(".toml") for file in files]
+    are_tasks = all(is_task)
+    other_options = [*(settings or ()), *(changes or ())]
+    has_baskets = bool(basket) or any("basket" in option for option in other_options)
+    if not (are_tasks or target or has_baskets):
         raise InputError("Data needs --target COLUMN or --basket; a task's name ends in .toml.")
-    if (target or exclude or not all(are_tasks)) and (any(are_tasks) or source):
+    asks_of_data = target or exclude or not are_tasks
+    if asks_of_data and (any(is_task) or source):
         raise InputError(
             "--target and --exclude go with data alone, as in: sqlguha mine loans.csv --target y. "
             """To change a task, use --with, as in: --with 'succedent=["y"]'"""
         )
-    keys = source_keys(source if all(are_tasks) else files, table, query, basket, settings)
-    tasks = [*files] if all(are_tasks) else [None]
-    statuses, entries = [console.DONE], []
+    keys = source_keys(source if are_tasks else files, table, query, basket, settings)
+    task_changes = task_settings(changes)
     bar = console.Bar()
-    options: dict[str, Any] = {"source": keys, "store": store, "threads": threads, "progress": bar}
-    options["settings"] = task_settings(changes)
-    if all(are_tasks):
-        outcomes = sqlguha.mine_all(files, **options)
-    else:
-        outcomes = _alone(target=target, exclude=exclude, **options)
+
+    def mine_data() -> Iterator[Outcome]:
+        try:
+            yield sqlguha.mine(
+                source=keys,
+                target=target,
+                exclude=exclude,
+                settings=task_changes,
+                store=store,
+                threads=threads,
+                progress=bar,
+            )
+        except SqlguhaError as error:
+            yield error
+
+    if are_tasks:
+        outcomes = sqlguha.mine_all(
+            files, source=keys, settings=task_changes, store=store, threads=threads, progress=bar
+        )
+        raise typer.Exit(_report(files, outcomes, bar, form))
+    raise typer.Exit(_report([None], mine_data(), bar, form))
+
+
+def _report(
+    tasks: Sequence[str | None], outcomes: Iterator[Outcome], bar: console.Bar, form: Summary
+) -> int:
+    """Print each outcome as it comes, and return the exit status. A drawn-up task is None."""
+    statuses = []
+    entries = []
     for number, task in enumerate(tasks):
         with bar.showing():
-            run = next(outcomes)
-        entries.append({"task": task, **_entry(run)})
-        if isinstance(run, SqlguhaError):
-            statuses.append(console.complain(run))
-            if not task and isinstance(run, TaskError) and _SOURCE_KEY.search(str(run)):
+            outcome = next(outcomes)  # this is what mines
+        entries.append(_entry(task, outcome))
+        if isinstance(outcome, SqlguhaError):
+            statuses.append(console.complain(outcome))
+            if not task and isinstance(outcome, TaskError) and _SOURCE_KEY.search(str(outcome)):
                 console.say("Without a task file, give a source.KEY as --set KEY=VALUE.")
             continue
         if form is Summary.text:
-            heading = "\n" * bool(number) + f"{task}\n" if len(tasks) > 1 else ""
-            typer.echo(heading + run.summary())
-        statuses.append(console.STOPPED if run.status == "incomplete" else console.DONE)
+            if number > 0:
+                typer.echo()
+            if len(tasks) > 1:
+                typer.echo(task)
+            typer.echo(outcome.summary())
+        statuses.append(console.STOPPED if outcome.status == "incomplete" else console.DONE)
     if form is Summary.json:
-        rows = (
-            [entry.get(name) for name in ("task", *_FACTS, "rule_count", "error")]
-            for entry in entries
-        )
-        typer.echo("\n".join(json_lines(["task", *_FACTS, "rule_count", "error"], rows)))
-    severity = [console.DONE, console.STOPPED, console.BAD_INPUT, console.FAILED]
-    raise typer.Exit(max(statuses, key=severity.index))
+        typer.echo("\n".join(json_lines(_JSON_KEYS, entries)))
+    return max(statuses, key=_SEVERITY.index)
 
 
-def init(
-    data: Annotated[list[str], typer.Argument(metavar="DATA")],
-    target: TargetOption = None,
-    exclude: ExcludeOption = None,
-    changes: WithOption = None,
-    procedure: Annotated[str, typer.Option(metavar="NAME", help=", ".join(LISTINGS))] = "4ft",
-    table: TableOption = None,
-    query: QueryOption = None,
-    basket: BasketOption = None,
-    settings: SetOption = None,
-) -> None:
-    """Print a commented task, drafted from the data."""
-    with console.Bar().showing() as progress:
-        keys = source_keys(data, table, query, basket, settings)
-        text = sqlguha.init(
-            keys,
-            target=target,
-            exclude=exclude,
-            settings=task_settings(changes),
-            procedure=procedure,
-            progress=progress,
-        )
-    typer.echo(text, nl=False)
-
-
-def explain(
-    task: Annotated[str, typer.Argument(metavar="TASK.toml")],
-    changes: WithOption = None,
-    source: SourceOption = None,
-    table: TableOption = None,
-    query: QueryOption = None,
-    basket: BasketOption = None,
-    settings: SetOption = None,
-) -> None:
-    """Count a task's candidates and estimate its cost, without mining."""
-    keys = source_keys(source, table, query, basket, settings)
-    with console.Bar().showing() as progress:
-        explanation = sqlguha.explain(
-            task, source=keys, settings=task_settings(changes), progress=progress
-        )
-    typer.echo(str(explanation))
-
-
-def example(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path()) -> None:
-    """Copy out the example: synthetic loans, and a task for each procedure."""
-    names = ["loans.toml", "loans.csv", *(f.name for f in bundled("examples").glob("loans-*.toml"))]
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise InputError(f"{folder / taken[0]} exists already. Name another folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            shutil.copyfile(bundled("examples") / name, folder / name)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-    console.say(f"Now run: sqlguha mine {folder / names[0]}")
+def _entry(task: str | None, outcome: Outcome) -> list[object]:
+    """A task's value for each of the `_JSON_KEYS`."""
+    facts: dict[str, object] = {"task": task}
+    if isinstance(outcome, SqlguhaError):
+        facts |= {"status": "failed", "error": str(outcome)}
+    else:
+        facts |= {name: getattr(outcome, name) for name in _RUN_FACTS}
+        facts["rule_count"] = len(outcome)
+    return [facts.get(key) for key in _JSON_KEYS]

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,6 +10,7 @@ from sqlguha.cli.console import Format
 from sqlguha.errors import InputError
 
 DEFAULT_STORE = "rules.duckdb"
+_LIST_KEYS = ("columns", "missing_values", "text")
 
 StoreOption = Annotated[
     str, typer.Option(metavar="FILE|URL", help="The DuckDB file or database that holds runs.")
@@ -75,34 +76,54 @@ def source_keys(
     query: str | None,
     basket: str | None,
     settings: list[str] | None,
-) -> dict[str, Any]:
-    keys: dict[str, Any] = {"path": path, "table": table, "query": query, "basket": basket}
-    if basket not in (None, "lines", "columns"):
-        *ids, item = map(str.strip, str(basket).split(","))
-        keys["basket"] = {"id": ids, "item": item} if ids else {"item": item}
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        key = key.removeprefix("source.").strip()
-        if not equals:
-            raise InputError("--set takes KEY=VALUE, as in --set encoding=cp1250.")
-        try:
-            keys[key] = tomllib.loads(f"v = {value}")["v"]
-        except tomllib.TOMLDecodeError:
-            keys[key] = value.replace("\\t", "\t")
-        if key == "sheet":
-            keys[key] = value
-        if key in ("columns", "missing_values", "text") and not isinstance(keys[key], list):
-            keys[key] = [item.strip() for item in value.split(",")]
+) -> dict[str, object]:
+    """The keys of `[source]` that the options give. `settings` are those of --set."""
+    keys = {"path": path, "table": table, "query": query, "basket": _basket_form(basket)}
+    keys.update(map(_source_setting, settings or ()))
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def _basket_form(option: str | None) -> object:
+    """
+    >>> _basket_form("lines"), _basket_form("products"), _basket_form("shop, receipt, product")
+    ('lines', {'item': 'products'}, {'id': ['shop', 'receipt'], 'item': 'product'})
+    """
+    if option is None or option in ("lines", "columns"):
+        return option
+    *ids, item = map(str.strip, option.split(","))
+    return {"id": ids, "item": item} if ids else {"item": item}
+
+
+def _source_setting(setting: str) -> tuple[str, object]:
+    """The key and the value of a --set. The value is TOML, or else plain text.
+
+    >>> [_source_setting(text) for text in ("skip=2", "sheet=2024", "text=zip,code")]
+    [('skip', 2), ('sheet', '2024'), ('text', ['zip', 'code'])]
+    """
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise InputError("--set takes KEY=VALUE, as in --set encoding=cp1250.")
+    key = key.removeprefix("source.").strip()
+    if key == "sheet":
+        return key, text
+    try:
+        value = tomllib.loads(f"v = {text}")["v"]
+    except tomllib.TOMLDecodeError:
+        value = text.replace("\\t", "\t")
+    if key in _LIST_KEYS and not isinstance(value, list):
+        return key, [item.strip() for item in text.split(",")]
+    return key, value
 
 
 def new_source(
     source: str | None, table: str | None, query: str | None, settings: list[str] | None
-) -> Any:
+) -> dict[str, object] | None:
+    """The source on which to try stored rules, or None for the run's own."""
     return source_keys(source, table, query, None, settings) or None
 
 
 def task_settings(changes: list[str] | None) -> dict[str, object]:
+    """The keys of the task that --with sets."""
     if not changes:
         return {}
     from sqlguha.task.settings import read_setting  # loads NumPy, which `--help` does without

@@ -52,6 +52,7 @@ def show(
             opened.show(rule_id, run, rows=0).plot(plot)
         if sql:
             query = opened.query(rule_id, run, source=source)
+            # In a file the query must stay exact, so nothing is spelt out or stripped as colour.
             typer.echo(console.harmless(query) if sys.stdout.isatty() else query, color=True)
         else:
             typer.echo(str(opened.show(rule_id, run, source=source, rows=rows)))
@@ -86,8 +87,10 @@ def apply(
             opened.write(fired, output, given)
         elif form is not Format.table:
             console.show(fired, form)
-        elif console.show(fired.limit(_FIRINGS_SHOWN), form) == _FIRINGS_SHOWN:
-            console.say(f"The first {_FIRINGS_SHOWN}; --output or --format csv gives them all.")
+        else:
+            shown = console.show(fired.limit(_FIRINGS_SHOWN), form)
+            if shown == _FIRINGS_SHOWN:
+                console.say(f"The first {_FIRINGS_SHOWN}; --output or --format csv gives them all.")
         for note in _notes_on_firings(opened, run, where, unconfirmed):
             console.say(note)
 
