@@ -1,4 +1,9 @@
-"""Array operations that NumPy lacks, or does only by sorting."""
+"""Array operations that NumPy lacks, or does only by sorting.
+
+Throughout the package, a comment such as `(rules, terms)` gives an array's shape. A *matrix* has a
+row for each thing, is filled up with zeros, and is stored column by column: it is tall and narrow,
+so work on whole columns is far quicker than work on rows. A *place* is a position in an array.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,23 +23,31 @@ def group_rows(matrix: Array) -> tuple[Array, Array]:
     >>> numbers.tolist(), rows.tolist()
     ([1, 0, 1], [[0, 5], [2, 1]])
     """
-    keys, size = np.zeros(len(matrix), np.int64), 1
-    dense = _dense(keys)
+    # A row's key has its entries as digits. All keys are below `size`.
+    keys = np.zeros(len(matrix), np.int64)
+    size = 1
+    dense_limit = _dense_limit(keys)
     for column in matrix.T:
         radix = int(column.max(initial=0)) + 1
-        # Renumber while that still needs no sort, or when the key would overflow.
-        if size <= dense < size * radix or size * radix >= 1 << 62:
+        last_without_sorting = size <= dense_limit < size * radix
+        would_overflow = size * radix >= 1 << 62
+        if last_without_sorting or would_overflow:
             keys, size = renumber(keys, size)
         keys *= radix
         keys += column
         size *= radix
-    keys, size = renumber(keys, size)
+    numbers, size = renumber(keys, size)
+    return numbers, _one_of_each(matrix, numbers, size)
+
+
+def _one_of_each(matrix: Array, numbers: Array, size: int) -> Array:
+    """For each number below `size`, a row that has it."""
     examples = np.empty(size, np.intp)
-    examples[keys] = np.arange(len(matrix))
-    return keys, pick(matrix, examples)
+    examples[numbers] = np.arange(len(matrix))
+    return pick(matrix, examples)
 
 
-def _dense(keys: Array) -> int:
+def _dense_limit(keys: Array) -> int:
     """Up to this size, a table with an entry for every possible key is quicker than a sort."""
     return 8 * len(keys) + 4096
 
@@ -42,9 +55,12 @@ def _dense(keys: Array) -> int:
 def renumber(keys: Array, size: int) -> tuple[Array, int]:
     """Number the distinct keys, all below `size`, in order. Returns how many there are, too.
 
-    The numbers take the place of the keys.
+    The numbers overwrite the keys.
+
+    >>> renumber(np.array([40, 7, 40]), 50)
+    (array([1, 0, 1]), 2)
     """
-    if size > _dense(keys):
+    if size > _dense_limit(keys):
         order, ordered = _sorted(keys, size)
         ranks = np.cumsum(changes(ordered)) - 1
         keys[order] = ranks
@@ -56,33 +72,50 @@ def renumber(keys: Array, size: int) -> tuple[Array, int]:
 
 
 def _sorted(keys: Array, size: int) -> tuple[Array, Array]:
-    """Sorting keys with their places packed in is several times as quick as `argsort`."""
-    bits = len(keys).bit_length()
-    if size.bit_length() + bits > 63:
+    """The order that sorts the keys, and the keys in that order.
+
+    Sorting keys with their places packed in is several times as quick as `argsort`.
+    """
+    place_bits = len(keys).bit_length()
+    if size.bit_length() + place_bits > 63:
         order = np.argsort(keys)
         return order, keys[order]
-    packed = keys << bits
+    packed = keys << place_bits
     packed |= np.arange(len(keys))
     packed.sort()
-    return packed & ((1 << bits) - 1), packed >> bits
+    return packed & ((1 << place_bits) - 1), packed >> place_bits
 
 
 def changes(ordered: Array) -> Array:
-    """Whether each entry differs from the one before it."""
+    """Whether each entry differs from the one before it. The first does."""
     differs = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=differs[1:])
     return differs
 
 
-def mix(x: Array) -> Array:
-    """SplitMix64's finaliser. It keeps 0 at 0, so filling leaves a sum of hashes unchanged."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(x ^ (x >> np.uint64(31)))
+def run_bounds(ordered: Array) -> Array:
+    """Where each run of equal entries starts, and then where the last one stops.
+
+    >>> run_bounds(np.array([4, 4, 9])).tolist()
+    [0, 2, 3]
+    """
+    return np.append(np.flatnonzero(changes(ordered)), len(ordered))
+
+
+def mix(bits: Array) -> Array:
+    """Hash 64-bit integers by SplitMix64's finaliser.
+
+    It keeps 0 at 0, so the zeros that fill up a matrix leave a sum of hashes unchanged.
+    """
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
 class Index:
-    """Finds the first place of each of many 64-bit hashes, by open addressing.
+    """Finds the first place of each of many 64-bit hashes.
+
+    It is a hash table with linear probing, in which all hashes take each step together.
 
     >>> index = Index(np.array([7, 3, 7], np.uint64))
     >>> index.firsts.tolist(), index.find(np.array([3, 4], np.uint64)).tolist()
@@ -90,36 +123,48 @@ class Index:
     """
 
     def __init__(self, hashes: Array) -> None:
-        self._hashes, self._bits = hashes, (3 * len(hashes) + 1).bit_length()
-        self._table = np.full(1 << self._bits, -1, np.int32)
+        self._hashes = hashes
+        self._bucket_bits = (3 * len(hashes) + 1).bit_length()
+        self._table = np.full(1 << self._bucket_bits, -1, np.int32)
+        """The place that each bucket holds, or -1."""
         self.firsts = np.empty(len(hashes), np.intp)
         """For each place, the first one with the same hash."""
-        # Equal hashes probe in step, and of those that claim a slot the last listed wins.
+        # Equal hashes probe in step, and of those that claim a bucket the last listed wins.
         waiting = np.arange(len(hashes))[::-1]
-        slots = self._slots(hashes[waiting])
+        buckets = self._first_buckets(hashes[waiting])
         while len(waiting):
-            free = self._table[slots] < 0
-            self._table[slots[free]] = waiting[free]
-            self.firsts[waiting] = held = self._table[slots]
-            other = np.flatnonzero(hashes[held] != hashes[waiting])
-            waiting, slots = waiting[other], (slots[other] + 1) % len(self._table)
+            free = self._table[buckets] < 0
+            self._table[buckets[free]] = waiting[free]
+            holders = self._table[buckets]
+            self.firsts[waiting] = holders
+            collided = np.flatnonzero(hashes[holders] != hashes[waiting])
+            waiting = waiting[collided]
+            buckets = self._next_buckets(buckets[collided])
 
-    def _slots(self, hashes: Array) -> Array:
-        spread = hashes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - self._bits)
-        return np.asarray(spread.view(np.int64))
+    def _first_buckets(self, hashes: Array) -> Array:
+        scrambled = hashes * np.uint64(0x9E3779B97F4A7C15)
+        scrambled >>= np.uint64(64 - self._bucket_bits)
+        return np.asarray(scrambled.view(np.int64))
+
+    def _next_buckets(self, buckets: Array) -> Array:
+        return np.asarray((buckets + 1) % len(self._table))
 
     def find(self, hashes: Array) -> Array:
-        """-1 for those that are not there."""
-        found = np.full(len(hashes), -1)
-        waiting, slots = np.arange(len(hashes)), self._slots(hashes)
+        """The first place of each hash, or -1 if it is not there."""
+        places = np.full(len(hashes), -1)
+        waiting = np.arange(len(hashes))
+        buckets = self._first_buckets(hashes)
         while len(waiting):
-            held = self._table[slots]
-            taken = np.flatnonzero(held >= 0)
-            waiting, slots, held = waiting[taken], slots[taken], held[taken]
-            same = self._hashes[held] == hashes[waiting]
-            found[waiting[same]] = held[same]
-            waiting, slots = waiting[~same], (slots[~same] + 1) % len(self._table)
-        return found
+            holders = self._table[buckets]
+            taken = np.flatnonzero(holders >= 0)
+            waiting = waiting[taken]
+            buckets = buckets[taken]
+            holders = holders[taken]
+            same = self._hashes[holders] == hashes[waiting]
+            places[waiting[same]] = holders[same]
+            waiting = waiting[~same]
+            buckets = self._next_buckets(buckets[~same])
+        return places
 
 
 def distinct_sets(matrix: Array) -> tuple[Array, Array]:
@@ -130,14 +175,13 @@ def distinct_sets(matrix: Array) -> tuple[Array, Array]:
     """
     if matrix.shape[1] < 2:
         return group_rows(matrix)
-    of_entry = mix(np.arange(int(matrix.max(initial=0)) + 1, dtype=np.uint64))
-    hashes, column_hashes = np.zeros(len(matrix), np.uint64), np.empty(len(matrix), np.uint64)
+    entry_hashes = mix(np.arange(int(matrix.max(initial=0)) + 1, dtype=np.uint64))
+    row_hashes = np.zeros(len(matrix), np.uint64)
+    scratch = np.empty(len(matrix), np.uint64)
     for column in matrix.T:
-        hashes += of_entry.take(column, out=column_hashes, mode="clip")
-    numbers, size = renumber(Index(hashes).firsts, len(matrix))
-    examples = np.empty(size, np.intp)
-    examples[numbers] = np.arange(len(matrix))
-    return numbers, pick(matrix, examples)
+        row_hashes += entry_hashes.take(column, out=scratch, mode="clip")
+    numbers, size = renumber(Index(row_hashes).firsts, len(matrix))
+    return numbers, _one_of_each(matrix, numbers, size)
 
 
 def values_in(array: Array, size: int) -> Array:
@@ -152,10 +196,11 @@ def any_in_row(matrix: Array) -> Array:
 
 
 def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """Pair each position i with the `counts[i]` integers from `starts[i]` on.
+    """Pair each place i, the owner, with its members: the `counts[i]` integers from `starts[i]` on.
 
-    >>> [x.tolist() for x in spread(np.array([5, 0, 7]), np.array([2, 0, 1]))]
-    [[0, 0, 2], [5, 6, 7]]
+    >>> owners, members = spread(np.array([5, 0, 7]), np.array([2, 0, 1]))
+    >>> owners.tolist(), members.tolist()
+    ([0, 0, 2], [5, 6, 7])
     """
     ends = np.cumsum(counts, dtype=np.intp)
     total = int(ends[-1]) if len(ends) else 0
@@ -170,7 +215,7 @@ def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
 
 
 def chunks(weights: Array, most: float) -> Iterator[slice]:
-    """Cut positions into consecutive slices that each weigh `most` at most, if one item allows.
+    """Cut places into consecutive slices that each weigh `most` at most, or have just one place.
 
     >>> [(s.start, s.stop) for s in chunks(np.array([2, 2, 9, 1]), 4)]
     [(0, 2), (2, 3), (3, 4)]
@@ -198,9 +243,11 @@ def stack_padded(matrices: Sequence[Array]) -> Array:
 def pick(matrix: Array, rows: Array, *more: Array) -> Array:
     """The given rows of a matrix, with further columns added.
 
-    The result is stored column by column, which makes work on tall, narrow matrices far quicker.
+    >>> pick(np.array([[1, 2], [3, 4]]), np.array([1, 1]), np.array([8, 9])).tolist()
+    [[3, 4, 8], [3, 4, 9]]
     """
-    width, rows = matrix.shape[1], rows.astype(np.intp, copy=False)
+    width = matrix.shape[1]
+    rows = rows.astype(np.intp, copy=False)
     picked = np.empty((len(rows), width + len(more)), matrix.dtype, order="F")
     for place, column in enumerate(matrix.T):
         column.take(rows, out=picked[:, place], mode="clip")
@@ -218,6 +265,10 @@ def translate(table: Array, matrix: Array) -> Array:
 
 
 def side_by_side(*matrices: Array) -> Array:
-    """Join matrices of equal height, stored column by column."""
-    filled = [matrix for matrix in matrices if matrix.shape[1]] or [matrices[0]]
-    return filled[0] if len(filled) == 1 else np.concatenate([matrix.T for matrix in filled]).T
+    """Join matrices of equal height. If just one has columns, it is returned as it is."""
+    filled = [matrix for matrix in matrices if matrix.shape[1]]
+    if not filled:
+        return matrices[0]
+    if len(filled) == 1:
+        return filled[0]
+    return np.concatenate([matrix.T for matrix in filled]).T

@@ -1,22 +1,53 @@
-"""Tables of small integer codes: the form in which rows are counted."""
+"""Tables of small integer codes: the form in which rows are counted.
+
+A table has a column of slots for each attribute, and states which further columns can be summed.
+Four source rows, with `pay` as a summed column, may be stored as two:
+
+    sex  town  pay            c0  c1   w  pay
+    F    Brno   10             0   0   3   45
+    F    Brno   15     →       1   1   1   20
+    F    Brno   20
+    M    Zlín   20
+
+Here `rows` is 4, `stored` is 2, and `summed` lists `ROWS`, which is `w`, and `pay`.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, chunks
-from sqlguha.engines.dialect import DUCKDB, Dialect, Values
+from sqlguha.codes.merging import (
+    MOST_GROUPS,
+    SAMPLE_ROWS,
+    Packing,
+    expected_groups,
+    extrapolated,
+    worth_collapsing,
+)
+from sqlguha.engines.dialect import DUCKDB
 from sqlguha.engines.local import Engine, Item, Result, Session
-from sqlguha.engines.spelling import balanced, unsigned
+from sqlguha.engines.spelling import unsigned
+from sqlguha.logic.sums import ROWS, Summed
 
-_SAMPLE = 1 << 16
-_WORTH_IT = 0.6
-"""Equal rows are merged if that is expected to leave at most this share of them."""
-MOST_GROUPS = 8_000_000
+__all__ = [
+    "MOST_GROUPS",
+    "CodeTable",
+    "Packing",
+    "expected_groups",
+    "extrapolated",
+    "with_weight",
+    "worth_collapsing",
+    "write_codes",
+]
+
+_BITS_IN_HISTOGRAM_CUBE = 13
+"""Attributes share a pass for their histograms while their cube has at most 2¹³ cells."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +56,9 @@ class CodeTable:
 
     name: str
     rows: int
-    """The rows of the source."""
+    """The rows of the source: the sum of the weights."""
     stored: int
-    """The rows of this table. If they are fewer, column `w` says how many each stands for."""
+    """The rows of this table."""
     codes: Sequence[Array]
     """For each attribute, the code of each slot."""
     ranked: Sequence[int] = ()
@@ -36,18 +67,28 @@ class CodeTable:
     """The query with which another database counted these rows."""
     key: str = "rowid"
     """The column that numbers the stored rows from 0."""
+    summed: tuple[Summed, ...] = ()
+    """The columns that can be summed. Without `ROWS` among them, every weight is 1."""
+    divisible: bool = True
+    """The source rows behind each stored row agree in every summed column, so can be parted."""
+
+    def __post_init__(self) -> None:
+        # A table that is fetched from another database has `w`, and does not state it.
+        if self.stored < self.rows and not self.weighted:
+            object.__setattr__(self, "summed", (ROWS, *self.summed))
 
     @property
     def weighted(self) -> bool:
-        return self.stored < self.rows
+        return ROWS in self.summed
 
     @property
-    def count(self) -> str:
-        """The aggregate that counts the source's rows."""
-        return "sum(w)::bigint" if self.weighted else "count(*)"
+    def metrics(self) -> list[Summed]:
+        """The summed columns other than the weight."""
+        return [summed for summed in self.summed if summed != ROWS]
 
     @property
     def sizes(self) -> list[int]:
+        """How many slots each attribute has."""
         return [len(codes) for codes in self.codes]
 
     @property
@@ -55,81 +96,138 @@ class CodeTable:
         """How large a cube should be, to balance the passes over the rows against the cells."""
         return min(1 << 20, max(1 << 15, self.stored // 4))
 
+    def total(self, summed: Summed) -> str:
+        """The SQL aggregate for the sum of a column."""
+        if summed == ROWS and not self.weighted:
+            return "count(*)"
+        if summed.whole:
+            return f"sum({summed.column})::bigint"
+        return f"fsum({summed.column})"
+
+    def per_source_row(self, metric: Summed) -> str:
+        """SQL for a metric's value in each of the source rows behind a stored row."""
+        if not self.divisible:
+            raise ValueError(f"{self.name} has merged rows that differ in {metric.column}")
+        if not self.weighted:
+            return metric.column
+        return f"({metric.column} {'//' if metric.whole else '/'} w)"
+
     def each(
         self, engine: Engine, work: Callable[[Session, Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
         """Do pieces of work that each count a cube."""
         return engine.each(work, items)
 
+    def unweighted(self) -> Self:
+        """The same stored rows, each taken once, with nothing to sum."""
+        return replace(self, rows=self.stored, summed=())
+
     def where(
         self, engine: Engine, suffix: str, attribute: int, kept: Array, rows: int
     ) -> "CodeTable":
-        """A copy of the rows, `rows` in all, whose slot in one attribute is marked as kept."""
-        name, slots = f"{self.name}_{suffix}", ", ".join(map(str, np.flatnonzero(kept)))
+        """A copy of the rows, `rows` in all, whose slot in one attribute is true in `kept`."""
+        name = f"{self.name}_{suffix}"
+        slots = ", ".join(map(str, np.flatnonzero(kept)))
         [stored] = engine.row(
             f"create or replace table {name} as from {self.name} where c{attribute} in ({slots})"
         )
-        return replace(self, name=name, rows=rows, stored=stored)
+        return self._copied(name, rows, stored)
 
     def head(self, engine: Engine, most: int) -> "CodeTable":
         """A copy of some of the stored rows, without their weights."""
         [stored] = engine.row(f"create or replace table head as from {self.name} limit {most}")
-        return replace(self, name="head", rows=stored, stored=stored)
+        return self.unweighted()._copied("head", stored, stored)
+
+    def _copied(self, name: str, rows: int, stored: int) -> "CodeTable":
+        """The description of a new table that has these columns, and some of the rows."""
+        summed = with_weight(self.metrics, rows, stored)
+        return replace(self, name=name, rows=rows, stored=stored, key="rowid", summed=summed)
 
     def split(self, engine: Engine, share: float, seed: int) -> tuple["CodeTable", "CodeTable"]:
         """The rows to search, and a random share to hold out, whatever their order.
 
-        Equal rows are numbered, and each draws its lot from its codes and its number.
+        Equal rows are numbered, and each draws its lot from its contents and its number. This
+        table is dropped.
         """
-        columns = [f"c{column}" for column in range(len(self.codes) + len(self.ranked))]
-        listed, lot = ", ".join(columns), f"hash(hash({seed}, {', '.join(columns)}, i))"
+        slots = [f"c{column}" for column in range(len(self.codes) + len(self.ranked))]
+        values = {f"{metric.column}_each": self.per_source_row(metric) for metric in self.metrics}
+        grouped = ", ".join([*slots, *(f"{sql} as {name}" for name, sql in values.items())])
+        lot = f"hash(hash({seed}, {', '.join([*slots, *values])}, i))"
         engine.run(
             f"create table lots as select *, len(list_filter(range(w), lambda i:"
             f" {lot} < {int(share * 2**64)}::ubigint)) as held"
-            f" from (select {listed}, {self.count} as w from {self.name} group by all)"
+            f" from (select {grouped}, {self.total(ROWS)} as w from {self.name} group by all)"
         )
-        parts = []
-        for name, weight in ("searched", "w - held"), ("held_out", "held"):
-            query = f"select {listed}, {weight} as w from lots where {weight} > 0"
+
+        def part(name: str, weight: str) -> CodeTable:
+            totals = [f"{m.column}_each * ({weight}) as {m.column}" for m in self.metrics]
+            columns = ", ".join([*slots, *totals, f"{weight} as w"])
+            query = f"select {columns} from lots where {weight} > 0"
             [stored] = engine.row(f"create or replace table {name} as {query}")
             [rows] = engine.row(f"select coalesce(sum(w), 0) from {name}")
-            parts.append(replace(self, name=name, rows=rows, stored=stored))
+            return self._copied(name, rows, stored)
+
+        searched = part("searched", "w - held")
+        held_out = part("held_out", "held")
         engine.run(f"drop table lots; drop table {self.name}")
-        return parts[0], parts[1]
+        return searched, held_out
 
     def grouping(self, attributes: Sequence[int]) -> str:
-        """A query for the rows in each cell. One integer key lets DuckDB group without hashing."""
+        """A query for the number of rows in each cell of a cube."""
+        return self._summing(attributes, [ROWS])
+
+    def _summing(self, attributes: Sequence[int], summed: Sequence[Summed]) -> str:
+        """A query for the sums in each cell. One integer key lets DuckDB group without hashing."""
         sizes = [*self.sizes, *(highest + 1 for highest in self.ranked)]
-        cell, _ = _folded([(f"c{a}", sizes[a]) for a in attributes] or [("0", 1)])
-        return f"select {cell} as cell, {self.count} as w\nfrom {self.name} group by cell"
+        cell = "0"
+        if attributes:
+            cell, _ = _folded([(f"c{attribute}", sizes[attribute]) for attribute in attributes])
+        totals = ", ".join(f"{self.total(one)} as {one.column}" for one in summed)
+        return f"select {cell} as cell, {totals}\nfrom {self.name} group by cell"
 
     def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
         """Counts of rows, with an axis for each attribute and an entry for each slot."""
+        return self.cubes(session, attributes, {ROWS: kind})[ROWS]
+
+    def cubes(
+        self, session: Session, attributes: Sequence[int], kinds: Mapping[Summed, DTypeLike]
+    ) -> dict[Summed, Array]:
+        """As `cube`, for several summed columns in one pass, each held in the given type."""
         shape = [len(self.codes[attribute]) for attribute in attributes]
-        cells, found = session.arrays(self.grouping(attributes))
-        counts = np.zeros(prod(shape), kind)
-        counts[cells] = found
-        return counts.reshape(shape)
+        cells, *columns = session.arrays(self._summing(attributes, list(kinds)))
+        cubes = {}
+        for (summed, kind), totals in zip(kinds.items(), columns, strict=True):
+            flat = np.zeros(prod(shape), kind)
+            flat[cells] = totals
+            cubes[summed] = flat.reshape(shape)
+        return cubes
 
     def column(self, session: Session, attribute: int) -> Array:
         """Each stored row's slot."""
         return self._in_order(session, f"c{attribute}")
 
     def weights(self, session: Session) -> Array | None:
-        return self._in_order(session, "w") if self.weighted else None
+        """Each stored row's weight, unless that is always 1."""
+        return self._in_order(session, ROWS.column) if self.weighted else None
 
-    def _in_order(self, session: Session, column: str) -> Array:
-        places, slots = session.arrays(f"select {self.key}::integer, {column} from {self.name}")
-        ordered = np.empty_like(slots)
-        ordered[places] = slots
+    def addends(self, session: Session, summed: Summed) -> Array:
+        """What each stored row adds to a sum. The table must state the column."""
+        return self._in_order(session, summed.column).astype(summed.dtype, copy=False)
+
+    def _in_order(self, session: Session, sql: str) -> Array:
+        """An expression's value in each stored row. DuckDB returns them in any order."""
+        places, values = session.arrays(f"select {self.key}::integer, {sql} from {self.name}")
+        ordered = np.empty_like(values)
+        ordered[places] = values
         return ordered
 
     def code_rows(self, engine: Engine, attributes: int) -> list[dict[int, int]]:
         """For each of so many attributes, the number of rows that have each code."""
-        return [
-            defaultdict(int, enumerate(np.bincount(codes, rows).astype(np.int64).tolist()))
-            for codes, rows in zip(self.codes, self.histograms(engine), strict=True)
-        ]
+        code_rows: list[dict[int, int]] = []
+        for codes, slot_rows in zip(self.codes, self.histograms(engine), strict=True):
+            rows = np.bincount(codes, slot_rows).astype(np.int64)
+            code_rows.append(defaultdict(int, enumerate(rows.tolist())))
+        return code_rows
 
     def histograms(self, engine: Engine) -> list[Array]:
         """For each attribute, the number of rows in each slot."""
@@ -137,16 +235,32 @@ class CodeTable:
         def margins(session: Session, span: slice) -> list[Array]:
             cube = self.cube(session, range(span.start, span.stop), np.int64)
             return [
-                np.moveaxis(cube, axis, 0).reshape(n, -1).sum(axis=1)
-                for axis, n in enumerate(cube.shape)
+                np.moveaxis(cube, axis, 0).reshape(size, -1).sum(axis=1)
+                for axis, size in enumerate(cube.shape)
             ]
 
-        spans = list(chunks(np.log2(self.sizes), 13))
-        return [histogram for found in self.each(engine, margins, spans) for histogram in found]
+        spans = list(chunks(np.log2(self.sizes), _BITS_IN_HISTOGRAM_CUBE))
+        histograms = []
+        for of_span in self.each(engine, margins, spans):
+            histograms += of_span
+        return histograms
+
+
+def with_weight(metrics: Sequence[Summed], rows: int, stored: int) -> tuple[Summed, ...]:
+    """The summed columns for a writer to state, once it has written the column `w`.
+
+    No weight is below 1, so if they add up to the stored rows, all are 1. The weight is then left
+    out, because counting rows is quicker than adding ones.
+    """
+    if rows == stored:
+        return tuple(metrics)
+    return (ROWS, *metrics)
 
 
 def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
     """One number from digits and their bases, worked out in the narrowest types, which are fastest.
+
+    Returns its SQL and its base.
 
     >>> _folded([("x", 2), ("y", 3)])
     ('(x::utinyint * 3 + y::utinyint)', 6)
@@ -154,9 +268,11 @@ def _folded(digits: Sequence[tuple[str, int]]) -> tuple[str, int]:
     if len(digits) == 1:
         return digits[0]
     half = len(digits) // 2
-    (high, above), (low, below) = _folded(digits[:half]), _folded(digits[half:])
-    kind = unsigned(above * below + 1)
-    return f"({high}::{kind} * {below} + {low}::{kind})", above * below
+    high, high_base = _folded(digits[:half])
+    low, low_base = _folded(digits[half:])
+    base = high_base * low_base
+    kind = unsigned(base + 1)
+    return f"({high}::{kind} * {low_base} + {low}::{kind})", base
 
 
 def write_codes(
@@ -166,73 +282,52 @@ def write_codes(
     slots: Sequence[str],
     sizes: Sequence[int],
     key: str | None = None,
+    merge: bool = True,
 ) -> CodeTable:
-    """Store the expressions `slots` over a relation.
+    """Store the expressions `slots` over `origin`, with all of its summed columns.
 
-    Equal rows are merged where that pays, unless a column `key` tells them apart.
+    Equal rows are merged where that pays, unless a column `key` tells them apart. A table that has
+    metrics and is to be `split` must not `merge`.
     """
-    relation, rows, stored = origin.name, origin.rows, origin.stored
-    columns = [f"{sql} as c{attribute}" for attribute, sql in enumerate(slots)]
-    query = (
-        f"select {', '.join([*columns, 'w' if origin.weighted else key or 'true'])} from {relation}"
-    )
-    if slots and not key and stored > 4 * _SAMPLE:
-        packing = Packing(slots, sizes, DUCKDB)
-        groups = expected_groups(Session(engine.connection, relation), packing, stored)
-        if worth_collapsing(groups, stored):
-            weight = f"{origin.count}::{'integer' if rows < 1 << 31 else 'bigint'} as w"
-            query = (
-                f"select {', '.join(packing.unpacked)}, w"
-                f" from (select {packing.keys}, {weight} from {relation} group by all)"
-            )
+    merged = None
+    if merge and slots and not key:
+        merged = _merging_query(engine, origin, slots, sizes)
+    query = _copying_query(origin, slots, key) if merged is None else merged
     [stored] = engine.row(f"create or replace table {name} as {query}")
-    return CodeTable(name, rows, stored, [np.arange(size) for size in sizes], key=key or "rowid")
-
-
-class Packing:
-    """Slots packed into a few integers, which group faster."""
-
-    def __init__(self, slots: Sequence[str], sizes: Sequence[int], dialect: Dialect) -> None:
-        bits = np.array([max(1, (size - 1).bit_length()) for size in sizes], int)
-        self._fields: list[tuple[int, int, int]] = []
-        keys = []
-        for key, span in enumerate(chunks(bits, 62)):
-            shift, fields = 0, []
-            for slot, width in zip(slots[span], bits[span].tolist(), strict=True):
-                fields.append(f"{dialect.widened(slot)} * {1 << shift}")
-                self._fields.append((key, shift, (1 << width) - 1))
-                shift += width
-            keys.append(balanced("|", fields))
-        self.names = [f"k{key}" for key in range(len(keys) or 1)]
-        self.keys = ", ".join(
-            f"{sql} as k{key}" for key, sql in enumerate(keys or [dialect.widened("0")])
-        )
-        self.unpacked = [
-            f"((k{key} >> {shift}) & {mask})::{unsigned(size)} as c{attribute}"
-            for attribute, ((key, shift, mask), size) in enumerate(
-                zip(self._fields, sizes, strict=True)
-            )
-        ]
-        """For DuckDB."""
-
-    def unpack(self, keys: Sequence[Array]) -> list[Array]:
-        return [(keys[key] >> shift) & mask for key, shift, mask in self._fields]
-
-
-def expected_groups(values: Values, packing: Packing, rows: int) -> float:
-    """How many different rows of slots there are, judging by the first ones."""
-    distinct, unique = values.row(
-        "select count(*), count(case when n = 1 then 1 end) from (select count(*) as n from"
-        f" (select {packing.keys} from {values.vals} limit {_SAMPLE}) t"
-        f" group by {', '.join(packing.names)}) g"
+    return CodeTable(
+        name,
+        origin.rows,
+        stored,
+        codes=[np.arange(size) for size in sizes],
+        key=key or "rowid",
+        summed=with_weight(origin.metrics, origin.rows, stored),
+        divisible=origin.divisible and (merged is None or not origin.metrics),
     )
-    return extrapolated(distinct, unique, max(1, rows / _SAMPLE))
 
 
-def extrapolated(distinct: int, unique: int, times: float) -> float:
-    """The distinct rows in so many times a sample: a power law of its share of unique ones."""
-    return float(distinct * times ** (unique / max(distinct, 1)))
+def _copying_query(origin: CodeTable, slots: Sequence[str], key: str | None) -> str:
+    columns = [f"{sql} as c{attribute}" for attribute, sql in enumerate(slots)]
+    columns += [summed.column for summed in origin.summed]
+    if key:
+        columns.append(key)
+    elif not origin.summed:
+        columns.append("true")  # there may be no slots, and a table needs a column
+    return f"select {', '.join(columns)} from {origin.name}"
 
 
-def worth_collapsing(groups: float, rows: int) -> bool:
-    return groups < min(_WORTH_IT * rows, max(MOST_GROUPS, rows / 3))
+def _merging_query(
+    engine: Engine, origin: CodeTable, slots: Sequence[str], sizes: Sequence[int]
+) -> str | None:
+    """Nothing, if merging would not pay."""
+    if origin.stored <= 4 * SAMPLE_ROWS:
+        return None
+    packing = Packing(slots, sizes, DUCKDB)
+    groups = expected_groups(Session(engine.connection, origin.name), packing, origin.stored)
+    if not worth_collapsing(groups, origin.stored):
+        return None
+    weight_type = "integer" if origin.rows < 1 << 31 else "bigint"
+    totals = [f"{origin.total(ROWS)}::{weight_type} as w"]
+    totals += [f"{origin.total(metric)} as {metric.column}" for metric in origin.metrics]
+    columns = [*packing.unpacked, "w", *(metric.column for metric in origin.metrics)]
+    grouped = f"select {packing.keys}, {', '.join(totals)} from {origin.name} group by all"
+    return f"select {', '.join(columns)} from ({grouped})"

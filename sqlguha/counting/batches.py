@@ -1,35 +1,131 @@
-"""The batch plan: atoms packed 64 rows to a word, conjunctions counted by AND and popcount.
+"""The batch plan: atoms packed 64 rows to a word, and conjunctions answered by ANDing the words.
 
-A batch of candidates joins the table of tiles once per atom. A join's cost is shared by all the
-words of a tile, the work follows the candidates exactly, and a tile in which an atom is never true
-has no row, so the join skips it.
+    Sex(F)        1 0 1 1 0 1
+    Town(Brno)    1 1 0 1 0 0
+    both          1 0 0 1 0 0      the count is 2; a sum adds the first and the fourth row
+
+The work follows the conjunctions exactly, so this plan wins on many attributes and long rules.
+Each job is done on all rows (`tiled`), or among the rows of each conjunction's rarest atom
+(`projections`), whichever is expected to be cheaper.
 """
 
-from collections.abc import Callable, Iterator
-from math import ceil, inf
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from math import inf
 
 import numpy as np
 
-from sqlguha.arrays import Array, distinct_sets, pick, translate
+from sqlguha.arrays import Array, distinct_sets
 from sqlguha.codes.table import CodeTable
 from sqlguha.counting.flags import ColumnFlags
 from sqlguha.counting.projections import Projections
-from sqlguha.counting.tiles import BATCH, KEYS, popcounts, words_in_tile, write_tiles
+from sqlguha.counting.tiled import CountingTiles, SummingTiles
 from sqlguha.counting.workload import Workload
-from sqlguha.engines.local import Engine, Session
+from sqlguha.engines.local import Engine
 from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.sums import ROWS, Summed
 
 _MOST_FETCHED = 200_000_000
 """Projections hold a byte for each row and attribute."""
-_SPARE_WORDS = 8_000_000
-"""As many idle ANDs cost about as much as planning one more query."""
-_LEAST_PAIRS = 20_000
-"""Fewer pairs of candidate and tile do not repay a query of their own."""
+_SECONDS_PER_ADDEND = 1e-9
+
+
+class Batches:
+    name = "batches"
+
+    def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
+        self._engine = engine
+        self._table = table
+        self._atoms = atoms
+        self._counting = CountingTiles(engine, table, atoms)
+        self._summing = SummingTiles(engine, table, atoms)
+        self._projections = Projections(engine, ColumnFlags(engine, table, atoms))
+        self._addends: dict[Summed, Array] = {}
+
+    def narrow(self, live: Array) -> None:
+        """Only these atoms will be asked for from now on."""
+        self._counting.narrow(live)
+        self._summing.narrow(live)
+
+    def count(self, conjunctions: Array, advance: Callable[[float], None]) -> Array:
+        if not conjunctions.any():
+            return np.full(len(conjunctions), self._table.rows)
+        numbers, distinct = _distinct(conjunctions)
+        if self._projects(distinct, (ROWS,)):
+            counts = self._projections.count(distinct, advance)
+        else:
+            counts = self._counting.count(distinct, advance)
+        return np.asarray(counts[numbers])
+
+    def sums(
+        self, conjunctions: Array, summed: tuple[Summed, ...], advance: Callable[[float], None]
+    ) -> list[Array]:
+        """For each of some columns that the table states, the sum for each conjunction."""
+        addends = self.addends(summed)
+        if not conjunctions.any():
+            return [np.full(len(conjunctions), column.sum()) for column in addends]
+        numbers, distinct = _distinct(conjunctions)
+        if self._projects(distinct, summed):
+            sums = self._projections.sums(distinct, addends, advance)
+        else:
+            sums = self._summing.sums(distinct, addends, advance)
+        return [totals[numbers] for totals in sums]
+
+    def addends(self, summed: Sequence[Summed]) -> list[Array]:
+        """For each column, what each stored row adds to its sums. Each is fetched once."""
+        for column in summed:
+            if column not in self._addends:
+                self._addends[column] = self._table.addends(self._engine, column)
+        return [self._addends[column] for column in summed]
+
+    def sql(self, length: int) -> str:
+        """The query that counts a batch of conjunctions of one length, on all rows."""
+        return self._counting.sql(length, range(self._counting.spans))
+
+    def cost(self, work: Workload) -> float:
+        """Estimated seconds on two cores."""
+        return min(self._cost_on_all_rows(work), self._cost_projected(work))
+
+    def _projects(self, conjunctions: Array, summed: tuple[Summed, ...]) -> bool:
+        work = Workload.of(conjunctions, self._atoms, self._counting.live, summed=summed)
+        return self._cost_projected(work) < self._cost_on_all_rows(work)
+
+    def _cost_projected(self, work: Workload) -> float:
+        stored = self._table.stored
+        # A lead's bits are laid out by its count, which is its stored rows only without weights.
+        if self._table.weighted or stored * len(work.attributes) > _MOST_FETCHED:
+            return inf
+        lead_rows = stored * work.share
+        live = len(self._counting.live)
+        pairs = min(work.conjunctions * (work.length - 1), work.pairs, live * live / 2)
+        per_pair = 2e-6 + lead_rows * (0.15 + 0.1 * work.length) * 1e-9
+        packing = pairs * per_pair + live * stored * 2e-9
+        per_conjunction = 3e-7 + (lead_rows / 64 + 8) * (0.5 + 0.5 * work.length) * 1e-9
+        planning = 0.004 + 0.002 * work.length
+        return planning + packing + work.conjunctions * per_conjunction + _adding(work, lead_rows)
+
+    def _cost_on_all_rows(self, work: Workload) -> float:
+        stored = self._table.stored
+        tiles = self._counting if work.summed == (ROWS,) else self._summing
+        words = tiles.spans * tiles.words
+        planning = 0.003 + work.length * (0.001 + tiles.words * 1.5e-4)
+        per_conjunction = 2e-7 + words * (0.8 + 0.5 * work.length) * 1e-9
+        seconds = planning + work.conjunctions * per_conjunction
+        if not tiles.is_written:
+            attributes = len(work.attributes) + len(work.common)
+            seconds += 0.006 + stored * (20 + 14 * attributes) * 1e-9
+        if self._table.weighted:
+            seconds *= 1.5
+        return seconds + _adding(work, stored)
+
+
+def _adding(work: Workload, rows: float) -> float:
+    """The seconds that a job's metrics add, if each conjunction goes through so many rows."""
+    metrics = sum(column != ROWS for column in work.summed)
+    return work.conjunctions * rows * metrics * _SECONDS_PER_ADDEND
 
 
 def _distinct(conjunctions: Array) -> tuple[Array, Array]:
-    """So that a conjunction that several rules share is counted once."""
+    """Each conjunction's number, and the numbered ones, so that few are answered twice."""
     hashes = np.zeros(len(conjunctions), np.int64)
     for column in conjunctions.T:
         hashes = hashes * 1_000_003 + column
@@ -38,133 +134,3 @@ def _distinct(conjunctions: Array) -> tuple[Array, Array]:
     if repeats < len(hashes) / 20:  # too few to repay the grouping
         return np.arange(len(hashes)), conjunctions
     return distinct_sets(conjunctions)
-
-
-class _Batch(NamedTuple):
-    places: Array
-    atoms: Array
-    tiles: range
-
-
-class Batches:
-    name = "batches"
-
-    def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
-        self._engine, self._table, self._atoms = engine, table, atoms
-        self._live = np.arange(1, len(atoms))
-        self._words = words_in_tile(table.stored)
-        self._tiles = ceil(table.stored / (64 * self._words))
-        self._ranks: Array | None = None
-        self._projections = Projections(engine, ColumnFlags(engine, table, atoms))
-
-    def narrow(self, live: Array) -> None:
-        if self._ranks is None:
-            self._live = live
-
-    def cost(self, work: Workload) -> float:
-        """Estimated seconds on two cores."""
-        return min(self._cost_on_all_rows(work), self._cost_projected(work))
-
-    def _cost_projected(self, work: Workload) -> float:
-        table = self._table
-        if table.weighted or table.stored * len(work.attributes) > _MOST_FETCHED:
-            return inf
-        rows, live = table.stored * work.share, len(self._live)
-        pairs = min(work.conjunctions * (work.length - 1), work.pairs, live * live / 2)
-        packing = (
-            pairs * (2e-6 + rows * (0.15 + 0.1 * work.length) * 1e-9) + live * table.stored * 2e-9
-        )
-        each = 3e-7 + (rows / 64 + 8) * (0.5 + 0.5 * work.length) * 1e-9
-        return 0.004 + 0.002 * work.length + packing + work.conjunctions * each
-
-    def _cost_on_all_rows(self, work: Workload) -> float:
-        words = self._tiles * self._words
-        seconds = 0.003 + work.length * (0.001 + self._words * 1.5e-4)
-        seconds += work.conjunctions * (2e-7 + words * (0.8 + 0.5 * work.length) * 1e-9)
-        if self._ranks is None:
-            attributes = len(work.attributes) + len(work.common)
-            seconds += 0.006 + self._table.stored * (20 + 14 * attributes) * 1e-9
-        return seconds * (1.5 if self._table.weighted else 1)
-
-    def count(self, conjunctions: Array, advance: Callable[[float], None]) -> Array:
-        if not conjunctions.any():
-            return np.full(len(conjunctions), self._table.rows)
-        numbers, distinct = _distinct(conjunctions)
-        work = Workload.of(distinct, self._atoms, self._live)
-        if self._cost_projected(work) < self._cost_on_all_rows(work):
-            return np.asarray(self._projections.count(distinct, advance)[numbers])
-        ranks = self._pack(distinct) if self._ranks is None else self._ranks
-        distinct = np.sort(translate(ranks, distinct), axis=1)
-        lengths = np.count_nonzero(distinct, axis=1)
-        rows = np.zeros(len(self._live) + 1, np.int64)
-        rows[ranks[self._live]], rows[0] = self._atoms.rows[self._live], self._table.rows
-        counts = np.where(lengths < 2, rows[distinct[:, -1]], 0)
-        batches = [
-            batch for alike in self._by_length(distinct, lengths) for batch in self._batches(*alike)
-        ]
-        for done, (places, found) in enumerate(self._engine.each(self._count_batch, batches), 1):
-            counts[places] += found
-            advance(done / len(batches))
-        return np.asarray(counts[numbers])
-
-    def _by_length(self, atoms: Array, lengths: Array) -> Iterator[tuple[Array, Array]]:
-        """Atoms and places to count with one query each. A few short ones go along with longer."""
-        tally = np.bincount(lengths).tolist()
-        longest = len(tally) - 1
-        while longest > 1:
-            shortest, idle = longest, 0
-            while shortest > 2:
-                idle += tally[shortest - 1] * (longest - shortest + 1) * self._tiles * self._words
-                if idle > _SPARE_WORDS:
-                    break
-                shortest -= 1
-            places = np.flatnonzero((lengths >= shortest) & (lengths <= longest))
-            if len(places):
-                columns = atoms[:, -longest:]
-                yield np.where(columns, columns, columns[:, -1:]), places
-            longest = shortest - 1
-
-    def _batches(self, atoms: Array, places: Array) -> list[_Batch]:
-        step = max(1, KEYS // max(1, len(self._live)))
-        ranges = [range(t, min(t + step, self._tiles)) for t in range(0, self._tiles, step)]
-        busy = min(self._engine.threads // len(ranges), len(places) * self._tiles // _LEAST_PAIRS)
-        parts = np.array_split(places, min(len(places), max(busy, ceil(len(places) / BATCH))))
-        picked = [(part, pick(atoms, part)) for part in parts]
-        return [_Batch(part, columns, tiles) for part, columns in picked for tiles in ranges]
-
-    def _count_batch(self, session: Session, batch: _Batch) -> tuple[Array, Array]:
-        columns = {f"x{i}": column for i, column in enumerate(batch.atoms.T)}
-        with session.lend(
-            "batch", {"id": np.arange(len(batch.places), dtype=np.uint16), **columns}
-        ):
-            ids, counts = session.arrays(self.sql(len(columns), batch.tiles))
-        return batch.places[ids], counts
-
-    def sql(self, length: int, tiles: range | None = None) -> str:
-        """The query for a batch of conjunctions of one length."""
-        tiles, stride = tiles or range(self._tiles), len(self._live) + 1
-        joined = range(length)
-        reach = f"between {tiles.start * stride} and {tiles.stop * stride - 1}"
-        within = f"(from {self._table.name}_tiles where key {reach})"
-        joins = "".join(f"\njoin {within} t{i} on t{i}.key = s.key + x{i}" for i in joined)
-        total = popcounts(length, self._words) + (" * s.weight" if self._table.weighted else "")
-        return (
-            f"select id, sum({total})::bigint"
-            f"\nfrom batch cross join (from {self._table.name}_spans where key {reach}) s{joins}"
-            "\ngroup by id"
-        )
-
-    def _pack(self, first: Array) -> Array:
-        """Make the tiles. Returns each atom's rank; those that skip most tiles come first."""
-        atoms, live = self._atoms, self._live
-        owners = atoms.attribute[live]
-        uses = np.bincount(atoms.attribute[first].ravel() + 1, minlength=owners.max() + 2)[1:]
-        # Sorting the rows by an attribute that nearly every candidate has empties many tiles.
-        leading = int(uses.argmax()) if uses.max() >= 0.9 * len(first) else None
-        ranked = live[np.lexsort((atoms.rows[live], owners != leading))]
-        self._tiles = write_tiles(
-            self._engine, self._table, atoms, ranked, self._words, leading, self._table.name
-        )
-        self._ranks = np.zeros(len(atoms), np.int32)
-        self._ranks[ranked] = np.arange(1, len(live) + 1)
-        return self._ranks

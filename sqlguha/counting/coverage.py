@@ -1,4 +1,4 @@
-"""Which rows rules cover, as packed bits."""
+"""Which rows rules cover, as packed bits. It serves a few rules at a time, not a search."""
 
 from collections.abc import Collection
 
@@ -23,38 +23,50 @@ class Coverage:
         roles: Collection[str],
         view: View,
     ) -> None:
-        self._engine, self._table, self._rules, self._view = engine, table, rules, view
-        self._terms = side_by_side(*(t for role, t in rules.cedents.items() if role in roles))
-        self._bits = {0: _packed(np.ones(table.stored, bool))}
-        self._slots: dict[int, Array] = {}
+        self._engine = engine
+        self._table = table
+        self._rules = rules
+        self._view = view
+        cedents = [terms for role, terms in rules.cedents.items() if role in roles]
+        self._terms = side_by_side(*cedents)
+        """(rules, terms)"""
+        self._bits_of_term = {0: _packed(np.ones(table.stored, bool))}
+        self._columns: dict[int, Array] = {}
 
     def rows_of(self, rule: int) -> Array:
-        """The stored rows on which all the rule's cedents in those roles are true."""
-        bits = self._bits[0]
+        """Words with a bit for each stored row: whether the rule's cedents are all true on it."""
+        bits = self._bits_of_term[0]
         for term in self._terms[rule].tolist():
-            if term not in self._bits:
-                self._bits[term] = _packed(self._rows_of_term(term))
-            bits = bits & self._bits[term]
+            if term not in self._bits_of_term:
+                self._bits_of_term[term] = _packed(self._rows_of_term(term))
+            bits = bits & self._bits_of_term[term]
         return bits
 
     def _rows_of_term(self, term: int) -> Array:
-        literals = [self._rules.literals[n - 1] for n in self._rules.terms[term].tolist() if n]
-        rows = np.any([self._true(literal.atom(self._view)) for literal in literals], axis=0)
+        """(stored rows,), Boolean."""
+        numbers = self._rules.terms[term].tolist()
+        literals = [self._rules.literals[number - 1] for number in numbers if number]
+        rows = np.any(
+            [self._rows_of_atom(literal.atom(self._view)) for literal in literals], axis=0
+        )
         if self._view is View.KNOWN and len(literals) > 1:
             for literal in literals:
                 if literal.attribute.unknown:
-                    rows &= self._true(literal.known_atom())
+                    rows &= self._rows_of_atom(literal.known_atom())
         return np.asarray(rows)
 
-    def _true(self, atom: Atom) -> Array:
-        attribute, codes, inverted = atom
-        if attribute >= len(self._table.codes):  # an item
-            return np.asarray(self._table.column(self._engine, attribute) == inverted)
-        if attribute not in self._slots:
-            self._slots[attribute] = self._table.column(self._engine, attribute)
-        true = np.isin(self._table.codes[attribute], codes, invert=inverted)
-        return true.take(self._slots[attribute])
+    def _rows_of_atom(self, atom: Atom) -> Array:
+        """(stored rows,), Boolean."""
+        attribute = atom.attribute
+        if attribute >= len(self._table.codes):  # an item, whose slot is 1 where it is absent
+            true_slot = 1 if atom.inverted else 0
+            return np.asarray(self._table.column(self._engine, attribute) == true_slot)
+        if attribute not in self._columns:
+            self._columns[attribute] = self._table.column(self._engine, attribute)
+        true_slots = np.isin(self._table.codes[attribute], atom.codes, invert=atom.inverted)
+        return true_slots.take(self._columns[attribute])
 
 
-def _packed(flags: Array) -> Array:
-    return np.packbits(np.append(flags, np.zeros(-len(flags) % 64, bool))).view(np.uint64)
+def _packed(rows: Array) -> Array:
+    padding = np.zeros(-len(rows) % 64, bool)
+    return np.packbits(np.append(rows, padding)).view(np.uint64)

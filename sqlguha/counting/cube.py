@@ -1,93 +1,125 @@
-"""Reading the counts of conjunctions off a cube of grouped counts."""
+"""Reading the sums of conjunctions off a cube: an array with an axis for each of some attributes.
+
+Here attribute 0 has two slots and attribute 1 has three. Atom 1 is true in the first slot of
+attribute 0, and atom 2 in the last two slots of attribute 1:
+
+>>> cube = Cube((0, 1), np.array([[1.0, 2, 3], [10, 20, 30]]), np.int64)
+>>> truth = {1: [True, False], 2: [False, True, True]}
+>>> atoms = CubeAtoms(np.array([-1, 0, 1]), lambda some: np.array([truth[n] for n in some]))
+>>> conjunctions = np.array([[1, 2], [2, 0], [0, 0]])
+>>> cube.answer(conjunctions, np.zeros((1, 0), int), atoms).tolist()
+[[5], [55], [66]]
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, any_in_row, pick, values_in
 
-_ALWAYS_DENSE, _NEVER_DENSE, _CELLS_PER_ANSWER = 1 << 17, 1 << 23, 24
+# Limits on the cells of the array that has every combination of the atoms in use.
+_ALWAYS_DENSE = 1 << 17
+_NEVER_DENSE = 1 << 23
+_CELLS_PER_ANSWER = 24
+
+
+class CubeAtoms(NamedTuple):
+    """What a cube needs to know of the atoms."""
+
+    attribute: Array
+    """(atoms,): the attribute of each."""
+    truth: Callable[[Array], Array]
+    """From some atoms of one attribute to where they are true, of shape (those atoms, slots)."""
 
 
 @dataclass(frozen=True)
 class Cube:
     attributes: tuple[int, ...]
-    counts: Array
-    """One axis for each attribute, one entry for each slot. Floats, so that BLAS can add them."""
+    sums: Array
+    """An axis for each attribute and an entry for each slot. Floats, which BLAS can add, unless
+    they would round whole numbers."""
+    answer_type: DTypeLike
 
-    def answer(
-        self,
-        conjunctions: Array,
-        extra: Array,
-        attribute_of: Array,
-        truth: Callable[[Array], Array],
-    ) -> Array:
-        """Count conjunctions of atoms of these attributes, each with every row of `extra`.
+    def answer(self, conjunctions: Array, extra: Array, atoms: CubeAtoms) -> Array:
+        """The sum for each conjunction with each row of `extra`, of shape (conjunctions, extra).
 
         Each axis is multiplied by a 0/1 matrix of atoms × slots, after which a conjunction is one
         cell. Where that would make far more cells than answers, the conjunctions are split first.
         """
-        used = np.union1d(values_in(conjunctions, len(attribute_of)), extra)
-        owners = attribute_of[used]
-        atoms = [used[owners == attribute] for attribute in self.attributes]
-        if idle := tuple(axis for axis, own in enumerate(atoms) if not len(own)):
-            return self._without(idle).answer(conjunctions, extra, attribute_of, truth)
-        cells = prod(len(own) + 1 for own in atoms)
-        affordable = min(
-            _NEVER_DENSE, max(_ALWAYS_DENSE, _CELLS_PER_ANSWER * len(conjunctions) * len(extra))
-        )
+        used = np.union1d(values_in(conjunctions, len(atoms.attribute)), extra)
+        owners = atoms.attribute[used]
+        axis_atoms = [used[owners == attribute] for attribute in self.attributes]
+        idle_axes = [axis for axis, on_axis in enumerate(axis_atoms) if not len(on_axis)]
+        if idle_axes:
+            return self._without(idle_axes).answer(conjunctions, extra, atoms)
+
+        cells = prod(len(on_axis) + 1 for on_axis in axis_atoms)
+        answers = len(conjunctions) * len(extra)
+        affordable = min(_NEVER_DENSE, max(_ALWAYS_DENSE, _CELLS_PER_ANSWER * answers))
         if cells <= affordable or len(conjunctions) == 1:
-            return self._multiplied(conjunctions, extra, atoms, len(attribute_of), truth)
-        counts = np.empty((len(conjunctions), len(extra)), np.int64)
-        atoms = [own for own in atoms if own[0] not in extra]
-        inside = self._split(conjunctions, max(atoms, key=len), len(attribute_of), atoms)
-        for places in np.flatnonzero(inside), np.flatnonzero(~inside):
-            counts[places] = self.answer(pick(conjunctions, places), extra, attribute_of, truth)
-        return counts
+            return self._multiplied(conjunctions, extra, axis_atoms, atoms)
 
-    @staticmethod
-    def _split(conjunctions: Array, longest: Array, size: int, atoms: list[Array]) -> Array:
-        """Parts those that use an axis from those that do not; failing that, halves an axis."""
-        for chosen in (*sorted(atoms, key=len, reverse=True), longest[: len(longest) // 2]):
-            marked = np.zeros(size, bool)
-            marked[chosen] = True
-            inside = any_in_row(marked[conjunctions])
-            if not inside.all():
-                break
-        return inside
+        sums = np.empty((len(conjunctions), len(extra)), self.answer_type)
+        splittable = [on_axis for on_axis in axis_atoms if on_axis[0] not in extra]
+        in_first_part = _split(conjunctions, splittable, len(atoms.attribute))
+        for places in np.flatnonzero(in_first_part), np.flatnonzero(~in_first_part):
+            sums[places] = self.answer(pick(conjunctions, places), extra, atoms)
+        return sums
 
-    def _without(self, axes: tuple[int, ...]) -> "Cube":
-        counts = self.counts
+    def _without(self, axes: list[int]) -> "Cube":
+        """The cube summed over some of its axes."""
+        sums = self.sums
         for axis in reversed(axes):
-            shape = counts.shape
-            stacked = counts.reshape(prod(shape[:axis]), shape[axis], -1)
-            counts = np.einsum("ijk->ik", stacked).reshape(shape[:axis] + shape[axis + 1 :])
-        return Cube(tuple(a for axis, a in enumerate(self.attributes) if axis not in axes), counts)
+            before = sums.shape[:axis]
+            after = sums.shape[axis + 1 :]
+            stacked = sums.reshape(prod(before), sums.shape[axis], -1)
+            sums = np.einsum("ijk->ik", stacked).reshape(before + after)
+        attributes = tuple(a for axis, a in enumerate(self.attributes) if axis not in axes)
+        return Cube(attributes, sums, self.answer_type)
 
     def _multiplied(
-        self,
-        conjunctions: Array,
-        extra: Array,
-        atoms: list[Array],
-        size: int,
-        truth: Callable[[Array], Array],
+        self, conjunctions: Array, extra: Array, axis_atoms: list[Array], atoms: CubeAtoms
     ) -> Array:
+        """Turn each axis of slots into one of atoms, whose entry 0 stands for no atom."""
+        slots = self.sums.shape
+        entries = [len(on_axis) + 1 for on_axis in axis_atoms]
         # Axes that shrink go first, so no step is larger than the first or the last.
-        order = np.argsort(
-            [(len(own) + 1) / n for own, n in zip(atoms, self.counts.shape, strict=True)]
-        )
-        counts = self.counts.transpose(order)
-        offsets, stride = np.zeros(size, np.intp), 1
+        order = np.argsort([new / old for new, old in zip(entries, slots, strict=True)])
+        sums = self.sums.transpose(order)
         for axis in order:
-            matrix = np.ones((len(atoms[axis]) + 1, self.counts.shape[axis]), counts.dtype)
-            matrix[1:] = truth(atoms[axis])
-            counts = counts.reshape(matrix.shape[1], -1).T @ matrix.T
+            matrix = np.ones((entries[axis], slots[axis]), sums.dtype)
+            matrix[1:] = atoms.truth(axis_atoms[axis])
+            # This uses up the first axis, and puts its replacement last.
+            sums = sums.reshape(slots[axis], -1).T @ matrix.T
+
+        # In the flattened result, a conjunction's cell is the sum of its atoms' offsets.
+        offsets = np.zeros(len(atoms.attribute), np.intp)
+        stride = 1
         for axis in order[::-1]:
-            offsets[atoms[axis]] = np.arange(1, len(atoms[axis]) + 1) * stride
-            stride *= len(atoms[axis]) + 1
+            offsets[axis_atoms[axis]] = np.arange(1, entries[axis]) * stride
+            stride *= entries[axis]
         cells = np.zeros(len(conjunctions), np.intp)
         for column in conjunctions.T:
             cells += offsets[column]
-        return np.asarray(counts.ravel()[cells[:, None] + offsets[extra].sum(axis=1)], np.int64)
+        extra_offsets = offsets[extra].sum(axis=1)
+        return np.asarray(sums.ravel()[cells[:, None] + extra_offsets], self.answer_type)
+
+
+def _split(conjunctions: Array, axis_atoms: list[Array], all_atoms: int) -> Array:
+    """Whether each conjunction is in the first of two parts that each need fewer cells.
+
+    Parts those that use an axis from those that do not; failing that, halves the longest axis.
+    """
+    longest_first = sorted(axis_atoms, key=len, reverse=True)
+    longest = longest_first[0]
+    for chosen in (*longest_first, longest[: len(longest) // 2]):
+        is_chosen = np.zeros(all_atoms, bool)
+        is_chosen[chosen] = True
+        has_chosen = any_in_row(is_chosen[conjunctions])
+        if not has_chosen.all():
+            break
+    return has_chosen

@@ -7,6 +7,9 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.sums import ROWS, Summed
+
+_SAMPLED = 500
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,52 @@ class Workload:
     common: list[int]
     """The attributes that every conjunction has, such as a lone succedent."""
     share: float = 1
-    """The share of the rows on which a conjunction's rarest atom is true, on average."""
+    """The share of the rows on which a conjunction's lead, its rarest atom, is true, on average."""
     pairs: float = inf
-    """Of a conjunction's rarest atom and another of its atoms, at most."""
+    """Of a conjunction's lead and another of its atoms, at most."""
+    summed: tuple[Summed, ...] = (ROWS,)
+    """The columns whose sums are wanted."""
 
     @classmethod
-    def of(cls, conjunctions: Array, atoms: Atoms, live: Array, times: int = 1) -> "Workload":
-        """What batches need to know, judged by a sample."""
-        sample = conjunctions[:: len(conjunctions) // 500 + 1]
-        length = np.count_nonzero(sample) / len(sample)
+    def of(
+        cls,
+        conjunctions: Array,
+        atoms: Atoms,
+        live: Array,
+        times: int = 1,
+        summed: tuple[Summed, ...] = (ROWS,),
+    ) -> "Workload":
+        """What batches need to know, judged by a sample. Each conjunction is asked so many `times`.
+
+        `live` lists the atoms that may still be asked for.
+        """
+        sample = conjunctions[:: len(conjunctions) // _SAMPLED + 1]
         rarest = sample[np.arange(len(sample)), atoms.rows[sample].argmin(axis=1)]
-        share = float(atoms.rows[rarest].mean() / atoms.rows[0])
-        # The rarest atom meets only commoner ones; one seen just once may stand for many.
-        leads, seen = np.unique(rarest, return_counts=True)
+        # A lead meets only commoner atoms. One that is seen just once may stand for many unseen.
+        leads, times_seen = np.unique(rarest, return_counts=True)
         commoner = len(live) - np.searchsorted(np.sort(atoms.rows[live]), atoms.rows[leads])
-        pairs = float(commoner.sum() / max(0.05, 1 - np.count_nonzero(seen == 1) / len(sample)))
-        attributes = np.unique(atoms.attribute[live]).tolist()
-        return cls(len(conjunctions) * times, length, 0, attributes, [], share, pairs)
+        share_seen = max(0.05, 1 - np.count_nonzero(times_seen == 1) / len(sample))
+        return cls(
+            conjunctions=len(conjunctions) * times,
+            length=np.count_nonzero(sample) / len(sample),
+            sets=0,
+            attributes=np.unique(atoms.attribute[live]).tolist(),
+            common=[],
+            share=float(atoms.rows[rarest].mean() / atoms.rows[0]),
+            pairs=float(commoner.sum() / share_seen),
+            summed=summed,
+        )
+
+    @classmethod
+    def of_sets(cls, sets: Array, conjunctions: int, summed: tuple[Summed, ...]) -> "Workload":
+        """What cubes need to know. `sets` is Boolean, of shape (sets, attributes)."""
+        uses = sets.sum(axis=0)
+        is_common = uses == len(sets)
+        return cls(
+            conjunctions=conjunctions,
+            length=float(uses.sum() / len(sets)),
+            sets=len(sets),
+            attributes=np.flatnonzero((uses > 0) & ~is_common).tolist(),
+            common=np.flatnonzero(is_common).tolist(),
+            summed=summed,
+        )
