@@ -1,11 +1,13 @@
-"""Quantifiers that bound a measure of one table, or its difference or ratio between two."""
+"""Quantifiers that bound a measure of one table, or its difference or ratio between two.
+
+An array of tables has one table in each row.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Context, Decimal, localcontext
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,50 +16,68 @@ from sqlguha.errors import Problem, suggest
 from sqlguha.quantifiers import catalogue, cellwise, custom
 from sqlguha.quantifiers.catalogue import Setting
 from sqlguha.quantifiers.cellwise import CellTest
+from sqlguha.quantifiers.custom import Formula
 from sqlguha.quantifiers.distributions import Gauge, Gauges
+from sqlguha.quantifiers.thresholds import Gate, Test, excess
+
+__all__ = [
+    "COMPARISONS",
+    "Compared",
+    "Gate",
+    "TableGate",
+    "Test",
+    "comparison",
+    "measured",
+    "problems",
+    "significance",
+    "significance_level",
+]
 
 COMPARISONS = ("difference", "ratio")
-_PRECISE, _EQUAL = Context(prec=70, traps=[]), Decimal("1e-45")
-_IN_CACHE = 1 << 17
-_decimals = np.frompyfunc(Decimal, 1, 1)
+Precisely = Callable[[Array], Array]
+"""Works out the values at some places again, as Decimals."""
 
-
-class Test(NamedTuple):
-    name: str
-    """As the task spells it."""
-    holds: Callable[..., Array]
-
-
-def within(
-    values: Array, ends: Mapping[str, Decimal], again: Callable[[Array], Array] | None
-) -> Array:
-    """`again` works out the values at some places as Decimals, unless floats are exact."""
-    verdicts = np.ones(len(values), bool)
-    for side, end in ends.items():
-        sign = 1 if side == "min" else -1
-        excess = (values - float(end)) * sign
-        close = np.flatnonzero(np.abs(excess) <= 1e-9 * max(1, abs(float(end))))
-        if again and len(close):
-            with localcontext(_PRECISE):
-                excess[close] = np.where((again(close) - end) * sign > -_EQUAL, 1, -1)
-        verdicts &= excess >= 0
-    return verdicts
+_PRECISE = Context(prec=70, traps=[])
+_EQUAL = 1e-45
+"""Roots and logarithms are not exact even in 70 digits, so Decimals this close count as equal."""
+_ZERO = 1e-14
+_CELLS_IN_CACHE = 1 << 17
+_as_decimals = np.frompyfunc(Decimal, 1, 1)
 
 
 def measured(gauge: Gauge, tables: Array) -> Array:
     return np.asarray(gauge.of(tables.astype(float, order="F", copy=False)), float)
 
 
-def _precisely(gauge: Gauge, tables: Array) -> Array:
-    return gauge.of(_decimals(tables.astype(object)))
+def _measured_precisely(gauge: Gauge, tables: Array) -> Array:
+    return gauge.of(_as_decimals(tables.astype(object)))
 
 
-def bound(name: str, setting: Setting, gauge: Gauge) -> Test:
+def _within(values: Array, ends: Mapping[str, Decimal], precisely: Precisely | None) -> Array:
+    """Whether each value lies between a `min` and a `max`. Exact floats need no `precisely`."""
+    verdicts = np.ones(len(values), bool)
+    for side, end in ends.items():
+        settle = partial(_precise_excess, precisely, end) if precisely else None
+        over = excess(values, float(end), settle)
+        verdicts &= over >= 0 if side == "min" else over <= 0
+    return verdicts
+
+
+def _precise_excess(precisely: Precisely, end: Decimal, places: Array) -> Array:
+    with localcontext(_PRECISE):
+        differences = (precisely(places) - end).astype(float)
+    return np.where(np.abs(differences) < _EQUAL, 0, differences)
+
+
+def _bound(name: str, setting: Setting, gauge: Gauge) -> Test:
+    """A test of an array of tables."""
     ends = catalogue.ends(name, setting, gauge.limits)
 
     def holds(tables: Array) -> Array:
-        again = None if gauge.whole else lambda places: _precisely(gauge, tables[places])
-        return within(measured(gauge, tables), ends, again)
+        def precisely(places: Array) -> Array:
+            return _measured_precisely(gauge, tables[places])
+
+        return _within(measured(gauge, tables), ends, None if gauge.whole else precisely)
 
     return Test(f"{name} = {catalogue.spelt(setting)}", holds)
 
@@ -66,7 +86,8 @@ class Compared:
     """The tables of one side, each measure of which is worked out once for all their pairs."""
 
     def __init__(self, tables: Array) -> None:
-        self.tables, self._values = tables, dict[str, Array]()
+        self.tables = tables
+        self._values: dict[str, Array] = {}
 
     def values(self, name: str, gauge: Gauge) -> Array:
         if name not in self._values:
@@ -75,28 +96,38 @@ class Compared:
 
 
 def comparison(kind: str, name: str, setting: Setting, gauge: Gauge) -> Test:
-    """Holds for pairs of places in two sides. A ratio to 0 meets no bound."""
-    low, high = gauge.limits
-    limits = (
-        (low - high, high - low) if kind == "difference" else (-math.inf if low else 0, math.inf)
-    )
-    ends = catalogue.ends(name, setting, limits)
+    """A test of two sides, and of pairs of places in them. A ratio to 0 meets no bound."""
+    is_ratio = kind == "ratio"
+    ends = catalogue.ends(name, setting, _limits_of_comparison(gauge, is_ratio))
+    floats_are_exact = gauge.whole and not is_ratio
 
     def combined(one: Array, other: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.asarray(one - other if kind == "difference" else one / other)
+            return np.asarray(one / other if is_ratio else one - other)
 
     def holds(first: Compared, second: Compared, ones: Array, others: Array) -> Array:
-        def again(places: Array) -> Array:
-            pair = (first.tables[ones[places]], second.tables[others[places]])
-            return combined(*(_precisely(gauge, tables) + Decimal(0) for tables in pair))
+        def precisely(places: Array) -> Array:
+            one = _measured_precisely(gauge, first.tables[ones[places]])
+            other = _measured_precisely(gauge, second.tables[others[places]])
+            return combined(one + Decimal(0), other + Decimal(0))  # a count may be NumPy's integer
 
-        one, other = first.values(name, gauge)[ones], second.values(name, gauge)[others]
-        exact = gauge.whole and kind == "difference"
-        verdicts = within(combined(one, other), ends, None if exact else again)
-        return verdicts & (np.abs(other) > 1e-14) if kind == "ratio" else verdicts
+        one = first.values(name, gauge)[ones]
+        other = second.values(name, gauge)[others]
+        verdicts = _within(combined(one, other), ends, None if floats_are_exact else precisely)
+        if is_ratio:
+            verdicts &= np.abs(other) > _ZERO
+        return verdicts
 
     return Test(f"{kind} = {{ {name} = {catalogue.spelt(setting)} }}", holds)
+
+
+def _limits_of_comparison(gauge: Gauge, is_ratio: bool) -> tuple[float, float]:
+    low, high = gauge.limits
+    if not is_ratio:
+        return low - high, high - low
+    if low < 0:
+        return -math.inf, math.inf
+    return 0, math.inf
 
 
 def significance_level(settings: Mapping[str, Setting]) -> Fraction | None:
@@ -120,7 +151,9 @@ def significance(
 
 def problems(settings: Mapping[str, Setting], gauges: Gauges, kind: str = "") -> Iterator[Problem]:
     """Of bounds on one table, or else of a `kind` of comparison."""
-    names = [*gauges, *([] if kind else ["base", custom.KEY, cellwise.KEY])]
+    names = list(gauges)
+    if not kind:
+        names += ["base", custom.KEY, cellwise.KEY]
     for name, setting in settings.items():
         try:
             if name not in names:
@@ -132,76 +165,57 @@ def problems(settings: Mapping[str, Setting], gauges: Gauges, kind: str = "") ->
             elif name == cellwise.KEY:
                 significance_level(settings)
             elif name != custom.KEY:
-                bound(name, setting, gauges[name])
+                _bound(name, setting, gauges[name])
         except ValueError as error:
             yield Problem(f"quantifiers.{name}", str(error))
 
 
-class Gate:
-    """Applies tests in turn, and remembers which stopped the candidates that came furthest."""
-
-    def __init__(self, tests: Sequence[Test]) -> None:
-        self.tests, self._furthest = tests, 0
-
-    @property
-    def blocker(self) -> str:
-        return self.tests[self._furthest].name
-
-    def passing(self, size: int, arguments: Callable[[Array], Sequence[Any]]) -> Array:
-        """The places that pass. `arguments` gives what a test needs of those that are left."""
-        places = np.arange(size)
-        for turn, test in enumerate(self.tests):
-            if len(places):
-                self._furthest = max(self._furthest, turn)
-                places = places[test.holds(*arguments(places))]
-        return places
-
-    def misses(self, size: int, arguments: Callable[[Array], Sequence[Any]]) -> Array:
-        """The name of the first test that each place misses; empty if it passes them all."""
-        names = np.full(size, "", object)
-        places = np.arange(size)
-        for test in self.tests:
-            if len(places):
-                holds = test.holds(*arguments(places))
-                names[places[~holds]] = test.name
-                places = places[holds]
-        return names
-
-
 class TableGate(Gate):
+    """All the quantifiers of one histogram or K×L table."""
+
     def __init__(
         self,
-        settings: Mapping[str, Any],
+        settings: Mapping[str, Setting],
         gauges: Gauges,
         cells: Callable[[Array], Mapping[str, Array]],
         significant: Sequence[Test] = (),
     ) -> None:
         """`cells` names the cells of tables for a custom quantifier. `significant` come last."""
-        bounds = {"base": Decimal(1), **settings}
+        gauges = {**gauges, "base": gauges["n"]}
+        bounds: dict[str, Setting] = {"base": Decimal(1), **settings}
         bounds.pop(cellwise.KEY, None)
-        formula, gauges = bounds.pop(custom.KEY, None), {**gauges, "base": gauges["n"]}
-        tests = [bound(name, setting, gauges[name]) for name, setting in bounds.items()]
-        if formula:
-            tests.append(
-                Test(
-                    f"custom = {str(formula)!r}", lambda t: formula.holds(cells(t.astype(np.int64)))
-                )
-            )
+        formula = bounds.pop(custom.KEY, None)
+        tests = [_bound(name, setting, gauges[name]) for name, setting in bounds.items()]
+        if isinstance(formula, Formula):
+            tests.append(_custom(formula, cells))
         super().__init__([*tests, *significant])
-        least = (
-            float(catalogue.ends(name, x, gauges[name].limits).get("min", 0)) * gauges[name].rows
-            for name, x in bounds.items()
-        )
-        self.floor = math.ceil(max(least) * (1 - 1e-12))
+        rows = max(_rows_needed(name, setting, gauges[name]) for name, setting in bounds.items())
+        self.floor = math.ceil(rows * (1 - 1e-12))
         """A number of rows that every table reaches if it passes."""
 
     def passes(self, tables: Array) -> Array:
-        found, step = [np.zeros(0, np.intp)], max(1, _IN_CACHE // max(1, tables.shape[1]))
+        """The places of the tables that pass. They are judged in portions that fit the cache."""
+        step = max(1, _CELLS_IN_CACHE // max(1, tables.shape[1]))
+        passed = [np.zeros(0, np.intp)]
         for start in range(0, len(tables), step):
             floats = tables[start : start + step].astype(float, order="F")
-            found.append(start + self.passing(len(floats), partial(_rows, floats)))
-        return np.concatenate(found)
+            passed.append(start + self.passing(len(floats), partial(_tables_at, floats)))
+        return np.concatenate(passed)
 
 
-def _rows(tables: Array, places: Array) -> list[Array]:
-    return [tables if len(places) == len(tables) else pick(tables, places)]
+def _custom(formula: Formula, cells: Callable[[Array], Mapping[str, Array]]) -> Test:
+    def holds(tables: Array) -> Array:
+        return formula.holds(cells(tables.astype(np.int64)))
+
+    return Test(f"{custom.KEY} = {catalogue.spelt(formula)}", holds)
+
+
+def _rows_needed(name: str, setting: Setting, gauge: Gauge) -> float:
+    least = catalogue.ends(name, setting, gauge.limits).get("min", 0)
+    return float(least) * gauge.rows
+
+
+def _tables_at(tables: Array, places: Array) -> list[Array]:
+    if len(places) == len(tables):
+        return [tables]
+    return [pick(tables, places)]

@@ -1,18 +1,19 @@
 """Measures of histograms and of K×L tables, many at a time.
 
-Each is written once, for arrays of floats or of Decimals; the latter settle borderline cases.
-Where a measure is undefined it is NaN.
+An array of `tables` has one table in each row. Each measure is written once, for arrays of floats
+or of Decimals; the latter settle borderline cases. Where a measure is undefined it is NaN.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
-from sqlguha.quantifiers.measures import MEASURES
+from sqlguha.quantifiers.measures import MEASURES, Measure
 
 
 class Gauge(NamedTuple):
@@ -28,15 +29,21 @@ class Gauge(NamedTuple):
 
 Gauges = Mapping[str, Gauge]
 _SHARE = (0, 1)
+_UP = 1
+_DOWN = -1
 
 
-def _over(top: Any, bottom: Any) -> Array:
+def _over(top: Array, bottom: Array | int) -> Array:
     with np.errstate(all="ignore"):
         return np.asarray(top / bottom)
 
 
-def _shares(counts: Array) -> Array:
-    return _over(counts, counts.sum(axis=1, keepdims=True))
+def _total(tables: Array) -> Array:
+    return np.asarray(tables.sum(axis=1))
+
+
+def _shares(tables: Array) -> Array:
+    return _over(tables, tables.sum(axis=1, keepdims=True))
 
 
 def _zero_unless(wanted: Array, values: Array) -> Array:
@@ -44,9 +51,11 @@ def _zero_unless(wanted: Array, values: Array) -> Array:
 
 
 def _longest_run(steps: Array) -> Array:
-    run, longest = np.zeros((2, len(steps)), np.int16)
-    for step in steps.T:
-        run = (run + 1) * step
+    """The most Trues that follow each other in each row."""
+    run = np.zeros(len(steps), np.int16)
+    longest = np.zeros(len(steps), np.int16)
+    for is_step in steps.T:
+        run = (run + 1) * is_step
         np.maximum(longest, run, out=longest)
     return longest
 
@@ -60,10 +69,11 @@ def distance(first: Array, second: Array) -> Array:
     return np.asarray(np.abs(_shares(first) - _shares(second)).sum(axis=1) / 2)
 
 
-def _size(rows: int) -> dict[str, Gauge]:
+def _sizes(rows: int, count: Callable[[Array], Array] = _total) -> dict[str, Gauge]:
+    """The rows of a table, which `count` gives, and their share of all the `rows`."""
     return {
-        "n": Gauge(lambda t: t.sum(axis=1), whole=True, rows=1),
-        "support": Gauge(lambda t: _over(t.sum(axis=1), rows), _SHARE, rows=rows),
+        "n": Gauge(count, whole=True, rows=1),
+        "support": Gauge(lambda tables: _over(count(tables), rows), _SHARE, rows=rows),
     }
 
 
@@ -74,53 +84,77 @@ def of_histograms(overall: Sequence[int] = (1, 1), step: int = 1, rows: int = 1)
     >>> [of_histograms()[name].of(zigzag).tolist() for name in ("steps_up", "total_steps_up")]
     [[1], [2]]
     """
-    k = len(overall)
+    categories = len(overall)
 
-    def steps(t: Array, sign: int) -> Array:
-        return np.asarray(np.diff(t, axis=1) * sign >= step)
+    def smallest_share(tables: Array) -> Array:
+        return _over(tables.min(axis=1), _total(tables))
+
+    def largest_share(tables: Array) -> Array:
+        return _over(tables.max(axis=1), _total(tables))
+
+    def steps(tables: Array, direction: int) -> Array:
+        return np.asarray(np.diff(tables, axis=1) * direction >= step)
 
     def spread(shares: Array, factor: int) -> Array:
-        return _over((shares * (1 - shares)).sum(axis=1) * factor, k - 1)
+        return _over(_total(shares * (1 - shares)) * factor, categories - 1)
 
-    return _size(rows) | {
-        "smallest": Gauge(lambda t: t.min(axis=1), whole=True, rows=k),
-        "largest": Gauge(lambda t: t.max(axis=1), whole=True, rows=1),
-        "smallest_share": Gauge(lambda t: _over(t.min(axis=1), t.sum(axis=1)), _SHARE),
-        "largest_share": Gauge(lambda t: _over(t.max(axis=1), t.sum(axis=1)), _SHARE),
-        "steps_up": Gauge(lambda t: _longest_run(steps(t, 1)), whole=True),
-        "steps_down": Gauge(lambda t: _longest_run(steps(t, -1)), whole=True),
-        "total_steps_up": Gauge(lambda t: steps(t, 1).sum(axis=1), whole=True),
-        "total_steps_down": Gauge(lambda t: steps(t, -1).sum(axis=1), whole=True),
-        "variation_ratio": Gauge(lambda t: 1 - _over(t.max(axis=1), t.sum(axis=1)), _SHARE),
-        "nominal_variation": Gauge(lambda t: spread(_shares(t), k), _SHARE),
-        "ordinal_variation": Gauge(lambda t: spread(_shares(t).cumsum(axis=1), 4), _SHARE),
-        "distance": Gauge(lambda t: distance(t, t[:1] * 0 + np.array(overall, t.dtype)), _SHARE),
+    def nominal_variation(tables: Array) -> Array:
+        return spread(_shares(tables), categories)
+
+    def ordinal_variation(tables: Array) -> Array:
+        return spread(_shares(tables).cumsum(axis=1), 4)
+
+    def from_overall(tables: Array) -> Array:
+        zeros = tables[:1] * 0  # adding these makes Decimals of the counts, if the tables are such
+        return distance(tables, zeros + np.array(overall, tables.dtype))
+
+    return _sizes(rows) | {
+        "smallest": Gauge(lambda tables: tables.min(axis=1), whole=True, rows=categories),
+        "largest": Gauge(lambda tables: tables.max(axis=1), whole=True, rows=1),
+        "smallest_share": Gauge(smallest_share, _SHARE),
+        "largest_share": Gauge(largest_share, _SHARE),
+        "steps_up": Gauge(lambda tables: _longest_run(steps(tables, _UP)), whole=True),
+        "steps_down": Gauge(lambda tables: _longest_run(steps(tables, _DOWN)), whole=True),
+        "total_steps_up": Gauge(lambda tables: _total(steps(tables, _UP)), whole=True),
+        "total_steps_down": Gauge(lambda tables: _total(steps(tables, _DOWN)), whole=True),
+        "variation_ratio": Gauge(lambda tables: 1 - largest_share(tables), _SHARE),
+        "nominal_variation": Gauge(nominal_variation, _SHARE),
+        "ordinal_variation": Gauge(ordinal_variation, _SHARE),
+        "distance": Gauge(from_overall, _SHARE),
     }
 
 
 def of_raised(weights: Sequence[Decimal] = (Decimal(1),), rows: int = 1) -> Gauges:
-    """UIC. A table is the histogram under the antecedent, followed by that without it.
+    """UIC. A table is the histogram under the antecedent, followed by its baseline without it.
 
     >>> of_raised([Decimal(1), Decimal(0)])["score"].of(np.array([[4.0, 0, 4, 4]]))
     array([1.])
     """
-    k, chosen = len(weights), np.flatnonzero([weight > 0 for weight in weights])
+    categories = len(weights)
+    weighted = np.flatnonzero([weight > 0 for weight in weights])
 
-    def score(t: Array) -> Array:
-        gains = _over(_shares(t[:, :k]), _shares(t[:, k:])) - 1
-        total = (_zero_unless(gains > 0, gains) * np.array(weights, t.dtype)).sum(axis=1)
-        return np.asarray(total + _shares(t[:, :k])[:, 0] * 0)  # undefined with no rows
+    def halves(tables: Array) -> tuple[Array, Array]:
+        return tables[:, :categories], tables[:, categories:]
 
-    def hits(t: Array) -> Array:
-        return np.asarray(t[:, chosen].sum(axis=1))
+    def size(tables: Array) -> Array:
+        return _total(tables[:, :categories])
 
-    def lift(t: Array) -> Array:
-        return _over(hits(t) * t[:, k:].sum(axis=1), t[:, :k].sum(axis=1) * hits(t[:, k:]))
+    def score(tables: Array) -> Array:
+        histogram, baseline = halves(tables)
+        shares = _shares(histogram)
+        gains = _over(shares, _shares(baseline)) - 1
+        total = _total(_zero_unless(gains > 0, gains) * np.array(weights, tables.dtype))
+        nan_if_empty = shares[:, 0] * 0
+        return np.asarray(total + nan_if_empty)
 
-    size = _size(rows)
-    return {
-        "n": size["n"]._replace(of=lambda t: size["n"].of(t[:, :k])),
-        "support": size["support"]._replace(of=lambda t: size["support"].of(t[:, :k])),
+    def hits(tables: Array) -> Array:
+        return _total(tables[:, weighted])
+
+    def lift(tables: Array) -> Array:
+        histogram, baseline = halves(tables)
+        return _over(hits(histogram) * _total(baseline), _total(histogram) * hits(baseline))
+
+    return _sizes(rows, size) | {
         "score": Gauge(score),
         "hits": Gauge(hits, whole=True, rows=1),
         "lift": Gauge(lift),
@@ -128,12 +162,14 @@ def of_raised(weights: Sequence[Decimal] = (Decimal(1),), rows: int = 1) -> Gaug
 
 
 def _entropy(counts: Array) -> Array:
-    """In bits."""
+    """Of each row, in bits."""
     shares = _shares(counts)
-    safe = np.where(counts > 0, shares, counts + 1)
+    # An empty cell adds nothing, and 1 in its place has a logarithm.
+    loggable = np.where(counts > 0, shares, counts + 1)
     if counts.dtype != object:
-        return np.asarray(0.0 - (shares * np.log2(safe)).sum(axis=1))
-    return np.asarray(-(shares * np.frompyfunc(Decimal.ln, 1, 1)(safe)).sum(1) / Decimal(2).ln())
+        return np.asarray(0.0 - _total(shares * np.log2(loggable)))  # which never gives −0
+    logarithms = np.frompyfunc(Decimal.ln, 1, 1)(loggable)
+    return np.asarray(-_total(shares * logarithms) / Decimal(2).ln())
 
 
 def of_tables(shape: Sequence[int] = (2, 2), rows: int = 1) -> Gauges:
@@ -143,80 +179,103 @@ def of_tables(shape: Sequence[int] = (2, 2), rows: int = 1) -> Gauges:
     [2.0, 0.5, 0.5, 0.5, 0.811, 0.189, 0.75]
     """
 
-    def grid(t: Array) -> Array:
-        return t.reshape(len(t), *shape)
+    def grids(tables: Array) -> Array:
+        """Of shape (tables, K, L)."""
+        return tables.reshape(len(tables), *shape)
 
-    def margins(t: Array) -> tuple[Array, Array]:
-        return grid(t).sum(axis=2), grid(t).sum(axis=1)
+    def margins(tables: Array) -> tuple[Array, Array]:
+        """The totals of the K rows, and of the L columns."""
+        return grids(tables).sum(axis=2), grids(tables).sum(axis=1)
 
-    def chi_square(t: Array) -> Array:
+    def chi_square(tables: Array) -> Array:
         """Empty rows and columns are left out."""
-        (across, down), n = margins(t), t.sum(axis=1, keepdims=True)
-        products = (across[:, :, None] * down[:, None, :]).reshape(t.shape)
-        terms = _zero_unless(products > 0, _over((t * n - products) ** 2, products))
-        return _over(terms.sum(axis=1), n[:, 0])
+        across, down = margins(tables)
+        n = tables.sum(axis=1, keepdims=True)
+        products = (across[:, :, None] * down[:, None, :]).reshape(tables.shape)
+        terms = _over((tables * n - products) ** 2, products)
+        return _over(_total(_zero_unless(products > 0, terms)), n[:, 0])
 
-    def cramers_v(t: Array) -> Array:
-        filled = np.minimum(*((margin > 0).sum(axis=1) for margin in margins(t))).astype(t.dtype)
-        return np.sqrt(_over(chi_square(t), t.sum(axis=1) * (filled - 1)))
+    def cramers_v(tables: Array) -> Array:
+        across, down = margins(tables)
+        shorter_side = np.minimum(_total(across > 0), _total(down > 0)).astype(tables.dtype)
+        return np.sqrt(_over(chi_square(tables), _total(tables) * (shorter_side - 1)))
 
-    def kendall(t: Array) -> Array:
-        cells, n = grid(t), t.sum(axis=1)
+    def kendall(tables: Array) -> Array:
+        """τ_b. A cell's rows agree with those above and to its left, and disagree on its right."""
+        cells = grids(tables)
         above = cells.cumsum(axis=1) - cells
-        left = above.cumsum(axis=2)
-        s = (cells * (2 * left - above - left[:, :, -1:])).sum(axis=(1, 2))
-        across, down = (n * n - (margin * margin).sum(axis=1) for margin in margins(t))
-        return _over(2 * s, np.sqrt(across * down))
+        above_or_left = above.cumsum(axis=2)
+        all_above = above_or_left[:, :, -1:]
+        left_less_right = 2 * above_or_left - above - all_above
+        agreement = (cells * left_less_right).sum(axis=(1, 2))
+        n = _total(tables)
+        across, down = margins(tables)
+        untied_across = n * n - _total(across * across)
+        untied_down = n * n - _total(down * down)
+        return _over(2 * agreement, np.sqrt(untied_across * untied_down))
 
-    def information(t: Array) -> Array:
-        across, down = map(_entropy, margins(t))
-        least = np.minimum(across, down)
-        return _over(_zero_unless(least > 0, across + down - _entropy(t)), least)
+    def conditional_entropy(tables: Array) -> Array:
+        across, _ = margins(tables)
+        return np.asarray(_entropy(tables) - _entropy(across))
 
-    return _size(rows) | {
+    def mutual_information(tables: Array) -> Array:
+        """As a share of the most that it could be."""
+        across, down = map(_entropy, margins(tables))
+        most = np.minimum(across, down)
+        return _over(_zero_unless(most > 0, across + down - _entropy(tables)), most)
+
+    def functional_dependence(tables: Array) -> Array:
+        return _over(_total(grids(tables).max(axis=2)), _total(tables))
+
+    return _sizes(rows) | {
         "chi_square": Gauge(chi_square),
         "cramers_v": Gauge(cramers_v, _SHARE),
         "kendall": Gauge(kendall, (-1, 1)),
-        "absolute_kendall": Gauge(lambda t: np.abs(kendall(t)), _SHARE),
-        "conditional_entropy": Gauge(lambda t: _entropy(t) - _entropy(margins(t)[0])),
-        "mutual_information": Gauge(information, _SHARE),
-        "functional_dependence": Gauge(
-            lambda t: _over(grid(t).max(axis=2).sum(axis=1), t.sum(axis=1)), _SHARE
-        ),
+        "absolute_kendall": Gauge(lambda tables: np.abs(kendall(tables)), _SHARE),
+        "conditional_entropy": Gauge(conditional_entropy),
+        "mutual_information": Gauge(mutual_information, _SHARE),
+        "functional_dependence": Gauge(functional_dependence, _SHARE),
     }
 
 
 def on_known_rows(gauges: Gauges, width: int) -> Gauges:
-    """The same measures, for tables that end with a description of the rows where the rule's
-    attributes are known: how many there are and then, if `distance` needs it, their histogram.
+    """The same measures, for tables of `width` cells that end with a description of their whole.
+
+    The whole is the rows where the rule's attributes are known. First comes their number and
+    then, if `distance` needs it, their histogram.
 
     >>> gauges = on_known_rows(of_histograms(), 2)
     >>> [gauges[name].of(np.array([[3.0, 1, 10, 5, 5]])).item() for name in ("support", "distance")]
     [0.4, 0.25]
     """
 
-    def of_own_cells(gauge: Gauge) -> Gauge:
-        return gauge._replace(of=lambda t: gauge.of(t[:, :width]))
+    def of_cells(gauge: Gauge) -> Gauge:
+        return gauge._replace(of=lambda tables: gauge.of(tables[:, :width]))
 
-    known = {name: of_own_cells(gauge) for name, gauge in gauges.items()}
-    known["support"] = Gauge(lambda t: _over(known["n"].of(t), t[:, width]), _SHARE)
+    def support(tables: Array) -> Array:
+        return _over(gauges["n"].of(tables[:, :width]), tables[:, width])
+
+    def from_whole(tables: Array) -> Array:
+        return distance(tables[:, :width], tables[:, width + 1 :])
+
+    known = {name: of_cells(gauge) for name, gauge in gauges.items()}
+    known["support"] = Gauge(support, _SHARE)
     if "distance" in known:
-        known["distance"] = Gauge(lambda t: distance(t[:, :width], t[:, width + 1 :]), _SHARE)
+        known["distance"] = Gauge(from_whole, _SHARE)
     return known
 
 
 def of_fourfolds() -> Gauges:
-    def gauge(name: str) -> Gauge:
-        measure = MEASURES[name]
+    """The four-fold measures, registered ones too, for rows of the cells a, b, c and d."""
+    return {
+        name: Gauge(partial(_of_fourfold, measure), measure.limits, whole=name in Table._fields)
+        for name, measure in MEASURES.items()
+    }
 
-        def of(t: Array) -> Array:
-            values = _over(*measure.ratio(Table(*t.T)))
-            return (
-                _over(values, np.sqrt(np.abs(values) + (values == 0)))
-                if measure.squared
-                else values
-            )
 
-        return Gauge(of, measure.limits, name in "abcd")
-
-    return {name: gauge(name) for name in MEASURES}
+def _of_fourfold(measure: Measure, tables: Array) -> Array:
+    quotients = measure.quotients(Table(*tables.T))
+    if not measure.over_root:
+        return quotients
+    # A root that keeps the sign, for Decimals too. Adding 1 to a zero spares it 0/0.
+    return _over(quotients, np.sqrt(np.abs(quotients) + (quotients == 0)))

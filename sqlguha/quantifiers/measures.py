@@ -1,20 +1,38 @@
-"""Measures of a four-fold table, each a ratio of integers so that it can be compared exactly."""
+"""Measures of a four-fold table. Each is one formula: a ratio of two whole numbers.
+
+That formula is worked out on floats for speed, on Python's integers where a value is too close to
+a threshold for floats to tell, and on `Expression`s to give the SQL of the store's views.
+
+>>> confidence = Measure(lambda table: (table.a, table.a + table.b), limits=(0, 1))
+>>> nine_of_ten = Table(*np.array([[9], [1], [5], [5]]))
+>>> confidence.values(nine_of_ten).tolist()
+[0.9]
+>>> confidence.excess(nine_of_ten, Fraction("0.9")).tolist()
+[0.0]
+>>> confidence.sql("a", "b", "c", "d")
+'a / nullif((a + b), 0)'
+
+`catalogue.register_measure` adds a measure from outside the package.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, auto
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
-from sqlguha.quantifiers import fillings
+from sqlguha.quantifiers import fillings, thresholds
+from sqlguha.quantifiers.expressions import Expression
 from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners, negated
 
+Ratio = tuple[Array, Array | int]
+"""A numerator and a denominator for each table."""
 Doubt = Callable[[Array], Array]
-"""Marks the rules whose critical tables may miss the extreme that matters."""
+"""Given raw cells, marks the rules whose critical tables may miss the extreme that matters."""
 
 
 class Kind(Flag):
@@ -32,146 +50,230 @@ class Kind(Flag):
 MUTUAL = Kind.ASSOCIATIONAL | Kind.SYMMETRICAL
 
 
-@dataclass(frozen=True)
-class Measure:
-    """x/0 is infinite, and 0/0 is undefined: it meets no threshold."""
+class Extremes(NamedTuple):
+    """The fillings of a rule's blanks on which a measure is at its lowest, and at its highest."""
 
-    ratio: Callable[[Table], tuple[Any, Any]]
     lowest: Critical
     highest: Critical
-    limits: tuple[float, float] = (0, np.inf)
-    """The values it can take."""
-    rising: bool = True
-    """With k and m fixed, it never falls when a grows or b shrinks."""
-    squared: bool = False
-    """The ratio is the measure times its absolute value."""
     doubt_lowest: Doubt | None = None
     doubt_highest: Doubt | None = None
-    kind: Kind = Kind.SYMMETRICAL
+
+
+@dataclass(frozen=True)
+class Measure:
+    """x/0 is infinite, and 0/0 is undefined: it meets no threshold.
+
+    Only `ratio` is needed. Each other field is a promise, which makes mining quicker or allows
+    more; the defaults promise nothing.
+    """
+
+    ratio: Callable[[Table], Ratio]
+    """It may use +, −, ×, `abs`, whole powers and whole numbers."""
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """The values it can take."""
+    rising: bool = False
+    """With k and m fixed, it never falls when a grows or b shrinks. So a bound on it prunes."""
+    kind: Kind = Kind.NONE
     """The class of a lower bound on it."""
+    extremes: Extremes | None = None
+    """Without them, a worst or best case is found by trying every filling of a rule's blanks."""
+    over_root: bool = False
+    """The measure is the numerator over the square root of the denominator."""
 
     def values(self, table: Table) -> Array:
-        values = self._quotients(table)
-        return np.sign(values) * np.sqrt(np.abs(values)) if self.squared else values
+        quotients = self.quotients(table.astype(float))
+        if self.over_root:
+            return np.asarray(np.sign(quotients) * np.sqrt(np.abs(quotients)))
+        return quotients
+
+    def quotients(self, table: Table) -> Array:
+        """In the type of the cells: the measure or, if `over_root`, its square with its sign."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.divide(*self._rational(table)))
+
+    def _rational(self, table: Table) -> Ratio:
+        top, bottom = self.ratio(table)
+        if self.over_root:
+            return top * abs(top), bottom
+        return top, bottom
 
     def excess(self, table: Table, threshold: Fraction) -> Array:
-        """Numbers with exactly the sign of measure − threshold; NaN where it is undefined.
-
-        >>> seven_of_100 = Table(*np.array([[7], [0], [0], [93]]))
-        >>> MEASURES["support"].excess(seven_of_100, Fraction("0.07")).tolist()
-        [0.0]
-        """
-        if self.squared:
+        """Numbers with exactly the sign of measure − threshold; NaN where it is undefined."""
+        if self.over_root:
             threshold *= abs(threshold)
-        excess: Array = self._quotients(table) - float(threshold)
-        close = np.flatnonzero(np.abs(excess) <= 1e-9 * max(1, abs(float(threshold))))
-        if len(close):
-            top, bottom = self.ratio(table.take(close).astype(object))
-            excess[close] = np.sign(top * threshold.denominator - bottom * threshold.numerator)
-        return excess
 
-    def _quotients(self, table: Table) -> Array:
-        with np.errstate(all="ignore"):
-            return np.asarray(np.divide(*self.ratio(table.astype(float))))
+        def on_integers(close: Array) -> Array:
+            top, bottom = self._rational(table.take(close).astype(object))
+            cross = top * threshold.denominator - bottom * threshold.numerator
+            return np.asarray(np.sign(cross) * np.sign(bottom))
+
+        return thresholds.excess(self.quotients(table.astype(float)), float(threshold), on_integers)
+
+    def sql(self, a: str, b: str, c: str, d: str) -> str:
+        """DuckDB's SQL for the measure, given that of the cells. It is NULL where undefined."""
+        cells = [np.array([Expression(cell, is_whole=True)]) for cell in (a, b, c, d)]
+        top, bottom = (
+            Expression.of(np.asarray(part).item()).sql for part in self.ratio(Table(*cells))
+        )
+        if self.over_root:
+            bottom = f"sqrt({bottom})"
+        low, high = self.limits
+        infinities = []
+        if high == np.inf:
+            infinities.append(f"when {top} > 0 then 'inf'::double")
+        if low == -np.inf:
+            infinities.append(f"when {top} < 0 then '-inf'::double")
+        if not infinities:
+            return f"{top} / nullif({bottom}, 0)"
+        return f"case when {bottom} <> 0 then {top} / {bottom} {' '.join(infinities)} end"
 
 
-def _both_extremes(cells: Array) -> list[Table]:
+_SHARE = (0, 1)
+_NOT_NEGATIVE = (0, np.inf)
+_AT_CORNERS = Extremes(corners(WORST), corners(BEST))
+_BY_ASSOCIATION = Extremes(fillings.weakest, fillings.strongest)
+
+
+def _chi_square(table: Table) -> Ratio:
+    determinant = table.determinant
+    return table.m * determinant * determinant, table.r * table.s * table.k * table.l
+
+
+def _weakest_and_strongest(cells: Array) -> list[Table]:
     return fillings.weakest(cells) + fillings.strongest(cells)
 
 
 def _leverage_may_dip(cells: Array) -> Array:
     """Rows of unknown condition change m, and then only a positive minimum has a formula."""
     weakest = fillings.weakest(cells)[0].astype(float)
-    return np.asarray(cells[:, :, 1].any(axis=(0, 1)) & (weakest.determinant < 0))
+    has_unknown_condition = cells[:, :, 1].any(axis=(0, 1))
+    return np.asarray(has_unknown_condition & (weakest.determinant < 0))
 
 
-def _cell(name: str, rising: bool = False) -> Measure:
-    others = WORST.replace(name, "")
-    lowest, highest = corners(others + name), corners(name + BEST.replace(name, ""))
-    kind = Kind.SYMMETRICAL if name in "ad" else Kind.NONE
-    return Measure(lambda t: (getattr(t, name), 1), lowest, highest, rising=rising, kind=kind)
+def _cell(name: str, kind: Kind = Kind.NONE, rising: bool = False) -> Measure:
+    """A cell is lowest if rows go there last, and highest if they go there first."""
+    lowest = corners(WORST.replace(name, "") + name)
+    highest = corners(name + BEST.replace(name, ""))
+    return Measure(
+        lambda table: (getattr(table, name), 1),
+        limits=_NOT_NEGATIVE,
+        rising=rising,
+        kind=kind,
+        extremes=Extremes(lowest, highest),
+    )
 
 
 MEASURES: dict[str, Measure] = {
     "confidence": Measure(
-        lambda t: (t.a, t.r),
-        corners(WORST),
-        corners(BEST),
-        (0, 1),
+        lambda table: (table.a, table.r),
+        limits=_SHARE,
+        rising=True,
         kind=Kind.IMPLICATIONAL | Kind.ASSOCIATIONAL,
+        extremes=_AT_CORNERS,
     ),
     "jaccard": Measure(
-        lambda t: (t.a, t.r + t.c), corners(WORST), corners(BEST), (0, 1), kind=MUTUAL
+        lambda table: (table.a, table.r + table.c),
+        limits=_SHARE,
+        rising=True,
+        kind=MUTUAL,
+        extremes=_AT_CORNERS,
     ),
     "odds_ratio": Measure(
-        lambda t: (t.a * t.d, t.b * t.c), fillings.weakest, fillings.strongest, kind=MUTUAL
+        lambda table: (table.a * table.d, table.b * table.c),
+        limits=_NOT_NEGATIVE,
+        rising=True,
+        kind=MUTUAL,
+        extremes=_BY_ASSOCIATION,
     ),
     "phi": Measure(
-        lambda t: (t.determinant * abs(t.determinant), t.r * t.s * t.k * t.l),
-        fillings.weakest,
-        fillings.strongest,
-        (-1, 1),
-        squared=True,
+        lambda table: (table.determinant, table.r * table.s * table.k * table.l),
+        over_root=True,
+        limits=(-1, 1),
+        rising=True,
         kind=MUTUAL,
+        extremes=_BY_ASSOCIATION,
     ),
     "chi_square": Measure(
-        lambda t: (t.m * t.determinant**2, t.r * t.s * t.k * t.l),
-        _both_extremes,
-        _both_extremes,
-        rising=False,
-        doubt_lowest=fillings.either_sign,
+        _chi_square,
+        limits=_NOT_NEGATIVE,
+        kind=Kind.SYMMETRICAL,
+        extremes=Extremes(
+            _weakest_and_strongest, _weakest_and_strongest, doubt_lowest=fillings.either_sign
+        ),
     ),
-    "lift": Measure(lambda t: (t.a * t.m, t.r * t.k), fillings.lowest_lift, fillings.highest_lift),
+    "lift": Measure(
+        lambda table: (table.a * table.m, table.r * table.k),
+        limits=_NOT_NEGATIVE,
+        rising=True,
+        kind=Kind.SYMMETRICAL,
+        extremes=Extremes(fillings.lowest_lift, fillings.highest_lift),
+    ),
     "leverage": Measure(
-        lambda t: (t.determinant, t.m**2),
-        fillings.diluted,
-        negated(fillings.diluted),
-        (-0.25, 0.25),
-        doubt_lowest=_leverage_may_dip,
-        doubt_highest=lambda cells: _leverage_may_dip(cells[:, ::-1]),
+        lambda table: (table.determinant, table.m**2),
+        limits=(-0.25, 0.25),
+        rising=True,
+        kind=Kind.SYMMETRICAL,
+        extremes=Extremes(
+            fillings.diluted,
+            negated(fillings.diluted),
+            doubt_lowest=_leverage_may_dip,
+            doubt_highest=lambda cells: _leverage_may_dip(fillings.with_negated_succedent(cells)),
+        ),
     ),
     # Conviction is the reciprocal of the lift towards the negated succedent.
     "conviction": Measure(
-        lambda t: (t.r * t.l, t.m * t.b),
-        negated(fillings.highest_lift),
-        negated(fillings.lowest_lift),
-        kind=Kind.NONE,
+        lambda table: (table.r * table.l, table.m * table.b),
+        limits=_NOT_NEGATIVE,
+        rising=True,
+        extremes=Extremes(negated(fillings.highest_lift), negated(fillings.lowest_lift)),
     ),
     "coverage": Measure(
-        lambda t: (t.r, t.m),
-        corners("cd-ba"),
-        corners("ab-dc"),
-        (0, 1),
-        rising=False,
-        kind=Kind.NONE,
+        lambda table: (table.r, table.m),
+        limits=_SHARE,
+        extremes=Extremes(corners("cd-ba"), corners("ab-dc")),
     ),
-    "support": Measure(lambda t: (t.a, t.m), corners("bcd-a"), corners("a-dbc"), (0, 1)),
-    "a": _cell("a", rising=True),
+    "support": Measure(
+        lambda table: (table.a, table.m),
+        limits=_SHARE,
+        rising=True,
+        kind=Kind.SYMMETRICAL,
+        extremes=Extremes(corners("bcd-a"), corners("a-dbc")),
+    ),
+    "a": _cell("a", Kind.SYMMETRICAL, rising=True),
     "b": _cell("b"),
     "c": _cell("c"),
-    "d": _cell("d"),
+    "d": _cell("d", Kind.SYMMETRICAL),
 }
-"""The measures of the `rules` view, all of which a task may bound."""
+"""The measures of the `rules` view, all of which a task may bound. Registered ones come last."""
 
-ACCURACY = Measure(lambda t: (t.a + t.d, t.m), corners(WORST), corners(BEST), (0, 1), kind=MUTUAL)
+ACCURACY = Measure(
+    lambda table: (table.a + table.d, table.m),
+    limits=_SHARE,
+    rising=True,
+    kind=MUTUAL,
+    extremes=_AT_CORNERS,
+)
+
+_BUILT_IN = frozenset(MEASURES)
+_FIRST_IN_VIEWS = (
+    "support",
+    "confidence",
+    "lift",
+    "coverage",
+    "leverage",
+    "conviction",
+    "odds_ratio",
+    "phi",
+    "jaccard",
+)
+
+
+def added() -> list[str]:
+    """The names of the measures that are registered from outside."""
+    return [name for name in MEASURES if name not in _BUILT_IN]
 
 
 def sql_columns(a: str, b: str, c: str, d: str) -> dict[str, str]:
     """DuckDB's SQL for each measure but the cells, given SQL for those, in the views' order."""
-    r, s, k, l = (f"({x} + {y})::double" for x, y in [(a, b), (c, d), (a, c), (b, d)])
-    m = f"({a} + {b} + {c} + {d})::double"
-    ad, bc = f"({a}::double * {d})", f"({b}::double * {c})"
-    det = f"({ad} - {bc})"
-    return {
-        "support": f"{a} / nullif({m}, 0)",
-        "confidence": f"{a} / nullif({r}, 0)",
-        "lift": f"{a} * {m} / nullif({r} * {k}, 0)",
-        "coverage": f"{r} / nullif({m}, 0)",
-        "leverage": f"{det} / nullif({m} * {m}, 0)",
-        "conviction": f"case when {b} > 0 then {r} * {l} / ({m} * {b})"
-        f" when {r} * {l} > 0 then 'inf'::double end",
-        "odds_ratio": f"case when {bc} > 0 then {ad} / {bc} when {ad} > 0 then 'inf'::double end",
-        "phi": f"{det} / nullif(sqrt({r} * {s} * {k} * {l}), 0)",
-        "jaccard": f"{a} / nullif({r} + {c}, 0)",
-        "chi_square": f"{m} * {det} * {det} / nullif({r} * {s} * {k} * {l}, 0)",
-    }
+    names = dict.fromkeys([*_FIRST_IN_VIEWS, *MEASURES])
+    return {name: MEASURES[name].sql(a, b, c, d) for name in names if name not in Table._fields}

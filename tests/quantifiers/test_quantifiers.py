@@ -106,11 +106,12 @@ def test_unknowns_against_every_filling(kind, missing, blurred):
 @pytest.mark.parametrize("name", MEASURES)
 def test_critical_tables_reach_each_measures_extremes(name, blurred):
     cells, reachable = blurred
-    measure, checked = MEASURES[name], 0
+    extremes = MEASURES[name].extremes
     sides = [
-        (min, measure.lowest, measure.doubt_lowest),
-        (max, measure.highest, measure.doubt_highest),
+        (min, extremes.lowest, extremes.doubt_lowest),
+        (max, extremes.highest, extremes.doubt_highest),
     ]
+    checked = 0
     for extreme, critical, doubt in sides:
         picked = np.array(critical(cells)).transpose(2, 0, 1).tolist()
         doubtful = doubt(cells) if doubt else np.zeros(len(picked), bool)
