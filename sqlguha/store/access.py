@@ -2,50 +2,42 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from sqlguha.engines.local import Session, connect
 from sqlguha.errors import InputError
-from sqlguha.store import schema, targets
-from sqlguha.store.files import attach
-
-if TYPE_CHECKING:
-    from sqlguha.store.mirror import Mirror
+from sqlguha.store import targets
+from sqlguha.store.backend import Backend, Supply
 
 
 class Access:
     """A DuckDB session that sees a store's tables and views, until it is closed."""
 
     def __init__(self, path: str | os.PathLike[str] | None = "rules.duckdb") -> None:
+        """Without a path, the session is empty, for a run that is written into memory."""
         self.session = Session(connect())
-        self._mirror: Mirror | None = None
         self.file: Path | str | None = None
+        self._supply: Supply | None = None
         if path is None:
             return
         try:
-            store = targets.locate(path)
-            self.file = file = store if isinstance(store, Path) else store.file
-            if file and not Path(file).is_file():
-                raise InputError(f"There is no store {file}. Mine first, or name another store.")
-            if isinstance(store, Path):
-                attach(self.session, store, read_only=True)
-                if version := schema.format_of(self.session, str(store)):
-                    schema.migrate_in_memory(self.session, version)
-                has_runs = bool(version and self.session.rows("from runs limit 1"))
-            else:
-                from sqlguha.store import mirror  # loads SQLAlchemy, which files do without
-
-                self._mirror = mirror.Mirror(self.session, store)
-                has_runs = bool(self._mirror.runs)
-            if not has_runs:
-                raise InputError(f"The store {targets.label(store)} holds no run. Mine first.")
+            self._open(targets.locate(path))
         except BaseException:
             self.close()
             raise
 
+    def _open(self, store: Backend) -> None:
+        self.file = store.file
+        if store.file and not Path(store.file).is_file():
+            raise InputError(f"There is no store {store.file}. Mine first, or name another store.")
+        self._supply = store.open(self.session)
+        if not self._supply.has_runs:
+            raise InputError(f"The store {store.label} holds no run. Mine first.")
+
     def _need(self, query: str | None, run: int | None = None) -> None:
-        if self._mirror:
-            self._mirror.need(query, run)
+        """Have ready the tables that a query reads, or all; for one run, or all."""
+        if self._supply:
+            self._supply.need(query, run)
 
     def close(self) -> None:
         self.session.connection.close()

@@ -1,7 +1,11 @@
 """What the tables and views of a store are called on a server, and their types there.
 
-A table keeps its name, after the store's prefix. The rows of a view such as `rules` lie in the
-table `guha_all_rules`, with a view of the public name on top.
+    in a file                         on a server, after the store's prefix
+    table guha_rules                  table guha_rules
+    view rules                        table guha_all_rules, and the view rules on top
+    table guha_toy, of an extension   table guha_added_toy
+
+So the name alone tells that a table is an extension's, even where that is not registered.
 """
 
 from dataclasses import dataclass
@@ -10,16 +14,21 @@ from typing import Any
 import sqlalchemy as sa
 from duckdb.sqltypes import DuckDBPyType
 
-from sqlguha.store.schema import Columns
+from sqlguha.store import views
+from sqlguha.store.hosts import Host
+from sqlguha.store.schema import INTERNAL_PREFIX, Columns
 
 COPY_PREFIX = "guha_all_"
+ADDED_PREFIX = "guha_added_"
+ServerType = sa.types.TypeEngine[Any]
 _TEXT = sa.Text().with_variant(sa.Text(1 << 24), "mysql", "mariadb")
-_PLAIN_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
+_PLAIN_TYPES: dict[str, ServerType] = {
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint"), sa.BigInteger()),
     **dict.fromkeys(("float", "double"), sa.Double()),
     "boolean": sa.Boolean(),
     "varchar": _TEXT,
 }
+"""Those of DuckDB's types whose values every driver takes as they are."""
 _RULE_IDS = ("rule_id", "premise_id", "prime_id")
 
 
@@ -28,18 +37,17 @@ def is_sent_as_text(kind: DuckDBPyType) -> bool:
 
 
 def is_view(relation: str) -> bool:
-    return not relation.startswith("guha_")
+    return not relation.startswith(INTERNAL_PREFIX)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A `relation` is a table or a view, by the name that it has in a file."""
+
+    host: Host
     dialect: sa.Dialect
     schema: str | None
     prefix: str
-
-    @property
-    def engine(self) -> str:
-        return self.dialect.name.replace("mariadb", "mysql")
 
     def quote(self, identifier: str) -> str:
         return self.dialect.identifier_preparer.quote_identifier(identifier)
@@ -53,6 +61,8 @@ class Layout:
         """The table that holds a relation's rows."""
         if is_view(relation):
             return self.prefix + COPY_PREFIX + relation
+        if relation in views.added_tables():
+            return self.prefix + ADDED_PREFIX + relation.removeprefix(INTERNAL_PREFIX)
         return self.prefix + relation
 
     def view(self, relation: str) -> str:
@@ -66,27 +76,19 @@ class Layout:
 
     def definition(self, relation: str, columns: Columns) -> sa.Table:
         """With its index. Every column may be NULL, so any can be added to a filled table."""
-        table = sa.Table(
-            self.table(relation),
-            sa.MetaData(schema=self.schema),
-            *(sa.Column(name, _type(relation, name, kind)) for name, kind in columns.items()),
-            **self._options(),
-        )
+        typed = [
+            sa.Column(column, _server_type(relation, column, kind))
+            for column, kind in columns.items()
+        ]
+        table = sa.Table(self.table(relation), sa.MetaData(schema=self.schema), *typed)
+        table.dialect_kwargs.update(self.host.table_options(self.dialect))
         keys = [table.c[key] for key in ("run_id", "rule_id") if key in columns]
         if keys:
-            sa.Index(f"{table.name}_key", *keys)
+            sa.Index(f"{table.name}_key", *keys)  # the index joins the table of its columns
         return table
 
-    def _options(self) -> dict[str, Any]:
-        if self.engine != "mysql":
-            return {}
-        # The default collations would merge categories.
-        is_mariadb = getattr(self.dialect, "is_mariadb", False)
-        collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
-        return {f"{self.dialect.name}_engine": "InnoDB", f"{self.dialect.name}_collate": collation}
 
-
-def _type(relation: str, column: str, kind: DuckDBPyType) -> sa.types.TypeEngine[Any]:
+def _server_type(relation: str, column: str, kind: DuckDBPyType) -> ServerType:
     if column in _RULE_IDS:
         return sa.String(17)
     if kind.id in _PLAIN_TYPES:
@@ -94,10 +96,23 @@ def _type(relation: str, column: str, kind: DuckDBPyType) -> sa.types.TypeEngine
     if not is_view(relation):
         return _TEXT  # only DuckDB reads it, and text comes back unchanged from every engine
     if kind.id == "decimal":
-        sizes: dict[str, Any] = dict(kind.children)
+        sizes = {name: size for name, size in kind.children if isinstance(size, int)}
         return sa.Numeric(sizes["precision"], sizes["scale"])
     if kind.id == "hugeint":
         return sa.Numeric(39, 0)
     if kind.id == "timestamp":
         return sa.DateTime()
     return _TEXT
+
+
+def duckdb_type(kind: ServerType) -> str:
+    """The way back, for the copy of a view whose query is not known here."""
+    if isinstance(kind, sa.BigInteger):
+        return "bigint"
+    if isinstance(kind, sa.Boolean | sa.Integer):  # MySQL keeps a Boolean as a small integer
+        return "boolean"
+    if isinstance(kind, sa.Float | sa.Numeric):
+        return "double"
+    if isinstance(kind, sa.DateTime):
+        return "timestamp"
+    return "varchar"

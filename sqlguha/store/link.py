@@ -1,11 +1,7 @@
-"""One transaction on a server store: its locks, and its rows, which go by column name."""
+"""One transaction on a server store, and the rows that go up and down in it, by column name."""
 
-import sqlite3
 import sys
-import time
 from collections.abc import Collection, Sequence
-from typing import Any
-from zlib import crc32
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,15 +11,15 @@ from sqlguha.engines.local import Session
 from sqlguha.engines.spelling import name
 from sqlguha.errors import StoreError
 from sqlguha.store import waiting
-from sqlguha.store.layout import Layout, is_sent_as_text
+from sqlguha.store.hosts import Row
+from sqlguha.store.layout import Layout, duckdb_type, is_sent_as_text
 from sqlguha.store.schema import Columns
 
 PATIENCE = 600
 """Seconds to wait for a lock."""
-_LOCK = crc32(b"sqlguha")
-_PORTION = 20_000
+_ROWS_AT_ONCE = 20_000
 _LARGEST = sys.float_info.max
-"""MySQL has no infinity."""
+"""Stands for infinity on a host that has none."""
 
 
 class Link:
@@ -35,60 +31,49 @@ class Link:
         self.label = label
         self.notice = waiting.for_store(label, PATIENCE)
 
-    def run(self, sql: str) -> sa.CursorResult[Any]:
-        with self.notice.if_slow():
-            return self.connection.exec_driver_sql(sql)
-
     def begin(self, *, writing: bool) -> None:
-        """Writers take turns, under a lock that ends with the connection."""
-        if self.layout.engine == "sqlite":
-            self._begin_in_sqlite(writing)
-            return
-        self.connection.execution_options(isolation_level="READ COMMITTED")
-        if self.layout.engine == "postgresql":
-            self.run(f"set local lock_timeout = '{PATIENCE}s'")
-            if writing:
-                self.run(f"select pg_advisory_xact_lock({_LOCK})")
-            return
-        self.run(f"set session lock_wait_timeout = {PATIENCE}")
-        if writing and not self.run(f"select get_lock('{_LOCK}', {PATIENCE})").scalar():
-            raise self._held()
+        if not self.layout.host.begin(self.connection, self.notice, PATIENCE, writing=writing):
+            raise StoreError(
+                f"Another run or program has held the store {self.label} for {PATIENCE} s."
+            )
 
-    def _begin_in_sqlite(self, writing: bool) -> None:
-        """SQLite's own wait is deaf to signals. So it is short, and every lock is taken now."""
-        self.run("pragma busy_timeout = 200")
-        if not writing:
-            self.run("begin")
-        locking = "begin exclusive" if writing else "select count(*) from sqlite_master"
-        deadline = time.monotonic() + PATIENCE
+    def run(self, sql: str) -> None:
         with self.notice.if_slow():
-            while time.monotonic() < deadline:
-                try:
-                    self.connection.exec_driver_sql(locking).close()
-                    return
-                except sa.exc.OperationalError as error:
-                    if not _is_busy(error.orig):
-                        raise
-                time.sleep(0.05)
-        raise self._held()
+            self.connection.exec_driver_sql(sql)
 
-    def _held(self) -> StoreError:
-        return StoreError(
-            f"Another run or program has held the store {self.label} for {PATIENCE} s."
-        )
+    def numbers(self, query: str) -> list[int]:
+        """The result of a query for one column of whole numbers, without its NULLs."""
+        with self.notice.if_slow():
+            values = self.connection.exec_driver_sql(query).scalars()
+        return [value for value in values if value is not None]
 
     def names(self) -> set[str]:
         """Of all the tables and views in the store's schema, whoever made them."""
         inspector = sa.inspect(self.connection)
-        within = self.layout.schema
-        if within and within not in inspector.get_schema_names():
+        schema = self.layout.schema
+        if schema and schema not in inspector.get_schema_names():
             return set()
         # In this order, no view that another run is making can be seen without its table.
-        return {*inspector.get_view_names(within), *inspector.get_table_names(within)}
+        return {*inspector.get_view_names(schema), *inspector.get_table_names(schema)}
 
     def columns(self, relation: str) -> list[str]:
-        with self.run(f"select * from {self.layout.quoted_table(relation)} where 1 = 0") as result:
+        """Of the table that holds a relation's rows."""
+        return self._columns_of(self.layout.quoted_table(relation))
+
+    def shown_columns(self, view: str) -> list[str]:
+        """Of the server's own view, on top of that table."""
+        return self._columns_of(self.layout.quoted_view(view))
+
+    def _columns_of(self, quoted: str) -> list[str]:
+        no_rows = f"select * from {quoted} where 1 = 0"
+        with self.notice.if_slow(), self.connection.exec_driver_sql(no_rows) as result:
             return list(result.keys())
+
+    def types(self, relation: str) -> dict[str, str]:
+        """A DuckDB type for each column of the table that holds a relation's rows."""
+        inspector = sa.inspect(self.connection)
+        columns = inspector.get_columns(self.layout.table(relation), self.layout.schema)
+        return {column["name"]: duckdb_type(column["type"]) for column in columns}
 
     def delete(self, relation: str, runs: Collection[int]) -> None:
         self.run(f"delete from {self.layout.quoted_table(relation)} where {_among(runs)}")
@@ -107,44 +92,36 @@ class Link:
         streamed = {"stream_results": True}
         with self.notice.if_slow():
             result = self.connection.exec_driver_sql(query, execution_options=streamed)
-        for rows in result.partitions(_PORTION):
+        for rows in result.partitions(_ROWS_AT_ONCE):
+            by_column = zip(*rows, strict=True)
             portion = {
                 column: np.array([_as_text(value) for value in values], object)
-                for column, values in zip(columns, zip(*rows, strict=True), strict=True)
+                for column, values in zip(columns, by_column, strict=True)
             }
             with session.lend("portion", portion):
-                session.run(f"insert into {table} by name from portion")
+                session.run(f"insert into {name(table)} by name from portion")
 
     def upload(self, relation: str, columns: Columns, session: Session, run_id: int) -> None:
         """Add the rows of a DuckDB store's only run, under a given id."""
-        selected = ", ".join(self._sent(column, kind) for column, kind in columns.items())
+        selected = ", ".join(self._as_sent(column, kind) for column, kind in columns.items())
         of_run = f"select * replace ({run_id} as run_id) from {relation}"
         result = session.connection.execute(f"select {selected} from ({of_run})")
-        named = ", ".join(map(self.layout.quote, columns))
-        while rows := result.fetchmany(_PORTION):
+        listed = ", ".join(map(self.layout.quote, columns))
+        while rows := result.fetchmany(_ROWS_AT_ONCE):
             with self.notice.if_slow():
-                self._insert(f"{self.layout.quoted_table(relation)} ({named})", rows)
+                self._insert(f"{self.layout.quoted_table(relation)} ({listed})", rows)
 
-    def _sent(self, column: str, kind: DuckDBPyType) -> str:
+    def _as_sent(self, column: str, kind: DuckDBPyType) -> str:
+        """DuckDB's SQL for a column's values, in a form that the host takes."""
         value = name(column)
-        if kind.id in ("double", "float") and self.layout.engine == "mysql":
+        if kind.id in ("double", "float") and not self.layout.host.has_infinity:
             return f"case when isinf({value}) then sign({value}) * {_LARGEST!r} else {value} end"
-        return f"{value}::varchar" if is_sent_as_text(kind) else value
+        if is_sent_as_text(kind):
+            return f"{value}::varchar"
+        return value
 
-    def _insert(self, target: str, rows: list[tuple[Any, ...]]) -> None:
-        if self.connection.dialect.driver == "psycopg":
-            driver: Any = self.connection.connection.driver_connection
-            with driver.cursor() as cursor, cursor.copy(f"copy {target} from stdin") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        else:
-            mark = "?" if self.layout.engine == "sqlite" else "%s"
-            marks = ", ".join([mark] * len(rows[0]))
-            self.connection.exec_driver_sql(f"insert into {target} values ({marks})", rows)
-
-
-def _is_busy(error: BaseException | None) -> bool:
-    return isinstance(error, sqlite3.Error) and error.sqlite_errorname.startswith("SQLITE_BUSY")
+    def _insert(self, target: str, rows: Sequence[Row]) -> None:
+        self.layout.host.insert(self.connection, target, rows)
 
 
 def _among(runs: Collection[int]) -> str:

@@ -1,22 +1,30 @@
 """The store's format: recognising it, creating it and bringing it up to date.
 
-Format n is what the first n scripts of `sql/migrations` make. The views hold no rows, and are made
-anew from `sql/views` after the last script. Only DuckDB runs any of this, for files and servers.
+Format n is the tables that the first n scripts of `sql/migrations` make. The views hold no rows,
+and are made anew after the last script. Only DuckDB runs any of this, for files and servers.
+
+An extension, which is a procedure or a measure registered from outside, has no format number. Its
+tables are made wherever they are missing, and while it is registered the views are always made
+anew. Where it is not registered, they are left as they are.
 """
 
 import re
-from collections.abc import Mapping
-from contextlib import closing
-from functools import cache
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from duckdb.sqltypes import DuckDBPyType
 
 from sqlguha.engines.local import Session, connect
 from sqlguha.errors import InputError
+from sqlguha.quantifiers import measures
 from sqlguha.resources import bundled
 from sqlguha.store import views
 
 Columns = dict[str, DuckDBPyType]
+INTERNAL_PREFIX = "guha_"
+"""Starts the name of every table, and of the views that are not for users."""
 FORMAT_TABLE = "guha_format"
 
 
@@ -27,28 +35,66 @@ def scripts(folder: str) -> dict[str, str]:
     return {file.stem: file.read_text("utf-8") for file in files}
 
 
-def _migrations(after: int, up_to: int | None = None) -> str:
-    return "\n".join(list(scripts("migrations").values())[after:up_to])
+def ready_made_queries() -> dict[str, str]:
+    return scripts("queries")
 
 
 def current_format() -> int:
     return len(scripts("migrations"))
 
 
-def format_of(session: Session, label: str) -> int:
-    """The format of the session's default database; 0 if it is empty. Refuses anything else."""
-    tables = session.rows(
-        "select table_name from duckdb_tables() where database_name = current_database()"
-        " union all select view_name from duckdb_views()"
+def _migrations(after: int, up_to: int | None = None) -> str:
+    return "\n".join(list(scripts("migrations").values())[after:up_to])
+
+
+def _has_extensions() -> bool:
+    return bool(views.added_tables() or measures.added())
+
+
+# Recognising a store
+
+
+class Catalog(NamedTuple):
+    """What a DuckDB database holds."""
+
+    version: int
+    """Its format, or 0 if it is empty."""
+    tables: set[str]
+    views: set[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return self.version == 0
+
+    def is_up_to_date(self) -> bool:
+        if self.version < current_format() or _has_extensions():
+            return False
+        if not self.views:  # a run in memory does without them, to save the time of making them
+            return True
+        # A procedure may bring a view and no table.
+        return self.views.issuperset(views.queries())
+
+
+def catalog_of(session: Session, label: str) -> Catalog:
+    """Of the session's default database. Refuses one that is neither empty nor a store."""
+    relations = session.rows(
+        "select table_name, false from duckdb_tables() where database_name = current_database()"
+        " union all select view_name, true from duckdb_views()"
         " where database_name = current_database() and not internal"
     )
-    if not tables:
-        return 0
-    if (FORMAT_TABLE,) not in tables:
+    if not relations:
+        return Catalog(0, set(), set())
+    table_names = {relation for relation, is_view in relations if not is_view}
+    view_names = {relation for relation, is_view in relations if is_view}
+    if FORMAT_TABLE not in table_names:
         raise InputError(f"{label} is a database, but not a sqlguha store. Choose another store.")
-    version: int = session.row(f"select max(version) from {FORMAT_TABLE}")[0]
+    [version] = session.row(f"select max(version) from {FORMAT_TABLE}")
     check_format(version, label)
-    return version
+    return Catalog(version, table_names, view_names)
+
+
+def format_of(session: Session, label: str) -> int:
+    return catalog_of(session, label).version
 
 
 def check_format(version: int, label: str) -> None:
@@ -65,34 +111,126 @@ def public_views(session: Session) -> list[str]:
     return sorted({view for (view,) in session.rows(query)})
 
 
-def _tables_of_runs(session: Session) -> list[str]:
-    found = session.rows(
-        "select table_name from duckdb_tables() where database_name = current_database()"
-        f" and starts_with(table_name, 'guha_') and table_name <> '{FORMAT_TABLE}' order by 1"
-    )
-    return [table for (table,) in found]
+# Creating a store, and bringing it up to date
 
 
-@cache
+def create_tables(session: Session, version: int) -> None:
+    """Make a format's tables, empty, in the session's default database."""
+    session.run(_migrations(0, version))
+
+
+def create_views(session: Session) -> None:
+    for view, query in views.queries().items():
+        session.run(f"create or replace view {view} as {query}")
+
+
+def _create_added_tables(session: Session, except_for: Collection[str] = ()) -> None:
+    for table, columns in views.added_tables().items():
+        # By this prefix a run is deleted from the table even where its procedure is unknown.
+        if not table.startswith(INTERNAL_PREFIX):
+            raise ValueError(f"The name of the table {table} must start with {INTERNAL_PREFIX}.")
+        if table not in except_for:
+            session.run(f"create table if not exists {table} ({columns})")
+
+
+def _run_migrations(session: Session, version: int) -> None:
+    if version < current_format():
+        mark = f"insert into {FORMAT_TABLE} values ({current_format()})"
+        session.run(f"{_migrations(version)}\n{mark}")
+
+
+def migrate(session: Session, version: int, with_views: bool = True) -> None:
+    """Apply the migrations after `version`, add the extensions' tables, and make the views."""
+    if version == current_format() and not _has_extensions():
+        return
+    _run_migrations(session, version)
+    _create_added_tables(session)
+    if with_views:
+        create_views(session)
+
+
+def bring_up_to_date(session: Session, label: str) -> None:
+    """Make the session's default database, a store or empty, ready to take a run."""
+    catalog = catalog_of(session, label)
+    if not catalog.is_up_to_date():
+        migrate(session, catalog.version, with_views=False)
+        create_views(session)
+
+
+def bring_up_to_date_in_memory(session: Session, catalog: Catalog) -> None:
+    """For a file that is only read: what it lacks is made in memory, and hides what it has."""
+    if catalog.is_up_to_date():
+        return
+    [store] = session.row("select current_database()")
+    migrated = names_migrated(catalog.version) & set(_tables_of_runs(catalog.tables))
+    for table in (FORMAT_TABLE, *migrated):
+        session.run(f"create table memory.{table} as from {table}")
+    session.run(f"set search_path = 'memory.main,{store}.main'")
+    _run_migrations(session, catalog.version)
+    _create_added_tables(session, except_for=catalog.tables)
+    create_views(session)
+
+
+# The columns of the tables and views, as DuckDB finds them in an empty store
+
+
 def table_columns(version: int) -> dict[str, Columns]:
     """The tables that hold runs in a format. Each has a column `run_id`."""
-    with closing(connect()) as connection:
-        session = Session(connection)
-        create_tables(session, version)
-        return {table: session.types(f"from {table}") for table in _tables_of_runs(session)}
+    return _columns_made_by(_migrations(0, version))
+
+
+def added_table_columns() -> dict[str, Columns]:
+    """The tables that the registered extensions add to any format."""
+    added = views.added_tables()
+    if not added:
+        return {}
+    statements = [f"create table {table} ({columns});" for table, columns in added.items()]
+    return _columns_made_by("\n".join(statements))
+
+
+def view_columns() -> dict[str, Columns]:
+    """The views that users rely on, in the current format and with the registered extensions."""
+    definitions = [_migrations(0), *views.added_tables().items(), *views.queries().items()]
+    return _view_columns(tuple(definitions))
 
 
 @cache
-def view_columns() -> dict[str, Columns]:
-    """The views that users rely on, in the current format."""
-    with closing(connect()) as connection:
-        session = Session(connection)
+def _columns_made_by(script: str) -> dict[str, Columns]:
+    with scratch_session() as session:
+        session.run(script)
+        tables = [table for (table,) in session.rows("select table_name from duckdb_tables()")]
+        return {table: session.types(f"from {table}") for table in _tables_of_runs(tables)}
+
+
+@lru_cache(maxsize=1)
+def _view_columns(definitions: tuple[object, ...]) -> dict[str, Columns]:
+    """`definitions` are only the key of the cache, by which it notices a registration."""
+    with scratch_session() as session:
         migrate(session, 0)
         return {view: session.types(f"from {view}") for view in public_views(session)}
 
 
+def _tables_of_runs(tables: Collection[str]) -> list[str]:
+    internal = {table for table in tables if table.startswith(INTERNAL_PREFIX)}
+    return sorted(internal - {FORMAT_TABLE})
+
+
+@contextmanager
+def scratch_session() -> Iterator[Session]:
+    """An empty database in memory."""
+    with closing(connect()) as connection:
+        yield Session(connection)
+
+
+# What a query rests on
+
+
 def words_in(sql: str) -> set[str]:
-    """Among them is the name of every table, view and column that the SQL spells out."""
+    """Among them is the name of every table, view and column that the SQL spells out.
+
+    >>> sorted(words_in("select lift from Rules"))
+    ['from', 'lift', 'rules', 'select']
+    """
     return set(re.findall(r"\w+", sql.lower()))
 
 
@@ -107,7 +245,11 @@ def names_behind(query: str) -> set[str]:
 
 def names_migrated(version: int) -> set[str]:
     """The words of the migrations after a format, and so all the tables they read or change."""
-    return words_in(re.sub("(?m)^ *--.*", "", _migrations(version)))
+    names: set[str] = set()
+    for line in _migrations(version).splitlines():
+        if not line.lstrip().startswith("--"):
+            names |= words_in(line)
+    return names
 
 
 def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool = False) -> str:
@@ -115,41 +257,6 @@ def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool 
 
     If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
     """
-    queries = {**(tables or {}), **views.queries(keyed)}
+    queries = dict(tables or {}) | views.queries(keyed)
     named = ", ".join(f"{relation} as ({body})" for relation, body in queries.items())
     return f"with {named} {query}"
-
-
-def create_tables(session: Session, version: int) -> None:
-    """Make a format's tables, empty, in the session's default database."""
-    session.run(_migrations(0, version))
-
-
-def create_views(session: Session) -> None:
-    for view, query in views.queries().items():
-        session.run(f"create or replace view {view} as {query}")
-
-
-def migrate(session: Session, version: int, with_views: bool = True) -> None:
-    """Apply the migrations after `version`, then make the views anew."""
-    if version == current_format():
-        return
-    session.run(f"{_migrations(version)}\ninsert into {FORMAT_TABLE} values ({current_format()})")
-    if with_views:
-        create_views(session)
-
-
-def migrate_in_memory(session: Session, version: int) -> None:
-    """For a file that is only read: migrate copies of the tables concerned, which hide its own."""
-    if version == current_format():
-        return
-    [store] = session.row("select current_database()")
-    concerned = names_migrated(version).intersection(_tables_of_runs(session))
-    for table in (FORMAT_TABLE, *concerned):
-        session.run(f"create table memory.{table} as from {table}")
-    session.run(f"set search_path = 'memory.main,{store}.main'")
-    migrate(session, version)
-
-
-def ready_made_queries() -> dict[str, str]:
-    return scripts("queries")

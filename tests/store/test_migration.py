@@ -2,11 +2,9 @@
 
 import json
 import pickle
-import shutil
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from uuid import uuid4
 
 import duckdb
@@ -14,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 import sqlguha
-from sqlguha.store import schema, upgrading
+from sqlguha.store import schema, upgrading, views
 from sqlguha.store.link import Link
 from tests.support import released
 from tests.support.helpers import ROOT, cli, simple_task
@@ -119,8 +117,10 @@ class OldStore:
         return ", ".join(f'"{column}"' for column in self.seen[view][0])
 
     def rows_in_client(self, runs):
-        views = {view: self.client(view, self.released_columns(view)) for view in self.seen}
-        return {view: of_runs(rows, runs) for view, rows in views.items()}
+        return {
+            view: of_runs(self.client(view, self.released_columns(view)), runs)
+            for view in self.seen
+        }
 
     def assert_whole(self, runs):
         with sqlguha.Store(self.read_only_url) as opened:
@@ -272,36 +272,37 @@ def test_an_upgrade_keeps_the_users_views_and_grants(release, postgresql_engine,
     assert postgresql_engine.run(f"select has_table_privilege('public', '{view}', 'select')")[0][0]
 
 
+LATER_MIGRATION = """
+alter table guha_rules add column weight double default 0.5;
+update guha_rules set weight = a + b;
+create table guha_sizes (run_id integer not null, sizes bigint[]);
+insert into guha_sizes
+select run_id, list(n order by n) from guha_distributions group by run_id;
+"""
+
+
 @pytest.fixture
-def later_format(tmp_path, monkeypatch):
+def later_format(monkeypatch):
     """A function that moves sqlguha on to a format with every kind of change."""
-    caches = (schema.scripts, schema.table_columns, schema.view_columns, schema._bodies)
+    todays_queries = views.queries
+
+    def later_queries(keyed=False):
+        queries = dict(todays_queries(keyed))
+        rule_id = "rule_key" if keyed else "printf('r%016x', rule_key)"
+        queries["rules"] = f"""
+            select *, -a * 'inf'::double as floor
+            from ({queries["rules"]})
+            join (select run_id, {rule_id} as rule_id, weight from guha_rules)
+            using (run_id, rule_id)
+        """
+        queries["sizes"] = "select run_id, list_sum(sizes) as total from guha_sizes"
+        return queries
 
     def move_on():
-        sql = Path(shutil.copytree(ROOT / "sql", tmp_path / "later/sql"))
-        (sql / "migrations/999_later.sql").write_text("""
-            alter table guha_rules add column weight double default 0.5;
-            update guha_rules set weight = a + b;
-            create table guha_sizes (run_id integer not null, sizes bigint[]);
-            insert into guha_sizes
-            select run_id, list(n order by n) from guha_distributions group by run_id;
-        """)
-        rules = sql / "views/2_rules.sql"
-        text = rules.read_text("utf-8")
-        assert "    a, b, c, d,\n" in text
-        widened = "    a, b, c, d, weight, -a * 'inf'::double as floor,\n"
-        rules.write_text(text.replace("    a, b, c, d,\n", widened), "utf-8")
-        (sql / "views/99_later.sql").write_text(
-            "create or replace view sizes as\n"
-            "select run_id, list_sum(sizes) as total from guha_sizes;\n"
-        )
-        monkeypatch.setattr(schema, "bundled", lambda folder: sql)
-        for cached in caches:
-            cached.cache_clear()
+        monkeypatch.setitem(schema.scripts("migrations"), "999_later", LATER_MIGRATION)
+        monkeypatch.setattr(views, "queries", later_queries)
 
-    yield move_on
-    for cached in caches:
-        cached.cache_clear()
+    return move_on
 
 
 @everywhere
