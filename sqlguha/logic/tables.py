@@ -1,15 +1,33 @@
-"""Four-fold tables, many at a time."""
+"""Four-fold tables, many at a time. A rule's table counts its rows by which sides they meet:
+
+                    succedent   no succedent
+    antecedent          a            b          r
+    no antecedent       c            d          s
+                        k            l          m
+
+>>> table = Table(*np.array([[30], [10], [20], [40]]))
+>>> table.r.tolist(), table.k.tolist(), table.m.tolist()
+([40], [50], [100])
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 
-CELL_NAMES = [f"f{i}{j}{h}" for i in "1x0" for j in "1x0" for h in "1x"]
-"""Raw cells are arrays of shape (3, 3, 2, rules): antecedent and succedent are 1, X or 0, and the
-condition is 1 or X. These are their names, in that order."""
+CELL_NAMES = [
+    f"f{antecedent}{succedent}{condition}"
+    for antecedent in "1x0"
+    for succedent in "1x0"
+    for condition in "1x"
+]
+"""Raw cells count the rows of rules that blanks touch, in an array of shape (3, 3, 2, rules).
+
+The antecedent and the succedent are each true (1), unknown (x) or false (0). The condition is true
+or unknown. These are the names of the 18 cells, in that order.
+"""
 
 
 class Table(NamedTuple):
@@ -26,7 +44,8 @@ class Table(NamedTuple):
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> "Table":
-        return cls(*np.concatenate([np.zeros((4, 0), np.int64), *tables], axis=1))
+        no_rules = np.zeros((4, 0), np.int64)
+        return cls(*np.concatenate([no_rules, *tables], axis=1))
 
     @property
     def r(self) -> Array:
@@ -50,6 +69,7 @@ class Table(NamedTuple):
 
     @property
     def determinant(self) -> Array:
+        """Positive if the two sides go together more often than independence would have it."""
         return np.asarray(self.a * self.d - self.b * self.c)
 
     def named(self) -> dict[str, Array]:
@@ -59,11 +79,12 @@ class Table(NamedTuple):
     def take(self, rules: Array) -> "Table":
         return Table(*(cell[rules] for cell in self))
 
-    def astype(self, kind: Any) -> "Table":
+    def astype(self, kind: type) -> "Table":
         """`float` for speed, or `object` for Python's unbounded integers."""
         return Table(*(cell.astype(kind, copy=False) for cell in self))
 
     def put(self, rules: Array, values: "Table") -> None:
+        """Replace the tables of some rules, in place."""
         for cell, new in zip(self, values, strict=True):
             cell[rules] = new
 

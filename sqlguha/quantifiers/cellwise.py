@@ -11,6 +11,7 @@ The histogram (30, 10) against (10, 30) gives two four-fold tables, (30, 10, 10,
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,17 @@ from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import tails
 
 KEY = "significance"
-_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 18
+
+
+class _RaisedCells(NamedTuple):
+    """Of a portion of the rules, the cells that hold more rows than independence would give."""
+
+    rules: Array
+    """The rule of each such cell."""
+    fourfolds: Table
+    tests: int
+    """J: the number of tests in each rule, whether their cells are raised or not."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +40,9 @@ class CellTest:
 
     def holds(self, alpha: Fraction, *tables: Array) -> Array:
         verdicts = np.zeros(len(tables[0]), bool)
-        for owners, raised, tests in self._raised_cells(tables):
-            verdicts[owners[tails.fisher_at_most(raised, alpha / tests)]] = True
+        for cells in self._raised_cells(tables):
+            is_significant = tails.fisher_at_most(cells.fourfolds, alpha / cells.tests)
+            verdicts[cells.rules[is_significant]] = True
         return verdicts
 
     def p_values(self, *tables: Array) -> Array:
@@ -40,19 +52,19 @@ class CellTest:
         [1.5e-05]
         """
         least = np.ones(len(tables[0]))
-        for owners, raised, tests in self._raised_cells(tables):
-            np.minimum.at(least, owners, tails.fisher_tail(raised) * tests)
+        for cells in self._raised_cells(tables):
+            np.minimum.at(least, cells.rules, tails.fisher_tail(cells.fourfolds) * cells.tests)
         return least
 
-    def _raised_cells(self, tables: Sequence[Array]) -> Iterator[tuple[Array, Table, int]]:
-        """In portions: the four-fold tables with ad > bc, the rule of each, and J."""
-        step = max(1, _AT_ONCE // max(1, tables[0].shape[1]))
-        for start in range(0, len(tables[0]), step):
-            portion = (table[start : start + step].astype(np.int64) for table in tables)
+    def _raised_cells(self, tables: Sequence[Array]) -> Iterator[_RaisedCells]:
+        rule_count, width = tables[0].shape
+        step = max(1, _CELLS_AT_ONCE // max(1, width))
+        for start in range(0, rule_count, step):
+            portion = [side[start : start + step].astype(np.int64) for side in tables]
             fourfolds = self.fourfolds(*portion)
-            owners, cells = np.nonzero(fourfolds.astype(float).determinant > 0)
-            raised = Table(*(cell[owners, cells] for cell in fourfolds))
-            yield owners + start, raised, fourfolds.a.shape[1]
+            rules, tests = np.nonzero(fourfolds.astype(float).determinant > 0)
+            positive = Table(*(cell[rules, tests] for cell in fourfolds))
+            yield _RaisedCells(rules + start, positive, fourfolds.a.shape[1])
 
 
 def raised(first: Array, second: Array) -> Table:
@@ -81,5 +93,6 @@ def dependent(cells: Array, shape: Sequence[int]) -> Table:
     grid = cells.reshape(len(cells), *shape)
     across = grid.sum(axis=2, keepdims=True)
     down = grid.sum(axis=1, keepdims=True)
-    fourfolds = Table.of_margins(grid, across, down, across.sum(axis=1, keepdims=True))
+    total = across.sum(axis=1, keepdims=True)
+    fourfolds = Table.of_margins(grid, across, down, total)
     return Table(*(cell.reshape(cells.shape) for cell in fourfolds))

@@ -1,4 +1,9 @@
-"""Corrections for many tests. A hypothesis whose p-value is not given counts as p = 1."""
+"""Corrections for many tests. A hypothesis whose p-value is not given counts as p = 1.
+
+Among a thousand hypotheses, chance alone gives some fifty a p-value under 0.05. Bonferroni's and
+Holm's corrections bound the chance of any false rule. `fdr` (Benjamini and Hochberg) and `fdr_by`
+(Benjamini and Yekutieli) bound the expected share of false rules.
+"""
 
 from fractions import Fraction
 from math import log
@@ -9,6 +14,8 @@ import numpy as np
 from sqlguha.arrays import Array
 
 Correction = Literal["none", "bonferroni", "holm", "fdr", "fdr_by"]
+_MOST_HYPOTHESES = 10**300
+"""A float holds no more."""
 
 
 def highest_level(method: Correction, alpha: Fraction, hypotheses: int, most: int) -> Fraction:
@@ -26,18 +33,22 @@ def adjusted(method: Correction, p: Array, hypotheses: int) -> Array:
     >>> adjusted("holm", np.array([0.02, 0.01]), 4).tolist()
     [0.06, 0.04]
     """
-    order, ranks = np.argsort(p), np.arange(1, len(p) + 1)
-    ascending, total = p[order], float(min(hypotheses, 10**300))
+    order = np.argsort(p)
+    ascending = p[order]
+    ranks = np.arange(1, len(p) + 1)
+    total = float(min(hypotheses, _MOST_HYPOTHESES))
     if method == "bonferroni":
         ascending = ascending * total
     elif method == "holm":
         ascending = np.maximum.accumulate(ascending * (total + 1 - ranks))
     else:
-        total *= _harmonic(hypotheses) if method == "fdr_by" else 1
-        ascending = np.minimum.accumulate((ascending * total / ranks)[::-1])[::-1]
-    result = np.empty(len(p))
-    result[order] = np.minimum(ascending, 1)
-    return result
+        if method == "fdr_by":
+            total *= _harmonic(hypotheses)
+        descending = (ascending * total / ranks)[::-1]
+        ascending = np.minimum.accumulate(descending)[::-1]
+    in_given_order = np.empty(len(p))
+    in_given_order[order] = np.minimum(ascending, 1)
+    return in_given_order
 
 
 def passes(adjusted: Array, alpha: Fraction) -> Array:
@@ -46,6 +57,7 @@ def passes(adjusted: Array, alpha: Fraction) -> Array:
 
 
 def _harmonic(n: int) -> float:
+    """1 + 1/2 + … + 1/n"""
     if n < 100_000:
         return float((1 / np.arange(1, n + 1)).sum())
     return log(n) + np.euler_gamma + 1 / (2 * n)

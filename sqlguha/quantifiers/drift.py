@@ -32,8 +32,10 @@ class Rates(NamedTuple):
         return Rates.joined(self, self.complements())
 
     @staticmethod
-    def joined(*rates: "Rates") -> "Rates":
-        return Rates(np.hstack([r.hits for r in rates]), np.hstack([r.trials for r in rates]))
+    def joined(*parts: "Rates") -> "Rates":
+        hits = np.hstack([part.hits for part in parts])
+        trials = np.hstack([part.trials for part in parts])
+        return Rates(hits, trials)
 
 
 class Allowance(NamedTuple):
@@ -45,7 +47,8 @@ class Allowance(NamedTuple):
 
     def deviations(self) -> float:
         """How many standard errors are beyond chance."""
-        return -NormalDist().inv_cdf(float(FALSE_ALARMS / (2 * max(1, self.candidates))))
+        on_each_side = FALSE_ALARMS / (2 * max(1, self.candidates))
+        return -NormalDist().inv_cdf(float(on_each_side))
 
 
 def fell(old: Rates, new: Rates, allowance: Allowance) -> Array:
@@ -63,14 +66,16 @@ def fell(old: Rates, new: Rates, allowance: Allowance) -> Array:
     per_candidate = level / max(1, allowance.candidates)
     tables = Table(old.hits, old.trials - old.hits, new.hits, new.trials - new.hits)
     rules, shares = np.nonzero(tables.astype(float).determinant > 0)
-    lower = Table(*(cell[rules, shares] for cell in tables))
-    beyond = tails.fisher_at_most(lower, per_candidate)
+    fallen = Table(*(cell[rules, shares] for cell in tables))
+    beyond_chance = tails.fisher_at_most(fallen, per_candidate)
     if allowance.rules is not None:
         per_rule = float(level / max(1, allowance.rules))
-        doubtful = np.flatnonzero(~beyond)
-        beyond[doubtful] = _below_bound(lower.take(doubtful), float(per_candidate), per_rule)
+        doubtful = np.flatnonzero(~beyond_chance)
+        beyond_chance[doubtful] = _below_bound(
+            fallen.take(doubtful), float(per_candidate), per_rule
+        )
     verdicts = np.zeros(len(old.hits), bool)
-    verdicts[rules[beyond]] = True
+    verdicts[rules[beyond_chance]] = True
     return verdicts
 
 
@@ -78,8 +83,9 @@ def _below_bound(tables: Table, per_candidate: float, per_rule: float) -> Array:
     """Whether c of c + d is too few for Clopper and Pearson's lower bound of a / (a + b)."""
     from scipy.special import betainc, betaincinv  # slow to import, and most tasks do without
 
-    def too_few(some: Table, share: Array) -> Array:
-        return np.asarray(betainc(some.d, some.c + 1, 1 - share) <= per_rule / 2)
+    def too_few(tested: Table, share: Array) -> Array:
+        chance_of_so_few = betainc(tested.d, tested.c + 1, 1 - share)
+        return np.asarray(chance_of_so_few <= per_rule / 2)
 
     # The bound is costly, and can only tell less than the share itself does.
     verdicts = too_few(tables, tables.a / tables.r)

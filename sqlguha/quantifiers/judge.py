@@ -36,7 +36,8 @@ class Judge:
         self.tests = [quantifier for quantifier in quantifiers if quantifier.test]
         """The statistical ones."""
         # Base, which ends the task's list, comes first, and the costly ones last.
-        self._task_in_turn = sorted(quantifiers[::-1], key=lambda quantifier: quantifier.costly)
+        self._task_in_turn = list(reversed(quantifiers))
+        self._task_in_turn.sort(key=lambda quantifier: quantifier.costly)
         self._in_turn = self._task_in_turn
         self._gate = Gate(self._in_turn)
         self._pruned_by: Quantifier | None = None

@@ -9,6 +9,7 @@ function is known: K(t) = Σ log E exp(t·aᵢ·B). Its tail comes from the sadd
 r* = w + log(u/w)/w, with the continuity correction for a sum that moves in steps.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _AT_ONCE = 1 << 10
 _LEAST_Z = 0.5
 """The formula is unstable near the mean, where no test passes anyway."""
 _STEEPEST = 1e4
+"""The largest t that is tried."""
 
 
 class Scores(NamedTuple):
@@ -42,15 +44,19 @@ def upper_tail(z: Array, rows: Array, x: Scores, y: Scores) -> Array:
     tail = np.ones(len(z))
     far = np.flatnonzero(z >= _LEAST_Z)
     for start in range(0, len(far), _AT_ONCE):
-        some = far[start : start + _AT_ONCE]
-        one, other = x.take(some), y.take(some)
+        portion = far[start : start + _AT_ONCE]
+        x_scores = x.take(portion)
+        y_scores = y.take(portion)
         # Either column may be the one that is drawn, and both ways err on the safe side.
-        tails = _tail(z[some], rows[some], one, other), _tail(z[some], rows[some], other, one)
-        tail[some] = np.minimum(*tails)
+        drawing_y = _tail(z[portion], rows[portion], kept=x_scores, drawn=y_scores)
+        drawing_x = _tail(z[portion], rows[portion], kept=y_scores, drawn=x_scores)
+        tail[portion] = np.minimum(drawing_y, drawing_x)
     return tail
 
 
 class _Cumulants(NamedTuple):
+    """K(t), K′(t) and K″(t), for each sample."""
+
     value: Array
     slope: Array
     curvature: Array
@@ -59,37 +65,55 @@ class _Cumulants(NamedTuple):
 def _tail(z: Array, rows: Array, kept: Scores, drawn: Scores) -> Array:
     from scipy.special import ndtr  # slow to import, and most tasks do without
 
+    cumulants = _cumulant_function(rows, kept, drawn)
+    observed = z * np.sqrt(rows)
+    t = _saddlepoint(cumulants, observed, first_guess=observed / rows)
+    at_saddle = cumulants(t)
+    w = np.sqrt(2 * np.maximum(t * observed - at_saddle.value, 1e-12))
+    step = kept.widest_gap * drawn.widest_gap
+    u = -np.expm1(-t * step) / step * np.sqrt(np.maximum(at_saddle.curvature, 1e-100))
+    chernoff_bound = np.exp(-w * w / 2)
+    return np.asarray(np.minimum(ndtr(-w - np.log(u / w) / w), chernoff_bound))
+
+
+def _cumulant_function(rows: Array, kept: Scores, drawn: Scores) -> Callable[[Array], _Cumulants]:
+    """Arrays with three axes are of shape (samples, kept bins, drawn bins)."""
     products = kept.values[:, :, None] * drawn.values[:, None, :]
-    counts = kept.shares * rows[:, None]
+    rows_in_bin = kept.shares * rows[:, None]
     with np.errstate(divide="ignore"):
         log_shares = np.log(drawn.shares)[:, None, :]
 
+    def over_rows(of_bins: Array) -> Array:
+        return np.asarray((rows_in_bin * of_bins).sum(axis=1))
+
     def cumulants(t: Array) -> _Cumulants:
         exponents = t[:, None, None] * products + log_shares
-        peak = exponents.max(axis=2)
+        peak = exponents.max(axis=2)  # taken out of the sum, which would overflow
         weights = np.exp(exponents - peak[:, :, None])
         total = weights.sum(axis=2)
         mean = (weights * products).sum(axis=2) / total
         variance = (weights * (products - mean[:, :, None]) ** 2).sum(axis=2) / total
-        of_bins = peak + np.log(total), mean, variance
-        return _Cumulants(*((counts * of_bin).sum(axis=1) for of_bin in of_bins))
+        return _Cumulants(over_rows(peak + np.log(total)), over_rows(mean), over_rows(variance))
 
-    # Solve K′(t) = the sum, by Newton's steps for as long as they stay within what is known.
-    observed = z * np.sqrt(rows)
-    low, high = np.zeros(len(z)), np.full(len(z), _STEEPEST)
-    t = observed / rows
+    return cumulants
+
+
+def _saddlepoint(
+    cumulants: Callable[[Array], _Cumulants], observed: Array, first_guess: Array
+) -> Array:
+    """Solve K′(t) = observed, by Newton's steps for as long as they stay within what is known."""
+    low = np.zeros(len(observed))
+    high = np.full(len(observed), _STEEPEST)
+    t = first_guess
     for _ in range(_ITERATIONS):
-        k = cumulants(t)
-        excess = k.slope - observed
+        at_t = cumulants(t)
+        excess = at_t.slope - observed
         if (np.abs(excess) <= 1e-7 * observed).all():
             break
-        low, high = np.where(excess < 0, t, low), np.where(excess < 0, high, t)
-        stepped = t - excess / np.maximum(k.curvature, 1e-100)
-        halved = np.minimum((low + high) / 2, 2 * t)
-        t = np.where((low <= stepped) & (stepped <= np.minimum(high, 2 * t)), stepped, halved)
-    k = cumulants(t)
-    w = np.sqrt(2 * np.maximum(t * observed - k.value, 1e-12))
-    step = kept.widest_gap * drawn.widest_gap
-    u = -np.expm1(-t * step) / step * np.sqrt(np.maximum(k.curvature, 1e-100))
-    chernoff = np.exp(-w * w / 2)
-    return np.asarray(np.minimum(ndtr(-w - np.log(u / w) / w), chernoff))
+        low = np.where(excess < 0, t, low)
+        high = np.where(excess < 0, high, t)
+        by_newton = t - excess / np.maximum(at_t.curvature, 1e-100)
+        by_halving = np.minimum((low + high) / 2, 2 * t)
+        is_within = (low <= by_newton) & (by_newton <= np.minimum(high, 2 * t))
+        t = np.where(is_within, by_newton, by_halving)
+    return t

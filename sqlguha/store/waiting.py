@@ -23,6 +23,7 @@ class Notice:
 
     @contextmanager
     def if_slow(self) -> Iterator[None]:
+        """Give the notice if the block is still running after `QUIET_SECONDS`."""
         timer = Timer(QUIET_SECONDS, self._give)
         timer.daemon = True
         timer.start()

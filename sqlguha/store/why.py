@@ -1,4 +1,9 @@
-"""Tracing a true rule that a run left out back to the prime rule from which it follows."""
+"""Tracing a true rule that a run left out back to the prime rule from which it follows.
+
+A run that keeps only prime rules stores, for each true rule that it counted and left out, the rule
+from which that follows. Those links lead back to a prime rule. Some true rules are never counted:
+if `x ⇒ y` is true, the search skips `x ⇒ y ∨ z`. For such a rule, the first link is found here.
+"""
 
 import re
 from dataclasses import dataclass
@@ -44,7 +49,7 @@ class Why:
             return f"It is prime, and is stored as {self.prime_id}:\n  {self.prime}"
         lines = [f"It follows from the prime rule {self.prime_id}:", f"  {self.prime}"]
         for rule, deduction in self.steps:
-            reasons = "; ".join(_REASONS[name] for name in deduction.split(", then "))
+            reasons = "; ".join(_REASONS[law] for law in deduction.split(", then "))
             lines += [f"By {deduction} ({reasons}):", f"  {rule}"]
         return "\n".join(lines)
 
@@ -53,29 +58,60 @@ class _Literal(NamedTuple):
     number: int
     """0 if the task does not have it."""
     attribute: str
-    true: frozenset[str | None]
-    """The categories in which it holds."""
+    true_in: frozenset[str | None]
+    """The categories in which it holds. None stands for a blank."""
+
+    def implies(self, clause: "_Clause") -> bool:
+        return any(
+            self.attribute == other.attribute and self.true_in <= other.true_in for other in clause
+        )
+
+
+_Clause = list[_Literal]
+"""A disjunction. A cedent is a list of them, all of which must hold."""
+_Numbered = list[list[int]]
+"""A cedent by the numbers of its literals, sorted so that equal cedents are equal lists."""
+
+
+class _Rule(NamedTuple):
+    antecedent: list[_Clause]
+    succedent: list[_Clause]
+    condition: list[_Clause]
+
+
+class _Sibling(NamedTuple):
+    """A rule that the run counted, with the antecedent and condition of the one asked about."""
+
+    rule_id: str
+    succedent: _Numbered
 
 
 def why(session: Session, run: int, rule: str) -> Why:
+    """`rule` is a rule's id or its text."""
     [laws] = session.row(f"select laws from runs where run_id = {run}")
     if laws is None:
         raise InputError(f'Run {run} left out no true rule. Only keep = "prime" does.')
-    if not RULE_ID.fullmatch(rule := rule.strip()):
-        return _of_text(session, run, rule, Law.MODIFICATION.name.lower() in laws)
-    if (answer := _traced(session, run, rule)).prime:
+    is_modifiable = Law.MODIFICATION.name.lower() in laws
+    rule = rule.strip()
+    if not RULE_ID.fullmatch(rule):
+        return _of_text(session, run, rule, is_modifiable)
+    answer = _traced(session, run, rule)
+    if answer.prime:
         return answer
-    known = session.rows(f"select rule from rules where rule_id = {constant(rule)} limit 1")
-    if not known:
+    # The run never counted that rule, but another run may tell its text.
+    texts = session.rows(f"select rule from rules where rule_id = {constant(rule)} limit 1")
+    if not texts:
         raise InputError(f"No run of this store has a rule {rule}. Give the rule's text instead.")
-    return _of_text(session, run, known[0][0], Law.MODIFICATION.name.lower() in laws)
+    [(text,)] = texts
+    return _of_text(session, run, text, is_modifiable)
 
 
 def _traced(session: Session, run: int, rule_id: str) -> Why:
+    """Follow the stored links from a rule back to a prime one."""
     keys = [int(rule_id[1:], 16)]
-    premise = f"select premise_key from guha_deductions where run_id = {run} and rule_key ="
-    while found := session.rows(f"{premise} {keys[0]}"):
-        keys.insert(0, found[0][0])
+    premise_of = f"select premise_key from guha_deductions where run_id = {run} and rule_key ="
+    while premises := session.rows(f"{premise_of} {keys[0]}"):
+        keys.insert(0, premises[0][0])
     ids = [f"r{key:016x}" for key in keys]
     rows = session.rows(
         "select rule, deduction from (select run_id, rule_id, rule, deduction from deductions"
@@ -83,102 +119,131 @@ def _traced(session: Session, run: int, rule_id: str) -> Why:
         f" where run_id = {run} and rule_id in ({constants(ids)})"
         f" order by list_position([{constants(ids)}], rule_id)"
     )
-    return (
-        Why(ids[0], rows[0][0], [Step(*row) for row in rows[1:]]) if rows else Why(None, None, [])
-    )
+    if not rows:
+        return Why(None, None, [])
+    prime, *steps = (Step(*row) for row in rows)
+    return Why(ids[0], prime.rule, steps)
 
 
-def _of_text(session: Session, run: int, text: str, modifiable: bool) -> Why:
+def _of_text(session: Session, run: int, text: str, is_modifiable: bool) -> Why:
     vocabulary = _Vocabulary(session, run)
-    cedents = [[[*map(vocabulary.find, clause)] for clause in c] for c in read_rule(text)]
-    antecedent, succedent, condition = (
-        sorted(sorted(literal.number for literal in clause) for clause in cedent)
-        for cedent in cedents
-    )
+    rule = vocabulary.read(text)
+    siblings = _siblings(session, run, rule)
+    succedent = _numbered(rule.succedent)
+    for sibling in siblings:
+        if sibling.succedent == succedent:
+            return _traced(session, run, sibling.rule_id)
+    stronger = _with_stronger_succedent(rule, siblings, vocabulary) if is_modifiable else None
+    if stronger is None:
+        return Why(None, None, [])
+    premise = _traced(session, run, stronger.rule_id)
+    steps = [*premise.steps, Step(text, "modified implication")]
+    return Why(premise.prime_id, premise.prime, steps)
+
+
+def _numbered(cedent: list[_Clause]) -> _Numbered:
+    return sorted(sorted(literal.number for literal in clause) for clause in cedent)
+
+
+def _siblings(session: Session, run: int, rule: _Rule) -> list[_Sibling]:
+    """The prime ones come first."""
     columns = "run_id, rule_key, antecedent_no, succedent_no, condition_no"
-    siblings = session.rows(
+    rows = session.rows(
         "with cedents as (select cedent_no, list_sort(list(literals)) as clauses from"
         " (select cedent_no, list_sort(list(literal_no)) as literals from guha_cedents"
         f" where run_id = {run} group by cedent_no, clause) group by cedent_no)"
-        " select printf('r%016x', rule_key), coalesce(s.clauses, [])"
+        " select printf('r%016x', rule_key), coalesce(succ.clauses, [])"
         f" from (select {columns}, 0 as left_out from guha_rules"
         f" union all select {columns}, 1 from guha_deductions)"
-        " left join cedents a on a.cedent_no = antecedent_no"
-        " left join cedents s on s.cedent_no = succedent_no"
-        " left join cedents c on c.cedent_no = condition_no"
-        f" where run_id = {run} and coalesce(a.clauses, []) = {antecedent}"
-        f" and coalesce(c.clauses, []) = {condition} order by left_out, rule_key"
+        " left join cedents ante on ante.cedent_no = antecedent_no"
+        " left join cedents succ on succ.cedent_no = succedent_no"
+        " left join cedents cond on cond.cedent_no = condition_no"
+        f" where run_id = {run} and coalesce(ante.clauses, []) = {_numbered(rule.antecedent)}"
+        f" and coalesce(cond.clauses, []) = {_numbered(rule.condition)}"
+        " order by left_out, rule_key"
     )
-    for rule_id, clauses in siblings:
-        if clauses == succedent:
-            return _traced(session, run, rule_id)
-    # The search does not count a rule whose succedent is a weaker form of a true one.
-    if modifiable and len(cedents[1]) == 1:
-        allowed = {n for n, own in vocabulary.literals.items() if _implies(own, cedents[1][0])}
-        at_stake = vocabulary.costing_rows(cedents[1]) - vocabulary.costing_rows(cedents[0])
-        at_stake -= vocabulary.costing_rows(cedents[2])
-        for rule_id, clauses in siblings:
-            if len(clauses) != 1 or not allowed.issuperset(clauses[0]):
-                continue
-            if at_stake <= {vocabulary.literals[number].attribute for number in clauses[0]}:
-                premise = _traced(session, run, rule_id)
-                steps = [*premise.steps, Step(text, "modified implication")]
-                return Why(premise.prime_id, premise.prime, steps)
-    return Why(None, None, [])
+    return [_Sibling(*row) for row in rows]
 
 
-def _implies(literal: _Literal, clause: list[_Literal]) -> bool:
-    return any(literal.attribute == x.attribute and literal.true <= x.true for x in clause)
+def _with_stronger_succedent(
+    rule: _Rule, siblings: list[_Sibling], vocabulary: "_Vocabulary"
+) -> _Sibling | None:
+    """The first sibling whose succedent implies the rule's, so that the rule follows from it."""
+    if len(rule.succedent) != 1:
+        return None
+    [weaker] = rule.succedent
+    implying = {
+        literal.number for literal in vocabulary.literals.values() if literal.implies(weaker)
+    }
+    # Blanks that take rows from the rule must take them from its premise too.
+    needed_attributes = vocabulary.costing_rows(rule.succedent)
+    needed_attributes -= vocabulary.costing_rows(rule.antecedent + rule.condition)
+    for sibling in siblings:
+        if len(sibling.succedent) != 1:
+            continue
+        [numbers] = sibling.succedent
+        if not implying.issuperset(numbers):
+            continue
+        if needed_attributes <= {vocabulary.literals[number].attribute for number in numbers}:
+            return sibling
+    return None
 
 
 class _Vocabulary:
     """A run's literals, by their printed labels and by their categories."""
 
     def __init__(self, session: Session, run: int) -> None:
-        self._categories = dict(
-            session.rows(
-                "select attribute, list(category order by position) from categories join runs"
-                f" using (run_id) where run_id = {run} and (category is not null"
-                " or missing = 'false' and categories.row_count > 0) group by attribute"
-            )
+        # Where blanks count as false, they are a category, in which a negated literal holds.
+        categories_of_attributes = session.rows(
+            "select attribute, list(category order by position) from categories join runs"
+            f" using (run_id) where run_id = {run} and (category is not null"
+            " or missing = 'false' and categories.row_count > 0) group by attribute"
         )
-        self._costly = {
-            attribute
-            for (attribute,) in session.rows(
-                f"select attribute from categories join runs using (run_id) where run_id = {run}"
-                " and missing = 'known' and category is null and categories.row_count > 0"
-            )
-        }
+        self._categories: dict[str, list[str | None]] = dict(categories_of_attributes)
+        losing_rows = session.rows(
+            f"select attribute from categories join runs using (run_id) where run_id = {run}"
+            " and missing = 'known' and category is null and categories.row_count > 0"
+        )
+        self._costly = {attribute for (attribute,) in losing_rows}
         self.literals: dict[int, _Literal] = {}
         self._spellings: dict[Written, _Literal] = {}
-        for number, attribute, negated, text, categories in session.rows(
+        stored_literals = session.rows(
             "select literal_no, attribute, negated, max(text), list(category) from guha_literals"
             f" join guha_categories using (run_id, attribute_no, category_no) where run_id = {run}"
             " group by all"
-        ):
-            written = Written(attribute, negated, frozenset(categories))
-            self.literals[number] = literal = self._meaning(written)._replace(number=number)
-            self._spellings |= {written: literal, read_literal(text): literal}
+        )
+        for number, attribute, negated, text, categories in stored_literals:
+            by_categories = Written(attribute, negated, frozenset(categories))
+            literal = self._literal(number, by_categories)
+            self.literals[number] = literal
+            self._spellings[by_categories] = literal
+            self._spellings[read_literal(text)] = literal
 
-    def costing_rows(self, cedent: list[list[_Literal]]) -> set[str]:
+    def read(self, text: str) -> _Rule:
+        cedents = []
+        for written_cedent in read_rule(text):
+            cedents.append([list(map(self._find, clause)) for clause in written_cedent])
+        return _Rule(*cedents)
+
+    def costing_rows(self, cedent: list[_Clause]) -> set[str]:
         """Its attributes whose blanks take rows away from a rule."""
         return {literal.attribute for clause in cedent for literal in clause} & self._costly
 
-    def _meaning(self, written: Written) -> _Literal:
-        categories = self._categories[written.attribute]
-        true = (c for c in categories if (c in written.labels) != written.negated)
-        return _Literal(0, written.attribute, frozenset(true))
+    def _literal(self, number: int, written: Written) -> _Literal:
+        categories = frozenset(self._categories[written.attribute])
+        true_in = categories - written.labels if written.negated else categories & written.labels
+        return _Literal(number, written.attribute, true_in)
 
-    def find(self, written: Written) -> _Literal:
+    def _find(self, written: Written) -> _Literal:
         if written in self._spellings:
             return self._spellings[written]
-        if written.attribute not in self._categories:
-            remedy = suggest(written.attribute, self._categories)
-            raise InputError(f"The run has no attribute {written.attribute!r}. {remedy}")
-        categories = [c for c in self._categories[written.attribute] if c is not None]
-        for label in written.labels.difference(categories):
-            if label == PRESENCE[0]:
-                name = written.attribute
-                raise InputError(f"Give {name} a category, as in {name}({categories[0]}).")
-            raise InputError(f"{written.attribute} has no {label!r}. {suggest(label, categories)}")
-        return self._meaning(written)
+        attribute = written.attribute
+        if attribute not in self._categories:
+            remedy = suggest(attribute, self._categories)
+            raise InputError(f"The run has no attribute {attribute!r}. {remedy}")
+        labels = [label for label in self._categories[attribute] if label is not None]
+        for label in written.labels.difference(labels):
+            if label == PRESENCE[0]:  # the attribute stands alone, as an item would
+                raise InputError(f"Give {attribute} a category, as in {attribute}({labels[0]}).")
+            raise InputError(f"{attribute} has no {label!r}. {suggest(label, labels)}")
+        return self._literal(0, written)

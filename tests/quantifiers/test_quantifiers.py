@@ -5,6 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 
+import duckdb
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -13,7 +14,7 @@ import sqlguha
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import catalogue, fillings, tails
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.quantifiers.measures import MEASURES
+from sqlguha.quantifiers.measures import MEASURES, Measure, sql_columns
 from tests.support import generators, oracle
 from tests.support.helpers import SEEDS
 
@@ -46,19 +47,20 @@ def random_cells(rng, rules):
 
 
 def triples(column):
+    """A rule's rows, each as the values of its antecedent, succedent and condition."""
     return [triple for triple, rows in zip(RAW, column, strict=True) for _ in range(rows)]
 
 
 @pytest.fixture(scope="module")
 def blurred():
+    """The raw cells of random rules, and for each rule the set of all its fillings."""
     cells = random_cells(random.Random(0), 150 * SEEDS)
     return cells.reshape(3, 3, 2, -1), [oracle.fillings(triples(column)) for column in cells.T]
 
 
 def test_generators_know_every_name():
-    assert {kind.partition(".")[0] for kind in generators.KINDS} | {"base", "custom"} == set(
-        catalogue.NAMES
-    )
+    generated = {kind.partition(".")[0] for kind in generators.KINDS}
+    assert generated | {"base", "custom"} == set(catalogue.NAMES)
 
 
 @pytest.mark.parametrize("kind", generators.KINDS)
@@ -89,18 +91,89 @@ def test_pruning_rules_out_a_succedent_too_frequent_for_the_lift():
 @pytest.mark.parametrize("kind", generators.KINDS)
 def test_unknowns_against_every_filling(kind, missing, blurred):
     rng = random.Random(kind)
-    cells, reachable = blurred
-    for turn in range(3):
+    for is_combined in (False, False, True):
         settings = generators.quantifier(rng, kind) | {"base": rng.choice([0, 1, 1, 3])}
-        if turn % 3 == 2:
+        if is_combined:
             settings |= generators.quantifier(rng, rng.choice(generators.KINDS))
-        passing = {t for t in set().union(*reachable) if oracle.all_hold(settings, t)}
-        decide = set.issubset if missing == "secured" else set.intersection
-        expected = [rule for rule, tables in enumerate(reachable) if decide(tables, passing)]
-        true, shown = judge(settings, missing).with_unknowns(cells)
-        assert true.tolist() == expected, settings
-        for rule, table in zip(true, zip(*shown, strict=True), strict=True):
-            assert table in reachable[rule] & passing, settings
+        assert_judged_as_by_every_filling(judge(settings, missing), settings, blurred)
+
+
+def assert_judged_as_by_every_filling(judged_by, settings, blurred):
+    cells, reachable = blurred
+    passing = {table for table in set().union(*reachable) if oracle.all_hold(settings, table)}
+    decide = set.issubset if judged_by.missing == "secured" else set.intersection
+    expected = [rule for rule, tables in enumerate(reachable) if decide(tables, passing)]
+    true, shown = judged_by.with_unknowns(cells)
+    assert true.tolist() == expected, settings
+    for rule, table in zip(true, zip(*shown, strict=True), strict=True):
+        assert table in reachable[rule] & passing, settings
+
+
+@pytest.mark.parametrize("missing", ["secured", "optimistic"])
+@pytest.mark.parametrize(
+    ("name", "bound"),
+    [("lift", {"min": 1.2}), ("lift", {"max": 1.2}), ("chi_square", {"min": 1, "max": 9})],
+)
+def test_a_bare_formula_is_judged_exactly_on_unknowns(name, bound, missing, blurred):
+    catalogue.register_measure("bare", Measure(MEASURES[name].ratio))
+    try:
+        judged_by = judge({"bare": bound}, missing)
+    finally:
+        catalogue.unregister_measure("bare")
+    assert_judged_as_by_every_filling(judged_by, {name: bound}, blurred)
+
+
+SIGNED = Measure(lambda table: (1 - 2 * table.a**2, -table.c + abs(table.b - 3)))
+"""Takes every operation, and has a denominator of either sign."""
+
+
+@pytest.mark.parametrize("measure", [*MEASURES.values(), SIGNED], ids=[*MEASURES, "signed"])
+def test_a_measures_sql_gives_its_values(measure):
+    table = as_table([*SMALL, (4 * 10**12, 10**12, 3 * 10**12, 9 * 10**12)])
+    with duckdb.connect() as connection:
+        connection.register("cells", table._asdict())
+        rows = connection.sql(f"select {measure.sql(*'abcd')} from cells").fetchall()
+    assert not any(value != value for (value,) in rows), "an undefined measure must be NULL"
+    np.testing.assert_allclose(np.array(rows, float).ravel(), measure.values(table), rtol=1e-14)
+
+
+def test_a_negative_denominator_is_compared_exactly():
+    n = 10**17
+    ratio = Measure(lambda table: (-table.a, -table.b))
+    signs = np.sign(ratio.excess(as_table([(n + 1, n, 0, 0), (n - 1, n, 0, 0)]), Fraction(1)))
+    assert signs.tolist() == [1, -1]
+
+
+def test_the_views_have_the_measures_in_the_released_order():
+    assert " ".join(sql_columns(*"abcd")) == (
+        "support confidence lift coverage leverage conviction odds_ratio phi jaccard chi_square"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "ratio", "cause"),
+    [
+        ("lift", lambda table: (table.a, 1), "already"),
+        ("fisher", lambda table: (table.a, 1), "already"),
+        ("rule_id", lambda table: (table.a, 1), "already"),
+        ("f1", lambda table: (table.a, 1), "a letter at each end"),
+        ("my measure", lambda table: (table.a, 1), "a letter at each end"),
+        ("halved", lambda table: (table.a * 0.5, 1), "0.5 is not a whole number"),
+        ("divided", lambda table: (table.a / table.b, 1), "whole powers"),
+        ("branching", lambda table: (np.where(table.a == 0, 1, table.a), 1), "cannot compare"),
+        ("single", lambda table: table.a, "a numerator and a denominator"),
+    ],
+)
+def test_an_unfit_measure_is_not_registered(name, ratio, cause):
+    before = dict(MEASURES), list(catalogue.NAMES)
+    with pytest.raises(ValueError, match=cause):
+        catalogue.register_measure(name, Measure(ratio))
+    assert before == (MEASURES, catalogue.NAMES)
+
+
+def test_a_built_in_measure_cannot_be_unregistered():
+    with pytest.raises(ValueError, match="No measure 'lift' was registered"):
+        catalogue.unregister_measure("lift")
 
 
 @pytest.mark.parametrize("name", MEASURES)
@@ -147,9 +220,13 @@ def test_a_mode_with_no_formula_and_too_many_fillings_is_refused_by_name():
     ],
 )
 def test_tails_agree_with_lisp_miner(table, name, p, tail):
-    alphas = [Decimal(tail) + step * Decimal("2e-10") for step in (-1, 1)]
-    verdicts = [is_true({name: {"p": p, "alpha": x} if p else x}, table) for x in alphas]
-    assert verdicts == ([True, False] if name.startswith("upper") else [False, True])
+    def is_true_at(alpha):
+        setting = alpha if p is None else {"p": p, "alpha": alpha}
+        return is_true({name: setting}, table)
+
+    needs_a_low_alpha = name.startswith("upper")
+    assert is_true_at(Decimal(tail) - Decimal("2e-10")) == needs_a_low_alpha
+    assert is_true_at(Decimal(tail) + Decimal("2e-10")) != needs_a_low_alpha
 
 
 def test_measures_agree_with_lisp_miner():
@@ -162,10 +239,10 @@ def test_measures_agree_with_lisp_miner():
 def test_fisher_agrees_with_scipy_on_large_tables():
     rng = np.random.default_rng(0)
     m = 10 ** rng.integers(2, 8, 400)
-    r, k = (rng.integers(m // 20, m // 2) for _ in "rk")
-    a = np.minimum(
-        r * k // m + 1 + (rng.random(400) * 3 * np.sqrt(r * k / m)).astype(int), np.minimum(r, k)
-    )
+    r = rng.integers(m // 20, m // 2)
+    k = rng.integers(m // 20, m // 2)
+    above_independence = 1 + (rng.random(400) * 3 * np.sqrt(r * k / m)).astype(int)
+    a = np.minimum(r * k // m + above_independence, np.minimum(r, k))
     expected = stats.hypergeom.sf(a - 1, m, k, r) <= 0.01
     assert 50 < expected.sum() < 350
     assert (tails.fisher_at_most(Table.of_margins(a, r, k, m), Fraction(1, 100)) == expected).all()

@@ -34,7 +34,8 @@ def prefix():
 
 
 def test_a_server_store_holds_what_a_file_does(engine, prefix, tmp_path):
-    url, file = f"{engine.admin_url}?prefix={prefix}", tmp_path / "rules.duckdb"
+    url = f"{engine.admin_url}?prefix={prefix}"
+    file = tmp_path / "rules.duckdb"
     for store in (url, file):
         assert sqlguha.mine(LOANS, store=store).run_id == 1
         assert sqlguha.mine(CORREL, source=LOANS.with_suffix(".csv"), store=store).run_id == 2
@@ -77,14 +78,14 @@ def test_a_users_table_is_never_touched(engine, prefix):
     engine.load(f"{prefix}rules", ODD)
     with pytest.raises(sqlguha.InputError, match="did not make"):
         sqlguha.mine(LOANS, store=f"{engine.admin_url}?prefix={prefix}")
-    assert [n for n in sa.inspect(engine.admin).get_table_names() if prefix in n] == [
-        f"{prefix}rules"
-    ]
+    tables = sa.inspect(engine.admin).get_table_names()
+    assert [table for table in tables if prefix in table] == [f"{prefix}rules"]
     assert engine.run(f"select count(*) from {prefix}rules") == [(len(ODD),)]
     if engine.name != "sqlite":
         run = sqlguha.mine(LOANS, store=f"{engine.admin_url}?schema={prefix}&prefix={prefix}")
         assert engine.run(f"select count(*) from {prefix}.{prefix}rules") == [(len(run),)]
-        engine.run(f"drop schema {prefix}" + " cascade" * (engine.name == "postgresql"))
+        cascade = "cascade" if engine.name == "postgresql" else ""
+        engine.run(f"drop schema {prefix} {cascade}")
 
 
 def test_runs_at_once_all_arrive(engine, prefix):
@@ -99,7 +100,8 @@ def test_runs_at_once_all_arrive(engine, prefix):
 
 
 def test_a_write_that_fails_leaves_no_part_and_keeps_the_run(engine, prefix, tmp_path, monkeypatch):
-    url, insert = f"{engine.admin_url}?prefix={prefix}", Link._insert
+    url = f"{engine.admin_url}?prefix={prefix}"
+    insert = Link._insert
     rules = len(sqlguha.mine(LOANS, store=url))
 
     def failing(self, table, rows):

@@ -84,8 +84,9 @@ def unknown_values(found, rules):
 
 @pytest.mark.parametrize("name", schema.ready_made_queries())
 def test_ready_made_query(store, name):
+    assert_right = globals()[name]  # each query has a function of its name above
     with sqlguha.Store(store) as opened:
-        globals()[name](opened.named(name).df(), opened.rules().df())
+        assert_right(opened.named(name).df(), opened.rules().df())
 
 
 @pytest.mark.parametrize("query", ["drop view rules", "select 1; select 2", "select nothing"])
@@ -111,9 +112,8 @@ def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
     with pytest.raises(sqlguha.StoreError):
         sqlguha.mine(**TINY, store=path)
     with sqlguha.Store(path) as opened:
-        assert opened.sql("select run_id from runs union select run_id from rules").fetchall() == [
-            (1,)
-        ]
+        run_ids = opened.sql("select run_id from runs union select run_id from rules").fetchall()
+    assert run_ids == [(1,)]
 
 
 def not_a_database(path):
@@ -162,17 +162,29 @@ def hold_in_another_process(path):
 )
 def test_a_run_is_kept_when_the_store_is_held(tmp_path, monkeypatch, hold):
     monkeypatch.setattr(files, "PATIENCE", 0.1)
-    path, release = tmp_path / "s.duckdb", []
+    path = tmp_path / "s.duckdb"
+    releases = []
     sqlguha.mine(**TINY, store=path)
 
     def progress(stage, share):
         if stage == "storing":
-            release.append(hold(path))
+            releases.append(hold(path))
 
     with pytest.raises(sqlguha.StoreError, match="was saved in"):
         sqlguha.mine(**TINY, store=path, progress=progress)
-    release[0]()
+    [release] = releases
+    release()
     for file in (path, *tmp_path.glob("s-*.duckdb")):
         with sqlguha.Store(file) as opened:
             assert opened.sql("select count(*) from rules").fetchall() == [(3,)]
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_file_does_without_sqlalchemy(tmp_path):
+    script = (
+        "import sys, sqlguha\n"
+        "sqlguha.mine(sys.argv[1], store='s.duckdb')\n"
+        "sqlguha.delete(1, store='s.duckdb')\n"
+        "assert 'sqlalchemy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, LOANS], cwd=tmp_path, check=True)
