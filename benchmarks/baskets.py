@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-from miners import report, storing
+from timing import PEER_COLUMNS, beside, by_turns, header, report, storing
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 DEEP = DATA.parent / "cases/adult-deep.toml"
@@ -16,38 +16,39 @@ class Workload(NamedTuple):
     file: str
     base: int
     confidence: float
-    goals: dict
+    peers: tuple[str, ...] = ("pyfim",)
     drawn: int | None = None
     """So many baskets are drawn from the file."""
 
     def path(self):
         if not self.drawn:
             return DATA / self.file
-        import tables
+        import tables  # with pandas, which would count towards every miner's whole process
 
         return tables.many_baskets(Path(self.file).stem, self.drawn)
 
 
-HALF, SPARSE = {"pyfim": 0.5}, {"pyfim": 0.5, "mlxtend": 10}
+BOTH = ("pyfim", "mlxtend")
 WORKLOADS = {
-    "retail": Workload("fimi/retail.dat", 44, 0.6, SPARSE),
-    "T10I4D100K": Workload("fimi/T10I4D100K.dat", 100, 0.6, SPARSE),
-    "mushroom": Workload("fimi/mushroom.dat", 1625, 0.6, HALF),
-    "deep": Workload("adult/adult.data", 489, 0.6, HALF),
-    "T10-5M": Workload("fimi/T10I4D100K.dat", 5000, 0.6, {"pyfim": 2}, 5_000_000),
-    "retail-20": Workload("fimi/retail.dat", 20, 0.4, HALF),
-    "T10I4D100K-30": Workload("fimi/T10I4D100K.dat", 30, 0.8, HALF),
-    "mushroom-1000": Workload("fimi/mushroom.dat", 1000, 0.95, HALF),
-    "chess": Workload("fimi/chess.dat", 2000, 0.95, HALF),
-    "groceries": Workload("groceries/groceries.csv", 10, 0.5, HALF),
-    "retail-5M": Workload("fimi/retail.dat", 2500, 0.6, {"pyfim": 2}, 5_000_000),
-    "mushroom-1M": Workload("fimi/mushroom.dat", 100_000, 0.8, HALF, 1_000_000),
+    "retail": Workload("fimi/retail.dat", 44, 0.6, BOTH),
+    "T10I4D100K": Workload("fimi/T10I4D100K.dat", 100, 0.6, BOTH),
+    "mushroom": Workload("fimi/mushroom.dat", 1625, 0.6),
+    "deep": Workload("adult/adult.data", 489, 0.6),
+    "T10-5M": Workload("fimi/T10I4D100K.dat", 5000, 0.6, drawn=5_000_000),
+    "retail-20": Workload("fimi/retail.dat", 20, 0.4),
+    "T10I4D100K-30": Workload("fimi/T10I4D100K.dat", 30, 0.8),
+    "mushroom-1000": Workload("fimi/mushroom.dat", 1000, 0.95),
+    "chess": Workload("fimi/chess.dat", 2000, 0.95),
+    "groceries": Workload("groceries/groceries.csv", 10, 0.5),
+    "retail-5M": Workload("fimi/retail.dat", 2500, 0.6, drawn=5_000_000),
+    "mushroom-1M": Workload("fimi/mushroom.dat", 100_000, 0.8, drawn=1_000_000),
 }
 
 
 def with_sqlguha(name, file, workload):
     if name == "deep":
-        return storing(DEEP)
+        # As for pyfim, an unknown value is no item.
+        return storing(DEEP, settings={"missing": "false"})
     return storing(
         {
             "source": {"path": file, "basket": "lines"},
@@ -68,7 +69,7 @@ def read_adult(pd, np):
     """The deep task's rows as lists of items. An unknown value gives none."""
     task = tomllib.loads(DEEP.read_text())
     options = {"names": task["source"]["columns"], "skipinitialspace": True, "na_values": "?"}
-    frame = pd.concat(pd.read_csv(DEEP.parent / f, **options) for f in task["source"]["path"])
+    frame = pd.concat(pd.read_csv(DEEP.parent / file, **options) for file in task["source"]["path"])
     frame["income"] = frame["income"].where(frame["income"].isin(["<=50K", ">50K"]))
     columns = []
     for number, column in enumerate(task["antecedent"]["literals"]):
@@ -114,17 +115,13 @@ def with_mlxtend(name, file, workload):
 
 
 def compare(names, repeats):
-    import run
-
-    run.header(
-        "Workload", "Base, confidence", "Rules", "sqlguha", "Peer", "Its figures", "Ratio", "Goal"
-    )
+    header("Workload", "Base, confidence", *PEER_COLUMNS)
     for name in names:
         workload = WORKLOADS[name]
-        arguments = name, "--file", workload.path()
-        commands = {m: [__file__, *arguments, "--miner", m] for m in ("sqlguha", *workload.goals)}
-        results = run.by_turns(name, commands, repeats)
-        run.beside([name, f"{workload.base:,}, {workload.confidence}"], results, workload.goals)
+        command = [__file__, name, "--file", workload.path(), "--miner"]
+        commands = {miner: [*command, miner] for miner in ("sqlguha", *workload.peers)}
+        results = by_turns(name, commands, repeats)
+        beside([name, f"{workload.base:,}, {workload.confidence}"], results)
 
 
 if __name__ == "__main__":

@@ -11,28 +11,32 @@ from pathlib import Path
 import duckdb
 import sqlalchemy as sa
 import tables
-from run import figures, header, measure, row
+from run import measure
+from timing import figures, header, row
 from workloads import WORKLOADS
 
 CASES = [
-    ("postgresql", "plain-10M", "yes"),
-    ("postgresql", "plain-1M", "no"),
-    ("postgresql", "bank-1M", "yes"),
-    ("postgresql", "survey24", "no"),
-    ("mysql", "plain-1M", "yes"),
-    ("mysql", "bank", "no"),
-    ("sqlite", "plain-1M", "yes"),
-    ("sqlite", "bank", "no"),
-    ("spark", "plain-1M", "yes"),
+    ("postgresql", "plain-10M", "declared"),
+    ("postgresql", "plain-1M", "found"),
+    ("postgresql", "bank-1M", "declared"),
+    ("postgresql", "survey24", "found"),
+    ("mysql", "plain-1M", "declared"),
+    ("mysql", "bank", "found"),
+    ("sqlite", "plain-1M", "declared"),
+    ("sqlite", "bank", "found"),
+    ("spark", "plain-1M", "declared"),
 ]
 """The engine, the workload, and whether the task declares the categories."""
+PLACES = ["auto", "source", "local"]
+"""The values of `count_in`."""
 
 
 def load(engine, workload, folder):
-    """Returns the table's location, as miners.py takes it."""
-    table, variable = f"{workload.table}_{workload.rows}", f"SQLGUHA_TEST_{engine.upper()}"
+    """Put the workload's table in a database. Returns its location, as miners.py takes it."""
+    table = f"{workload.table}_{workload.rows}"
     if engine == "spark":
         return f"spark::{table}"
+    variable = f"SQLGUHA_TEST_{engine.upper()}"
     os.environ.setdefault("SQLGUHA_TEST_SQLITE", f"sqlite:///{folder}/data.sqlite")
     database = sa.create_engine(os.environ[variable], poolclass=sa.NullPool)
     if sa.inspect(database).has_table(table):
@@ -43,40 +47,43 @@ def load(engine, workload, folder):
         sa.Table(table, sa.MetaData(), *columns).create(connection)
         cursor = connection.connection.cursor()
         if engine == "postgresql":
-            rows.write_csv(str(file := Path(folder, "rows.csv")), header=False)
-            with (
-                cursor.copy(f"copy {table} from stdin (format csv, freeze)") as copy,
-                file.open("rb") as text,
-            ):
-                while block := text.read(1 << 20):
-                    copy.write(block)
-            cursor.execute(f"analyze {table}")
+            copy_into_postgresql(cursor, table, rows, Path(folder, "rows.csv"))
         else:
             marks = ", ".join(["?" if engine == "sqlite" else "%s"] * len(rows.columns))
             cursor.executemany(f"insert into {table} values ({marks})", rows.fetchall())
     return f"{variable}::{table}"
 
 
+def copy_into_postgresql(cursor, table, rows, file):
+    rows.write_csv(str(file), header=False)
+    statement = f"copy {table} from stdin (format csv, freeze)"
+    with cursor.copy(statement) as copy, file.open("rb") as text:
+        while block := text.read(1 << 20):
+            copy.write(block)
+    cursor.execute(f"analyze {table}")
+
+
+def compare(engine, name, categories, repeats, folder):
+    ours = [f"sqlguha:auto:{count_in}:{categories}" for count_in in PLACES]
+    miners = ours if engine == "spark" else [*ours, "pyfim"]
+    _, results = measure(name, miners, repeats, load(engine, WORKLOADS[name], folder))
+    auto, *forced = (results[miner]["seconds"] for miner in ours)
+    cells = [figures(results[miner]) for miner in ours]
+    cells.append(f"{auto / min(forced):.2f}×")
+    if peer := results.get("pyfim"):
+        cells += [figures(peer), f"{peer['seconds'] / auto:.3g}×"]
+    else:
+        cells += ["", ""]
+    row(engine, name, categories, *cells)
+
+
 def main(engines, repeats):
     print("Seconds from the table to rules (seconds for the whole process, peak MB)\n")
-    choices = ["auto", "source", "local"]
-    header("Engine", "Workload", "Categories", *choices, "auto ÷ best", "read_sql + pyfim", "Ratio")
+    header("Engine", "Workload", "Categories", *PLACES, "auto ÷ best", "read_sql + pyfim", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
-        for engine, name, declared in (case for case in CASES if case[0] in engines):
-            miners = [f"sqlguha:auto:{count_in}:{declared}" for count_in in choices]
-            location = load(engine, WORKLOADS[name], folder)
-            _, results = measure(name, miners + ["pyfim"] * (engine != "spark"), repeats, location)
-            auto, *forced = (results[miner]["seconds"] for miner in miners)
-            peer = results.get("pyfim")
-            row(
-                engine,
-                name,
-                "declared" if declared == "yes" else "found",
-                *(figures(results[miner]) for miner in miners),
-                f"{auto / min(forced):.2f}×",
-                figures(peer) if peer else "",
-                f"{peer['seconds'] / auto:.3g}×" if peer else "",
-            )
+        for engine, name, categories in CASES:
+            if engine in engines:
+                compare(engine, name, categories, repeats, folder)
 
 
 if __name__ == "__main__":

@@ -4,48 +4,63 @@ import argparse
 import json
 from itertools import combinations, permutations
 
-from miners import clever_cedent, report, storing
+from miners import clever_cedent, sqlguha_cedent
+from timing import PEER_COLUMNS, beside, by_turns, header, report, storing
 from workloads import ADULT
 
 PLAIN = dict.fromkeys([*ADULT, "country"], ("subset", 1))
 CLEVER = {"sd4ft": "SD4ftMiner", "cf": "CFMiner", "uic": "UICMiner"}
+CLEVER_ROLES = {
+    "antecedent": "ante",
+    "succedent": "succ",
+    "condition": "cond",
+    "first_set": "frst",
+    "second_set": "scnd",
+}
+PROCEDURES = [*CLEVER, "ac4ft", "kl", "sdcf", "sdkl"]
 SIZES = {"adult": None, "1M": 1_000_000}
 
 
 def without(literals, *names):
-    return {name: own for name, own in literals.items() if name not in names}
+    return {name: choice for name, choice in literals.items() if name not in names}
+
+
+def one_category_of(attribute):
+    return {attribute: ("subset", 1)}, 1
 
 
 def cedents_of(procedure):
     """{role: (literals, longest)}"""
-    sets = {"marital": ("subset", 1)}, 1
+    relationship = one_category_of("relationship")
+    marital = one_category_of("marital")
+    two_sets = {
+        "condition": (without(PLAIN, "hours", "marital"), 4),
+        "first_set": marital,
+        "second_set": marital,
+    }
     return {
         "sd4ft": {
             "antecedent": (without(ADULT, "relationship"), 2),
-            "succedent": ({"income": ("subset", 1)}, 1),
-            **dict.fromkeys(("first_set", "second_set"), ({"relationship": ("subset", 1)}, 1)),
+            "succedent": one_category_of("income"),
+            "first_set": relationship,
+            "second_set": relationship,
         },
         "cf": {"condition": (without(ADULT, "relationship"), 3)},
         "uic": {"antecedent": (without(ADULT, "race"), 3)},
         "ac4ft": {
             "antecedent": (without(PLAIN, "occupation"), 3),
-            "flexible_antecedent": ({"occupation": ("subset", 1)}, 1),
-            "succedent": ({"income": ("subset", 1)}, 1),
+            "flexible_antecedent": one_category_of("occupation"),
+            "succedent": one_category_of("income"),
         },
         "kl": {"condition": (without(PLAIN, "hours"), 4)},
-        **{
-            key: {
-                "condition": (without(PLAIN, "hours", "marital"), 4),
-                "first_set": sets,
-                "second_set": sets,
-            }
-            for key in ("sdcf", "sdkl")
-        },
+        "sdcf": two_sets,
+        "sdkl": two_sets,
     }[procedure]
 
 
 def with_sqlguha(procedure, file, sizes, base):
-    own = {
+    # Thresholds lie a little off round numbers, where the peers' floating point would differ.
+    keys = {
         "sd4ft": {"quantifiers": {"ratio": {"confidence": 3.0001}}},
         "cf": {
             "histogram": {"attribute": "relationship"},
@@ -70,13 +85,11 @@ def with_sqlguha(procedure, file, sizes, base):
             "quantifiers": {"difference": {"cramers_v": 0.15001}},
         },
     }[procedure]
-    task = {"procedure": procedure, **own, "quantifiers": {"base": base, **own["quantifiers"]}}
+    task = {"procedure": procedure, **keys}
+    task["quantifiers"] = {"base": base, **keys["quantifiers"]}
     task["attributes"] = {name: {"order": list(range(size))} for name, size in sizes.items()}
     for role, (literals, longest) in cedents_of(procedure).items():
-        entries = [
-            {"attribute": n, "coefficient": c, "size": [1, s]} for n, (c, s) in literals.items()
-        ]
-        task[role] = {"literals": entries, "length": [1, longest]}
+        task[role] = sqlguha_cedent(literals, longest)
     return storing(task, source=file)
 
 
@@ -85,9 +98,10 @@ def with_cleverminer(procedure, file, sizes, base):
     import pyarrow.dataset  # noqa: F401  pandas would import it on the clock
     from cleverminer import cleverminer
 
-    short = {"antecedent": "ante", "succedent": "succ", "condition": "cond"}
-    short |= {"first_set": "frst", "second_set": "scnd"}
-    keys = {short[role]: clever_cedent(*own, sizes) for role, own in cedents_of(procedure).items()}
+    keys = {
+        CLEVER_ROLES[role]: clever_cedent(literals, longest, sizes)
+        for role, (literals, longest) in cedents_of(procedure).items()
+    }
     keys |= {
         "sd4ft": {"quantifiers": {"Base1": base, "Base2": base, "Ratioconf": 3.0001}},
         "cf": {"target": "relationship", "quantifiers": {"Base": base, "RelMax": 0.85001}},
@@ -102,13 +116,10 @@ def with_cleverminer(procedure, file, sizes, base):
     }[procedure]
 
     def mine():
-        frame, options = (
-            pd.read_parquet(file).astype("category"),
-            {"no_automatic_data_conversions": True},
-        )
-        return len(
-            cleverminer(df=frame, proc=CLEVER[procedure], opts=options, **keys).result["rules"]
-        )
+        frame = pd.read_parquet(file).astype("category")
+        options = {"no_automatic_data_conversions": True}
+        miner = cleverminer(df=frame, proc=CLEVER[procedure], opts=options, **keys)
+        return len(miner.result["rules"])
 
     return mine
 
@@ -122,37 +133,44 @@ def with_pandas(procedure, file, sizes, base):
         grid = grid[grid.any(axis=1)][:, grid.any(axis=0)]
         expected = np.outer(grid.sum(axis=1), grid.sum(axis=0)) / grid.sum()
         chi_square = ((grid - expected) ** 2 / expected).sum()
-        return (
-            np.sqrt(chi_square / grid.sum() / (min(grid.shape) - 1))
-            if min(grid.shape) > 1
-            else np.nan
-        )
+        if min(grid.shape) < 2:
+            return np.nan
+        return np.sqrt(chi_square / grid.sum() / (min(grid.shape) - 1))
 
-    def ahead(values, by):
-        return sum(x - y >= by for x, y in permutations(values, 2))
+    def pairs_apart(values, gap):
+        return sum(first - second >= gap for first, second in permutations(values, 2))
+
+    # Each takes the counts under one cedent, with an axis for each subject, and counts its rules.
+    def action_rules(table):
+        rules = 0
+        for outcome in 0, 1:
+            confidences = [line[outcome] / line.sum() for line in table if line[outcome] >= base]
+            rules += pairs_apart(confidences, 0.30001)
+        return rules
+
+    def kl_rules(grid):
+        return int(cramers_v(grid) >= 0.3001)
+
+    def sdcf_rules(histograms):
+        shares = [counts.max() / counts.sum() for counts in histograms if counts.sum() >= base]
+        return pairs_apart(shares, 0.20001)
+
+    def sdkl_rules(grids):
+        return pairs_apart([cramers_v(grid) for grid in grids if grid.sum() >= base], 0.15001)
 
     subjects, rules_in = {
-        "ac4ft": (
-            ["occupation", "income"],
-            lambda t: sum(
-                ahead([r[y] / r.sum() for r in t if r[y] >= base], 0.30001) for y in (0, 1)
-            ),
-        ),
-        "kl": (["hours", "income"], lambda t: int(cramers_v(t) >= 0.3001)),
-        "sdcf": (
-            ["marital", "hours"],
-            lambda t: ahead([h.max() / h.sum() for h in t if h.sum() >= base], 0.20001),
-        ),
-        "sdkl": (
-            ["marital", "hours", "income"],
-            lambda t: ahead([cramers_v(grid) for grid in t if grid.sum() >= base], 0.15001),
-        ),
+        "ac4ft": (["occupation", "income"], action_rules),
+        "kl": (["hours", "income"], kl_rules),
+        "sdcf": (["marital", "hours"], sdcf_rules),
+        "sdkl": (["marital", "hours", "income"], sdkl_rules),
     }[procedure]
     names, longest = next(iter(cedents_of(procedure).values()))
+    shape = [sizes[name] for name in subjects]
 
     def mine():
-        frame, rules, shape = pd.read_parquet(file), 0, [sizes[name] for name in subjects]
+        frame = pd.read_parquet(file)
         frame["cell"] = np.ravel_multi_index([frame[name] for name in subjects], shape)
+        rules = 0
         for length in range(1, longest + 1):
             for chosen in combinations(names, length):
                 counts = frame.groupby([*chosen, "cell"]).size().unstack(fill_value=0)
@@ -165,22 +183,21 @@ def with_pandas(procedure, file, sizes, base):
 
 
 def compare(names, repeats):
-    import run
-    import tables
+    import tables  # with pandas, which would count towards every miner's whole process
 
-    run.header("Workload", "Rows", "Rules", "sqlguha", "Peer", "Its figures", "Ratio", "Goal")
+    header("Workload", "Rows", *PEER_COLUMNS)
     for name in names:
         procedure, size = name.split("-")
         file = tables.path_of("adult", SIZES[size])
-        shape = run.shape_of(file)
-        goals = {"cleverminer": 100} if procedure in CLEVER else {"pandas": 20}
-        own = [__file__, procedure, "--file", file, "--shape", json.dumps(shape), "--miner"]
-        results = run.by_turns(name, {m: [*own, m] for m in ("sqlguha", *goals)}, repeats)
-        run.beside([procedure, f"{shape[0]:,}"], results, goals)
+        rows, sizes = tables.shape_of(file)
+        peer = "cleverminer" if procedure in CLEVER else "pandas"
+        command = [__file__, procedure, "--file", file, "--shape", json.dumps([rows, sizes])]
+        commands = {miner: [*command, "--miner", miner] for miner in ("sqlguha", peer)}
+        beside([procedure, f"{rows:,}"], by_turns(name, commands, repeats))
 
 
 if __name__ == "__main__":
-    every = [f"{p}-{size}" for p in (*CLEVER, "ac4ft", "kl", "sdcf", "sdkl") for size in SIZES]
+    every = [f"{procedure}-{size}" for procedure in PROCEDURES for size in SIZES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(every)}")
     parser.add_argument("--repeats", type=int, default=3)

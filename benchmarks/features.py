@@ -10,12 +10,13 @@ from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import pandas as pd
 import tables
 from miners import sqlguha_task
-from run import PATIENCE, header, row, shape_of
 from scipy import stats
+from timing import PATIENCE, header, row
 from workloads import WORKLOADS
 
 from sqlguha import explain, mine
@@ -33,55 +34,70 @@ CORRELATIONS = [(5000, 2), (5000, 3), (10**6, 2)]
 """The rows, and the longest condition."""
 
 
+class Timed(NamedTuple):
+    seconds: float
+    rules: int
+
+    def __str__(self):
+        return f"{self.seconds:.3g} ({self.rules:,})"
+
+
 def ours(task, file):
     with tempfile.TemporaryDirectory() as folder:
         return len(mine(task, source=file, store=Path(folder, "rules.duckdb")))
 
 
 def side_by_side(repeats, *jobs):
-    """For each job, its median seconds and its result."""
-    times, results = [[] for _ in jobs], [None] * len(jobs)
+    """For each job, its median seconds and the number of rules that it returns."""
+    times = {job: [] for job in jobs}
+    rules = {}
     for _ in range(repeats):
-        for place, job in enumerate(jobs):
-            if sum(times[place]) < PATIENCE:
+        for job in jobs:
+            if sum(times[job]) < PATIENCE:
                 started = time.perf_counter()
-                results[place] = job()
-                times[place].append(time.perf_counter() - started)
-    return list(zip(map(median, times), results, strict=True))
+                rules[job] = job()
+                times[job].append(time.perf_counter() - started)
+    return [Timed(median(times[job]), rules[job]) for job in jobs]
 
 
-def compare(name, repeats, first, second, goal):
-    (base, rules), (seconds, others) = side_by_side(repeats, first, second)
-    ratio = f"{seconds / base:.2f}×" + " **missed**" * (seconds / base > goal)
-    row(name, f"{base:.3g} ({rules:,})", f"{seconds:.3g} ({others:,})", ratio)
+def compare(name, repeats, *jobs):
+    """Print the figures of a plain job and of some variants, each with its cost beside that."""
+    plain, *variants = side_by_side(repeats, *jobs)
+    cells = [plain]
+    for variant in variants:
+        cells += [variant, f"{variant.seconds / plain.seconds:.2f}×"]
+    row(name, *cells)
 
 
 def task_of(name):
+    """A workload's task and its file."""
     workload = WORKLOADS[name]
     file = tables.path_of(workload.table, workload.rows)
-    rows, sizes = shape_of(file)
+    rows, sizes = tables.shape_of(file)
     return sqlguha_task(workload, sizes, rows // 200), file
 
 
 def unknowns(repeats):
-    header("Workload", "Complete", "5% unknown, secured", "Cost (goal: 2× at most)")
+    header("Workload", "Complete", "5% unknown, known", "Cost", "5% unknown, secured", "Cost")
     for name in UNKNOWNS:
         task, file = task_of(name)
         blanked = tables.with_unknowns(file, 0.05)
-        compare(name, repeats, partial(ours, task, file), partial(ours, task, blanked), 2)
+        known = partial(ours, task | {"missing": "known"}, blanked)
+        secured = partial(ours, task | {"missing": "secured"}, blanked)
+        compare(name, repeats, partial(ours, task, file), known, secured)
 
 
 def primes(repeats):
-    def both(name, task, file, goal):
+    def all_and_prime(name, task, file):
         prime = task | {"keep": "prime"}
-        compare(name, repeats, partial(ours, task, file), partial(ours, prime, file), goal)
+        compare(name, repeats, partial(ours, task, file), partial(ours, prime, file))
 
-    header("Workload", "All", "Prime", "Cost (goal: 2× at most; IMPL: under 1×)")
+    header("Workload", "All", "Prime", "Cost")
     for name in PRIMES:
-        both(name, *task_of(name), 2)
-    for table, rows, antecedent, succedent in IMPLICATIONS:
-        file = tables.path_of(table, rows)
-        rows, sizes = shape_of(file)
+        all_and_prime(name, *task_of(name))
+    for table, drawn, antecedent, succedent in IMPLICATIONS:
+        file = tables.path_of(table, drawn)
+        rows, sizes = tables.shape_of(file)
         names = [name for name, size in sizes.items() if size <= 20]
         task = {
             "procedure": "impl",
@@ -92,33 +108,35 @@ def primes(repeats):
             },
             "quantifiers": {"base": rows // 200, "founded_implication": 0.95},
         }
-        both(f"IMPL, {table}, {rows:,} rows, {antecedent} ⇒ {succedent} literals", task, file, 1)
+        label = f"IMPL, {table}, {rows:,} rows, {antecedent} ⇒ {succedent} literals"
+        all_and_prime(label, task, file)
+
+
+def p_value_by_scipy(x, y, method):
+    if method == "spearman":
+        return stats.norm.sf(stats.spearmanr(x, y).statistic * (len(x) - 1) ** 0.5)
+    return stats.kendalltau(x, y, method="asymptotic", alternative="greater").pvalue
 
 
 def with_pandas(file, method, longest):
     """`groupby` is several times as quick as a mask for each condition."""
-    frame, found = pd.read_parquet(file), 0
+    frame = pd.read_parquet(file)
     names = [name for name in frame if name not in ("x", "y")]
-    for chosen in (c for n in range(1, longest + 1) for c in combinations(names, n)):
-        for _, rows in frame[["x", "y"]].groupby([frame[name] for name in chosen]):
-            if len(rows) < 20:
-                continue
-            x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
-            if method == "spearman":
-                p = stats.norm.sf(stats.spearmanr(x, y).statistic * (len(x) - 1) ** 0.5)
-            else:
-                p = stats.kendalltau(x, y, method="asymptotic", alternative="greater").pvalue
-            found += p <= 0.01
-    return found
+    rules = 0
+    for length in range(1, longest + 1):
+        for chosen in combinations(names, length):
+            for _, rows in frame[["x", "y"]].groupby([frame[name] for name in chosen]):
+                if len(rows) < 20:
+                    continue
+                if p_value_by_scipy(rows["x"].to_numpy(), rows["y"].to_numpy(), method) <= 0.01:
+                    rules += 1
+    return rules
 
 
 def correlations(repeats):
-    header(
-        "Rows", "Conditions", "Values", "Test", "sqlguha", "pandas and SciPy", "Ratio (goal: 10×)"
-    )
-    for (rows, longest), tied, method in product(
-        CORRELATIONS, (True, False), ("spearman", "kendall")
-    ):
+    header("Rows", "Conditions", "Values", "Test", "sqlguha", "pandas and SciPy", "Ratio")
+    cases = product(CORRELATIONS, (True, False), ("spearman", "kendall"))
+    for (rows, longest), tied, method in cases:
         file = tables.measurements(rows, tied)
         task = {
             "procedure": "correl",
@@ -126,16 +144,19 @@ def correlations(repeats):
             "condition": {"length": [1, longest], "literals": [f"g{n}" for n in range(10)]},
             "quantifiers": {"base": 20, method: 0.01},
         }
-        (seconds, rules), (theirs, found) = side_by_side(
+        sqlguha, scipy = side_by_side(
             repeats, partial(ours, task, file), partial(with_pandas, file, method, longest)
         )
-        if rules != found:
-            raise SystemExit(f"CORREL found {rules} rules, and SciPy {found}")
-        conditions = explain(task, source=file).candidate_count
-        ratio = f"{theirs / seconds:.3g}×" + " **missed**" * (theirs < 10 * seconds)
-        values = "tied" if tied else "all different"
+        if sqlguha.rules != scipy.rules:
+            raise SystemExit(f"CORREL found {sqlguha.rules} rules, and SciPy {scipy.rules}")
         row(
-            f"{rows:,}", f"{conditions:,}", values, method, f"{seconds:.3g}", f"{theirs:.3g}", ratio
+            f"{rows:,}",
+            f"{explain(task, source=file).candidate_count:,}",
+            "tied" if tied else "all different",
+            method,
+            f"{sqlguha.seconds:.3g}",
+            f"{scipy.seconds:.3g}",
+            f"{scipy.seconds / sqlguha.seconds:.3g}×",
         )
 
 

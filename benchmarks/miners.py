@@ -1,58 +1,61 @@
 """One miner on one workload, in a process of its own. Prints its figures as JSON.
 
-    python benchmarks/miners.py MINER WORKLOAD FILE SIZES
+    python benchmarks/miners.py MINER WORKLOAD FILE SHAPE
 
+SHAPE is `tables.shape_of` as JSON. A MINER's options follow colons, as in sqlguha:cubes.
 In place of a file, VARIABLE::TABLE names a table in the database whose URL is in that variable.
 The clock runs from the file to the finished rules, and leaves imports out.
 """
 
-import contextlib
 import gc
-import io
 import json
 import os
-import re
-import signal
 import sys
-import tempfile
-import time
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
-from workloads import CUT_OFF, WORKLOADS
+from timing import report, storing
+from workloads import WORKLOADS
 
 
 def literals_of(workload, sizes):
-    return workload.literals or {name: ("subset", 1) for name in sizes if name != workload.target}
+    if workload.literals:
+        return workload.literals
+    return {name: ("subset", 1) for name in sizes if name != workload.target}
+
+
+def sqlguha_cedent(literals, longest):
+    entries = [
+        {"attribute": name, "coefficient": coefficient, "size": [1, size]}
+        for name, (coefficient, size) in literals.items()
+    ]
+    return {"literals": entries, "length": [1, longest]}
 
 
 def sqlguha_task(workload, sizes, base, counting="auto"):
     literals = literals_of(workload, sizes)
+    names = [*literals, workload.target]
     return {
         "counting": counting,
-        "attributes": {n: {"order": list(range(sizes[n]))} for n in (*literals, workload.target)},
-        "antecedent": {
-            "length": [1, workload.longest],
-            "literals": [
-                {"attribute": name, "coefficient": kind, "size": [1, size]}
-                for name, (kind, size) in literals.items()
-            ],
-        },
+        "attributes": {name: {"order": list(range(sizes[name]))} for name in names},
+        "antecedent": sqlguha_cedent(literals, workload.longest),
         "succedent": {"literals": [workload.target]},
         "quantifiers": {"base": base, "above_average": round(workload.lift - 1, 9)},
     }
 
 
-def with_sqlguha(workload, file, sizes, base, counting="auto", count_in="auto", declared="yes"):
-    task, source = sqlguha_task(workload, sizes, base, counting), file
-    if declared == "no":
+def with_sqlguha(
+    workload, file, sizes, base, counting="auto", count_in="auto", categories="declared"
+):
+    task = sqlguha_task(workload, sizes, base, counting)
+    if categories == "found":
         del task["attributes"]
-    if "::" in file:
-        variable, table = file.split("::")
-        task["source"] = {"table": table, "count_in": count_in}
-        source = os.environ[variable] if variable != "spark" else spark_with(workload, table)
-        import_module("sqlguha.engines.postgres")  # with SQLAlchemy
+    if "::" not in file:
+        return storing(task, source=file)
+    variable, table = file.split("::")
+    task["source"] = {"table": table, "count_in": count_in}
+    source = spark_with(workload, table) if variable == "spark" else os.environ[variable]
+    import_module("sqlguha.engines.postgres")  # it would import SQLAlchemy on the clock
     return storing(task, source=source)
 
 
@@ -117,9 +120,13 @@ def with_pyfim(workload, file, sizes, base):
     def mine():
         gc.disable()  # the collector would double the time it takes to build the lists
         table = read()
-        first = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
-        rows = np.column_stack([np.int16(table[name].to_numpy()) + first[name] for name in sizes])
-        heads = {first[workload.target] + code: "c" for code in range(sizes[workload.target])}
+        # An item is a column's code, plus the number of categories in the columns before it.
+        first_item = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+        items = [np.int16(table[name].to_numpy()) + first_item[name] for name in sizes]
+        rows = np.column_stack(items)
+        del items  # it would count towards pyfim's peak memory
+        target = workload.target
+        consequents = {first_item[target] + code: "c" for code in range(sizes[target])}
         rules = fim.arules(
             rows.tolist(),
             supp=-base,
@@ -129,32 +136,12 @@ def with_pyfim(workload, file, sizes, base):
             eval="l",
             thresh=100 * workload.lift - 1e-9,
             mode="o",
-            appear={None: "a", **heads},
+            appear={None: "a", **consequents},
             report="abl",
         )
         return len(rules)
 
     return mine
-
-
-def report(prepare):
-    """Time the function that `prepare` returns."""
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        mine = prepare()
-        signal.alarm(CUT_OFF)  # ends the process, even inside a peer's C code
-        started = time.perf_counter()
-        rules = mine()
-        seconds = time.perf_counter() - started
-    # ru_maxrss would include the parent's memory at the time of the fork.
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    print(json.dumps({"rules": rules, "seconds": seconds, "megabytes": int(peak) * 1024 / 1e6}))
-
-
-def storing(task, **keys):
-    from sqlguha import mine
-
-    folder = tempfile.TemporaryDirectory()
-    return lambda: len(mine(task, store=Path(folder.name, "rules.duckdb"), **keys))
 
 
 def main(miner, workload, file, shape):

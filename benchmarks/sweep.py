@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import tables
 import xlsxwriter
-from run import header, row
+from timing import header, row
 
 import sqlguha
 
@@ -25,11 +25,21 @@ atexit.register(lambda: print(peak(), file=sys.stderr))
 main()
 """
 PROCEDURES = ["4ft", "assoc", "impl", "correl", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl"]
+SUFFIXES = ["csv", "csv.gz", "jsonl", "parquet", "xlsx", "duckdb", "sqlite"]
 ROWS = [20, 10_000, 100_000, 1_000_000]
+MOST_SHEET_ROWS = 100_000
+SHAPE_ROWS = 100_000
+MILLION_RULES = """
+source.path = "0.parquet"
+missing = "false"
+antecedent = { literals = ["*"], length = [1, 4] }
+succedent.literals = ["returned"]
+quantifiers.base = 95
+"""
 
 
 def orders(rows, attributes=8, towns=30):
-    """Invented orders, with text, numbers, dates and 2% of blanks in one column."""
+    """Invented orders, with text, numbers and 2% of blanks in one column."""
     rng = np.random.default_rng(rows + attributes)
     frame = pd.DataFrame(
         {f"q{n}": rng.choice([*"abcd"[: 2 + n % 3]], rows) for n in range(attributes - 4)}
@@ -37,7 +47,8 @@ def orders(rows, attributes=8, towns=30):
     frame["town"] = [f"town {n}" for n in (towns * rng.random(rows) ** 2).astype(int)]
     frame["price"] = np.where(rng.random(rows) < 0.02, np.nan, rng.gamma(2, 30, rows).round(2))
     frame["weight"] = (frame["price"].fillna(50) / 9 + rng.gamma(2, 3, rows)).round(1)
-    risk = 0.1 + 0.2 * (frame["q0"] == "a") * (frame["price"] > 60) + 0.1 * (frame["q1"] == "b")
+    is_dear_a = (frame["q0"] == "a") & (frame["price"] > 60)
+    risk = 0.1 + np.where(is_dear_a, 0.2, 0) + np.where(frame["q1"] == "b", 0.1, 0)
     return frame.assign(returned=np.where(rng.random(rows) < risk, "yes", "no"))
 
 
@@ -51,28 +62,31 @@ def command(folder, *arguments):
     return time.perf_counter() - started, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
-def call(folder, task, **keys):
-    (folder / "own.duckdb").unlink(missing_ok=True)
+def call(folder, task, **options):
+    """Seconds in Python, and the number of rules."""
+    store = folder / "call.duckdb"
+    store.unlink(missing_ok=True)
     started = time.perf_counter()
-    run = sqlguha.mine(task, store=folder / "own.duckdb", **keys)
+    run = sqlguha.mine(task, store=store, **options)
     return time.perf_counter() - started, len(run)
 
 
-def plain(frame, longest=3, **keys):
+def plain(frame, longest=3, missing="secured", counting="auto"):
     return {
+        "missing": missing,
+        "counting": counting,
         "antecedent": {"literals": ["*"], "length": [1, longest]},
         "succedent": {"literals": ["returned"]},
         "quantifiers": {"base": max(2, len(frame) // 500), "above_average": 0.2},
-    } | keys
+    }
 
 
 def save(frame, file):
     if file.suffix == ".xlsx":
         with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
             sheet = book.add_worksheet()
-            for number, cells in enumerate(
-                [frame.columns, *frame.astype(object).fillna("").to_numpy()]
-            ):
+            rows = frame.astype(object).fillna("").to_numpy()
+            for number, cells in enumerate([frame.columns, *rows]):
                 sheet.write_row(number, 0, cells)
     elif file.suffix == ".sqlite":
         frame.to_sql("orders", sqlite3.connect(file), index=False)
@@ -87,55 +101,60 @@ def save(frame, file):
 def by_size(folder):
     print("Seconds in Python (and through the command line), from source to stored rules\n")
     header("Input", *(f"{rows:,} rows" for rows in ROWS))
-    frames, cells = [orders(rows) for rows in ROWS], {}
-    for frame in frames:
-        own = cells.setdefault
-        for suffix in "csv", "csv.gz", "jsonl", "parquet", "xlsx", "duckdb", "sqlite":
-            file = folder / f"{len(frame)}.{suffix}"
-            if suffix == "xlsx" and len(frame) > 100_000:
-                own(suffix, []).append("")
-                continue
-            save(frame, file)
-            own(suffix, []).append(f"{call(folder, plain(frame), source=file)[0]:.2f}")
-        own("pandas", []).append(f"{call(folder, plain(frame), source=frame)[0]:.2f}")
-        file = folder / f"{len(frame)}.parquet"
-        for missing in "optimistic", "delete", "false":
-            seconds, _ = call(folder, plain(frame, missing=missing), source=file)
-            own(f'missing = "{missing}"', []).append(f"{seconds:.2f}")
-        for procedure in PROCEDURES:
-            task = folder / "task.toml"
-            task.write_text(sqlguha.init(file, target="returned", procedure=procedure), "utf-8")
-            whole, _ = command(folder, "mine", task, "--store", f"{procedure}{len(frame)}.duckdb")
-            own(f"{procedure}, as drafted", []).append(f"{call(folder, task)[0]:.2f} ({whole:.2f})")
-    for name, figures in cells.items():
-        row(name, *figures)
-    print()
-    header("Shape, 100,000 rows", "Rules", "auto", "batches", "cubes")
+    columns = [of_one_size(folder, orders(rows)) for rows in ROWS]
+    for name in columns[0]:
+        row(name, *(column.get(name, "") for column in columns))
+
+
+def of_one_size(folder, frame):
+    """{input: its figures}"""
+
+    def seconds_of(task, **options):
+        seconds, _ = call(folder, task, **options)
+        return f"{seconds:.2f}"
+
+    figures = {}
+    for suffix in SUFFIXES:
+        if suffix == "xlsx" and len(frame) > MOST_SHEET_ROWS:
+            continue
+        file = folder / f"{len(frame)}.{suffix}"
+        save(frame, file)
+        figures[suffix] = seconds_of(plain(frame), source=file)
+    figures["pandas"] = seconds_of(plain(frame), source=frame)
+    file = folder / f"{len(frame)}.parquet"
+    for missing in "known", "optimistic", "delete", "false":
+        figures[f'missing = "{missing}"'] = seconds_of(plain(frame, missing=missing), source=file)
+    for procedure in PROCEDURES:
+        task = folder / "task.toml"
+        task.write_text(sqlguha.init(file, target="returned", procedure=procedure), "utf-8")
+        whole, _ = command(folder, "mine", task, "--store", f"{procedure}{len(frame)}.duckdb")
+        figures[f"{procedure}, as drafted"] = f"{seconds_of(task)} ({whole:.2f})"
+    return figures
+
+
+def by_shape(folder):
+    plans = ["auto", "batches", "cubes"]
+    header(f"Shape, {SHAPE_ROWS:,} rows", "Rules", *plans)
     for name, frame, longest in (
-        ("200 attributes", orders(100_000, 200), 2),
-        ("1,000 categories", orders(100_000, towns=1000), 3),
+        ("200 attributes", orders(SHAPE_ROWS, attributes=200), 2),
+        ("1,000 categories", orders(SHAPE_ROWS, towns=1000), 3),
     ):
-        save(frame, file := folder / f"{name}.parquet")
-        found = [
-            call(folder, plain(frame, longest, counting=c), source=file)
-            for c in ("auto", "batches", "cubes")
-        ]
-        row(name, f"{found[0][1]:,}", *(f"{seconds:.2f}" for seconds, _ in found))
+        file = folder / f"{name}.parquet"
+        save(frame, file)
+        cells = []
+        for plan in plans:
+            seconds, rules = call(folder, plain(frame, longest, counting=plan), source=file)
+            cells.append(f"{seconds:.2f}")
+        row(name, f"{rules:,}", *cells)
 
 
 def million(folder):
     """Two runs of about a million rules each."""
     for seed in 0, 1:
-        save(orders(50_000 + seed, 23), folder / f"{seed}.parquet")
-    task = 'antecedent = { literals = ["*"], length = [1, 4] }\nquantifiers.base = 95\n'
-    task += 'succedent.literals = ["returned"]\n'
-    (folder / "all.toml").write_text(f'source.path = "0.parquet"\nmissing = "false"\n{task}')
-    (folder / "top.toml").write_text(
-        (folder / "all.toml").read_text() + 'top = { k = 100, by = "lift" }'
-    )
-    (folder / "phi.toml").write_text(
-        (folder / "all.toml").read_text() + 'top = { k = 100, by = "phi" }'
-    )
+        save(orders(50_000 + seed, attributes=23), folder / f"{seed}.parquet")
+    (folder / "all.toml").write_text(MILLION_RULES)
+    (folder / "top.toml").write_text(MILLION_RULES + 'top = { k = 100, by = "lift" }')
+    (folder / "phi.toml").write_text(MILLION_RULES + 'top = { k = 100, by = "phi" }')
     header("Command", "Seconds, whole process", "Peak MB")
 
     def timed(*arguments, label=None):
@@ -178,7 +197,7 @@ def huge(folder):
 
 
 if __name__ == "__main__":
-    parts = {"sizes": by_size, "million": million, "huge": huge}
+    parts = {"sizes": by_size, "shapes": by_shape, "million": million, "huge": huge}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all: {', '.join(parts)}")
     for part in parser.parse_args().parts or parts:

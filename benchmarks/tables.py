@@ -13,12 +13,14 @@ FOLDER = Path(__file__).with_name("data")
 
 
 def _codes(frame, cuts):
-    return {
-        name: np.searchsorted(cuts[name], values, side="right")
-        if name in cuts
-        else pd.Categorical(values).codes
-        for name, values in frame.items()
-    }
+    """{column: its codes}. A column is cut into ranges if it has `cuts`."""
+    columns = {}
+    for name, values in frame.items():
+        if name in cuts:
+            columns[name] = np.searchsorted(cuts[name], values, side="right")
+        else:
+            columns[name] = pd.Categorical(values).codes
+    return columns
 
 
 def adult():
@@ -39,7 +41,8 @@ def adult():
 def bank():
     frame = pd.read_csv(SHARED / "bank-marketing/bank-full.csv", sep=";")
     numbers = frame.select_dtypes("number")
-    cuts = {name: np.unique(x.quantile(np.arange(1, 8) / 8) + 0.5) for name, x in numbers.items()}
+    octiles = np.arange(1, 8) / 8
+    cuts = {name: np.unique(values.quantile(octiles) + 0.5) for name, values in numbers.items()}
     return _codes(frame, cuts)
 
 
@@ -55,14 +58,15 @@ def survey(rows, attributes):
     loadings = rng.normal(size=(attributes, 4)) * 0.5
     shares = [np.cumsum(rng.dirichlet(np.full(size, 3.0)))[:-1] for size in sizes]
     traits = rng.standard_normal((4, rows), np.float32)
-    columns = {}
-    for number, (loading, share) in enumerate(
-        [*zip(loadings, shares, strict=True), ([0.7] * 4, [0.7])]
-    ):
+
+    def answers(loading, share):
+        """`loading` weighs the traits, and `share` is that of the rows below each edge."""
         score = np.float32(loading) @ traits + rng.standard_normal(rows, np.float32)
         edges = np.quantile(score[:100_000], share)
-        columns[f"q{number}"] = np.searchsorted(edges, score).astype(np.int8)
-    columns["y"] = columns.pop(f"q{attributes}")
+        return np.searchsorted(edges, score).astype(np.int8)
+
+    columns = {f"q{n}": answers(loadings[n], shares[n]) for n in range(attributes)}
+    columns["y"] = answers([0.7] * 4, [0.7])
     return columns
 
 
@@ -71,10 +75,24 @@ def tall(columns, rows):
     rng = np.random.default_rng(rows)
     size = len(next(iter(columns.values())))
     drawn = rng.integers(size, size=rows)
-    return {
-        name: np.int8(x)[np.where(rng.random(rows) < 0.15, rng.integers(size, size=rows), drawn)]
-        for name, x in columns.items()
-    }
+    drawn_columns = {}
+    for name, codes in columns.items():
+        is_replaced = rng.random(rows) < 0.15
+        places = np.where(is_replaced, rng.integers(size, size=rows), drawn)
+        drawn_columns[name] = np.int8(codes)[places]
+    return drawn_columns
+
+
+def _without_gaps(codes):
+    """Numbered anew, so that every code up to the greatest is in use."""
+    is_used = np.bincount(codes) > 0
+    return np.int8(np.cumsum(is_used) - 1)[codes]
+
+
+def shape_of(file):
+    """The number of rows, and each column's number of categories."""
+    table = pq.read_table(file)
+    return len(table), {column: pc.max(table[column]).as_py() + 1 for column in table.column_names}
 
 
 def path_of(table, rows):
@@ -85,9 +103,10 @@ def path_of(table, rows):
             columns = survey(rows, int(table.removeprefix("survey")))
         else:
             columns = {"adult": adult, "bank": bank, "mushroom": mushroom}[table]()
-            columns = tall(columns, rows) if rows else columns
+            if rows:
+                columns = tall(columns, rows)
         FOLDER.mkdir(exist_ok=True)
-        dense = {name: np.int8(np.cumsum(np.bincount(x) > 0) - 1)[x] for name, x in columns.items()}
+        dense = {name: _without_gaps(codes) for name, codes in columns.items()}
         pq.write_table(pa.table(dense), path)
     return path
 
@@ -96,9 +115,13 @@ def with_unknowns(file, share):
     """A copy in which each cell, in every column, is NULL with the given chance."""
     path = file.with_stem(f"{file.stem}-unknown-{share}")
     if not path.exists():
-        table, rng = pq.read_table(file), np.random.default_rng(0)
-        blanked = (pa.array(x.to_numpy(), mask=rng.random(len(x)) < share) for x in table.columns)
-        pq.write_table(pa.table(list(blanked), table.column_names), path)
+        table = pq.read_table(file)
+        rng = np.random.default_rng(0)
+        blanked = [
+            pa.array(column.to_numpy(), mask=rng.random(len(table)) < share)
+            for column in table.columns
+        ]
+        pq.write_table(pa.table(blanked, table.column_names), path)
     return path
 
 
@@ -124,7 +147,8 @@ def many_baskets(name, count):
     path = FOLDER / f"{name}-{count}.dat"
     if not path.exists():
         lines = [line.split() for line in (SHARED / f"fimi/{name}.dat").read_text().splitlines()]
-        baskets, rng = pa.array(lines), np.random.default_rng(count)
+        baskets = pa.array(lines)
+        rng = np.random.default_rng(count)
         FOLDER.mkdir(exist_ok=True)
         with path.open("w") as out:
             for _ in range(count // 100_000):

@@ -2,25 +2,23 @@
 
 from dataclasses import dataclass
 
-CUT_OFF = 150
-"""Seconds after which a miner is stopped."""
-
 
 @dataclass(frozen=True)
 class Workload:
     table: str
     rows: int | None
+    """None for a public table as it is."""
     target: str
     longest: int
-    peer: str
-    goal: float
-    """The ratio aimed at."""
+    """The most literals in an antecedent."""
+    peers: tuple[str, ...]
     lift: float = 2
     literals: dict | None = None
     """{attribute: (coefficient, largest size)}; by default each category of every attribute."""
 
 
 def _coefficients(intervals, subsets, plain):
+    """`intervals` has the longest of each attribute. `subsets` take up to two categories."""
     return (
         {name: ("interval", size) for name, size in intervals.items()}
         | dict.fromkeys(subsets.split(), ("subset", 2))
@@ -41,24 +39,25 @@ BANK = _coefficients(
 SURVEY = _coefficients(
     {f"q{n}": 3 for n in range(10)}, "", " ".join(f"q{n}" for n in range(10, 24))
 )
-M = 1_000_000
+MILLION = 1_000_000
+CLEVERMINER = ("cleverminer",)
+PYFIM = ("pyfim",)
+BOTH = CLEVERMINER + PYFIM
 
 WORKLOADS = {
-    "coefficients": Workload("adult", None, "income", 3, "cleverminer", 100, literals=ADULT),
-    "plain": Workload("adult", None, "income", 4, "cleverminer", 30),
-    "plain-1M": Workload("adult", M, "income", 4, "pyfim", 2),
-    "plain-10M": Workload("adult", 10 * M, "income", 4, "pyfim", 10),
-    "bank-coefficients": Workload("bank", None, "y", 3, "cleverminer", 100, literals=BANK),
-    "bank": Workload("bank", None, "y", 4, "cleverminer", 30),
-    "bank-1M": Workload("bank", M, "y", 4, "pyfim", 2),
-    "bank-10M": Workload("bank", 10 * M, "y", 4, "pyfim", 10),
-    "survey24-coefficients": Workload(
-        "survey24", 30_000, "y", 3, "cleverminer", 100, literals=SURVEY
-    ),
-    "survey24": Workload("survey24", 30_000, "y", 3, "cleverminer", 30),
-    "survey24-1M": Workload("survey24", M, "y", 4, "pyfim", 2),
-    "survey24-10M": Workload("survey24", 10 * M, "y", 3, "pyfim", 10),
-    "survey60": Workload("survey60", 30_000, "y", 3, "cleverminer", 30),
-    "survey60-1M": Workload("survey60", M, "y", 3, "pyfim", 2),
-    "mushroom-1M": Workload("mushroom", M, "m0", 4, "pyfim", 2, lift=1.8),
+    "coefficients": Workload("adult", None, "income", 3, CLEVERMINER, literals=ADULT),
+    "plain": Workload("adult", None, "income", 4, BOTH),
+    "plain-1M": Workload("adult", MILLION, "income", 4, PYFIM),
+    "plain-10M": Workload("adult", 10 * MILLION, "income", 4, PYFIM),
+    "bank-coefficients": Workload("bank", None, "y", 3, CLEVERMINER, literals=BANK),
+    "bank": Workload("bank", None, "y", 4, BOTH),
+    "bank-1M": Workload("bank", MILLION, "y", 4, PYFIM),
+    "bank-10M": Workload("bank", 10 * MILLION, "y", 4, PYFIM),
+    "survey24-coefficients": Workload("survey24", 30_000, "y", 3, CLEVERMINER, literals=SURVEY),
+    "survey24": Workload("survey24", 30_000, "y", 3, BOTH),
+    "survey24-1M": Workload("survey24", MILLION, "y", 4, PYFIM),
+    "survey24-10M": Workload("survey24", 10 * MILLION, "y", 3, PYFIM),
+    "survey60": Workload("survey60", 30_000, "y", 3, BOTH),
+    "survey60-1M": Workload("survey60", MILLION, "y", 3, PYFIM),
+    "mushroom-1M": Workload("mushroom", MILLION, "m0", 4, PYFIM, lift=1.8),
 }
