@@ -139,9 +139,16 @@ def test_help_loads_no_heavy_library():
     assert not {"duckdb", "numpy", "pydantic", "scipy"} & set(imports.split())
 
 
+def test_the_help_of_init_lists_the_procedures(tmp_path):
+    words = " ".join(cli(tmp_path, "init", "--help")[1].split())
+    assert "--procedure NAME 4ft, assoc, impl, correl," in words
+    assert "[default: 4ft]" in words
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_long_work_shows_a_bar_and_ctrl_c_leaves_nothing_behind(tmp_path):
-    rng, scratch = random.Random(0), tmp_path / "scratch"
+    rng = random.Random(0)
+    scratch = tmp_path / "scratch"
     scratch.mkdir()
     rows = [[f"x{n}" for n in range(60)], *(rng.choices("ab", k=60) for _ in range(20_000))]
     (tmp_path / "d.csv").write_text("\n".join(map(",".join, rows)))

@@ -23,11 +23,16 @@ MANUAL = "\n".join(PAGES.values())
 
 
 def blocks(language):
+    """The manual's blocks of code, as parameters. A block's language decides which test runs it."""
     return [
         pytest.param(code, id=f"{page.stem}-{number}")
         for page, text in PAGES.items()
         for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
     ]
+
+
+def texts(language):
+    return [block.values[0] for block in blocks(language)]
 
 
 @pytest.fixture
@@ -52,11 +57,12 @@ def test_python(folder, code, capsys):
 
 
 def test_the_concepts_page_shows_what_it_computes(folder):
-    [plants] = blocks("csv")
-    Path("plants.csv").write_text(plants.values[0])
+    [plants] = texts("csv")
+    Path("plants.csv").write_text(plants)
     page = str(ROOT / "docs/concepts.md")
     outcome = doctest.testfile(page, module_relative=False, encoding="utf-8")
-    assert (outcome.failed, outcome.attempted > 10) == (0, True)
+    assert outcome.failed == 0
+    assert outcome.attempted > 10
 
 
 @pytest.mark.parametrize("code", blocks("sql"))
@@ -73,7 +79,7 @@ def test_commands(folder, code):
 
 
 def test_the_tutorial(tmp_path):
-    steps = "".join(block.values[0] for block in blocks("shell"))
+    steps = "".join(texts("shell"))
     options = {"capture_output": True, "text": True, "cwd": tmp_path}
     done = subprocess.run(["sh", "-ec", ALIAS + steps], check=False, **options)
     assert done.returncode == 0, done.stderr
@@ -91,9 +97,10 @@ def test_the_postgresql_how_to(folder, postgresql_engine):
         options = {"capture_output": True, "text": True, "env": os.environ | {"BANK": url}}
         done = subprocess.run(programs[language], input=code, check=False, **options)
         assert done.returncode == 0, done.stderr
-    found = [line.split("|")[0] for line in done.stdout.splitlines()]
-    query = f"select distinct purpose, status from loans where loan_id in ({', '.join(found)})"
-    assert (len(found), postgresql_engine.run(query)) == (5, [("debts", "C")])
+    ids = [line.split("|")[0] for line in done.stdout.splitlines()]
+    query = f"select distinct purpose, status from loans where loan_id in ({', '.join(ids)})"
+    assert len(ids) == 5
+    assert postgresql_engine.run(query) == [("debts", "C")]
 
 
 def test_the_readme_shows_what_the_example_prints(folder):
@@ -103,7 +110,9 @@ def test_the_readme_shows_what_the_example_prints(folder):
 
 
 def subclasses(kind):
-    return [found for child in kind.__subclasses__() for found in (child, *subclasses(child))]
+    for child in kind.__subclasses__():
+        yield child
+        yield from subclasses(child)
 
 
 def test_every_name_is_documented(folder):
@@ -116,13 +125,15 @@ def test_every_name_is_documented(folder):
     assert [name for name in names if not re.search(rf"`\[*{name}\b", MANUAL)] == []
 
 
+def anchors_in(text):
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / file).resolve() if file else page
             assert target.exists(), (page, file)
-            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
-            assert anchor in ["", *(re.sub(r"\W+", "-", h.lower()) for h in headings)], (
-                page,
-                anchor,
-            )
+            if anchor:
+                assert anchor in anchors_in(PAGES[target]), (page, anchor)

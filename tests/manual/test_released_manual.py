@@ -112,7 +112,8 @@ def test_the_concepts_page_runs_and_with_the_old_default_shows_the_same(folder, 
     monkeypatch.setattr(sqlguha, "mine", lambda task, **rest: mine(with_old_default(task), **rest))
     session = doctest.DocTestParser().get_doctest(page, {}, "concepts", None, None)
     outcome = doctest.DocTestRunner().run(session)
-    assert (outcome.failed, outcome.attempted > 10) == (0, True)
+    assert outcome.failed == 0
+    assert outcome.attempted > 10
 
 
 def test_the_tutorial(tmp_path):

@@ -25,8 +25,12 @@ ROWS = [
 
 
 def text(delimiter=",", day="%Y-%m-%d", price=str, paid=str, header=HEADER, cell=str, **options):
+    """The rows as CSV. `price`, `paid` and `cell` spell values, and `options` go to the writer."""
     out = io.StringIO()
-    rows = [[t, d.strftime(day), price(x), paid(p), n] for t, d, x, p, n in ROWS]
+    rows = [
+        [town, when.strftime(day), price(amount), paid(is_paid), count]
+        for town, when, amount, is_paid, count in ROWS
+    ]
     csv.writer(out, delimiter=delimiter, lineterminator="\n", **options).writerows(
         [cell(value) for value in row] for row in [header, *rows]
     )

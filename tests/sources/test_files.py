@@ -23,7 +23,7 @@ CSV = """code;price;day;at;paid;town
 """
 
 
-def workbook(path, *sheets, hidden=False):
+def workbook(path, *sheets, last_hidden=False):
     with xlsxwriter.Workbook(path) as book:
         formats = {date: "d.m.yyyy", time: "h:mm"}
         formats = {kind: book.add_format({"num_format": text}) for kind, text in formats.items()}
@@ -32,7 +32,7 @@ def workbook(path, *sheets, hidden=False):
             for r, row in enumerate(rows):
                 for c, value in enumerate(row):
                     sheet.write(r, c, value, formats.get(type(value)))
-        if hidden:
+        if last_hidden:
             sheet.hide()
     return path
 
@@ -45,7 +45,9 @@ def expected(tmp_path):
 
 def test_a_sheet_with_a_title_and_empty_rows_and_columns(tmp_path, expected):
     rows = [["Sales"], [], *([None, *row] for row in (NAMES, *ROWS[:2], [], ROWS[2]))]
-    file = workbook(tmp_path / "a.xlsx", ("Empty", []), ("Data", rows), ("Aux", [[1]]), hidden=True)
+    file = workbook(
+        tmp_path / "a.xlsx", ("Empty", []), ("Data", rows), ("Aux", [[1]]), last_hidden=True
+    )
     assert tables(sqlguha.mine(simple_task("*", "*"), source=file)) == expected
 
 
@@ -62,8 +64,11 @@ def test_json(tmp_path, expected, name):
     records = [{k: v for k, v in zip(NAMES, row, strict=True) if v is not None} for row in ROWS]
     records[1]["price"] = 0.3
     lines = "\r\n\r\n".join(json.dumps(record, default=str) for record in records)
-    text = "\ufeff" + (json.dumps(records, default=str) if name == "a.json" else lines)
-    (tmp_path / name).write_bytes((gzip.compress if name.endswith("gz") else bytes)(text.encode()))
+    text = json.dumps(records, default=str) if name == "a.json" else lines
+    content = text.encode("utf-8-sig")
+    if name.endswith(".gz"):
+        content = gzip.compress(content)
+    (tmp_path / name).write_bytes(content)
     assert tables(sqlguha.mine(simple_task("*", "*"), source=tmp_path / name)) == expected
 
 

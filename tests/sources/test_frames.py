@@ -225,7 +225,8 @@ def test_columns_that_differ_only_in_case(tmp_path, form):
 def test_a_column_can_be_declared_text(tmp_path, form):
     frame = pd.DataFrame({"x": [*range(1, 31), None]})
     found = counts(FORMS[form](frame, tmp_path / "p.parquet"), {}, text=["X"], missing_values=[2])
-    assert found == [*((code, 1) for code in sorted({*map(str, range(1, 31))} - {"2"})), (None, 2)]
+    codes = sorted(str(code) for code in range(1, 31) if code != 2)
+    assert found == [*((code, 1) for code in codes), (None, 2)]
     task = simple_task(source={"text": ["xx"]})
     assert "Did you mean 'x'?" in problems(task, frame)["source.text"]
 

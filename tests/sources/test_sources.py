@@ -139,7 +139,8 @@ def test_only_the_tasks_own_keys_lapse_with_its_source(mined, command):
         "delimiter": ["--set", "delimiter=;"],
     }.items():
         status, _, err = cli(mined, *command, *options)
-        assert (status, f"source.{key}: applies only to" in err) == (2, True)
+        assert status == 2
+        assert f"source.{key}: applies only to" in err
 
 
 def test_a_query_that_a_relation_replaces_is_not_stored():
@@ -155,7 +156,8 @@ def test_a_task_in_another_folder_is_given_its_line(mined, data):
     draft = cli(mined, "init", *data)[1]
     task.write_text(draft, "utf-8")
     status, _, err = cli(mined, "mine", "tasks/t.toml")
-    assert (status, "starts from the task's folder" in err) == (2, True)
+    assert status == 2
+    assert "starts from the task's folder" in err
     line = err.partition("Under [source], write ")[2].strip()
     task.write_text(re.sub(r"(?m)^(path|url) = .*", line, draft), "utf-8")
     assert cli(mined, "mine", "tasks/t.toml")[0] == 0
