@@ -1,19 +1,15 @@
 """A store takes the tables and views of a procedure that is registered after it was made."""
 
 from contextlib import contextmanager
-from uuid import uuid4
 
-import duckdb
 import pyarrow as pa
 import pytest
 
 import sqlguha
 from sqlguha.store import schema, views, writer
+from tests.store.scratch import ScratchStore, everywhere
 from tests.support.helpers import simple_task
 
-everywhere = pytest.mark.parametrize(
-    "engine", ["duckdb", "sqlite", "postgresql", "mysql"], indirect=True
-)
 TINY = {"task": simple_task(), "source": pa.table({"x": list("aab"), "y": list("uvv")})}
 NOTES = """
 select run_id, note, len(sizes) as n, n > 1 as is_long, 'inf'::double as score from guha_notes
@@ -50,15 +46,7 @@ def registered(table="guha_notes"):
         yield
 
 
-class Store:
-    def __init__(self, engine, folder):
-        self.engine = engine
-        self.prefix = f"p{uuid4().hex[:8]}_"
-        if engine.name == "duckdb":
-            self.url = folder / "rules.duckdb"
-        else:
-            self.url = f"{engine.admin_url}?prefix={self.prefix}"
-
+class Store(ScratchStore):
     def mine(self):
         return sqlguha.mine(**TINY, store=self.url).run_id
 
@@ -67,14 +55,9 @@ class Store:
             return opened.sql(query).fetchall()
 
     def runs_in_client(self, relation):
-        """The runs in a table or view, as the database's own client reads it."""
-        if self.engine.name == "duckdb":
-            with duckdb.connect(self.url, read_only=True) as connection:
-                rows = connection.sql(f"select run_id from {relation}").fetchall()
-        else:
-            relation = relation.replace("guha_notes", "guha_added_notes")
-            rows = self.engine.run(f"select run_id from {self.prefix}{relation}")
-        return {run_id for (run_id,) in rows}
+        if relation == "guha_notes" and not self.is_file:
+            relation = "guha_added_notes"
+        return {run_id for (run_id,) in self.client(relation, "run_id")}
 
 
 @pytest.fixture
@@ -123,7 +106,7 @@ def test_a_store_stays_whole_where_the_procedure_is_not_registered(store):
 
 @everywhere
 def test_a_procedure_may_bring_a_view_and_no_table(store, monkeypatch):
-    if store.engine.name == "duckdb" and hasattr(schema, "format_of"):
+    if store.is_file and hasattr(schema, "format_of"):
         pytest.skip("needs writer.write to call schema.bring_up_to_date in place of format_of")
     built_in = views.queries
     monkeypatch.setattr(

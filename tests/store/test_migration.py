@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
-from uuid import uuid4
 
 import duckdb
 import pytest
@@ -14,12 +13,9 @@ import sqlalchemy as sa
 import sqlguha
 from sqlguha.store import schema, upgrading, views
 from sqlguha.store.link import Link
+from tests.store.scratch import ScratchStore, everywhere, on_servers
 from tests.support import released
 from tests.support.helpers import ROOT, cli, simple_task
-
-SERVERS = ["sqlite", "postgresql", "mysql"]
-everywhere = pytest.mark.parametrize("engine", ["duckdb", *SERVERS], indirect=True)
-on_servers = pytest.mark.parametrize("engine", SERVERS, indirect=True)
 
 
 def on_loans(**keys):
@@ -85,30 +81,15 @@ def release(tmp_path_factory):
     return folder
 
 
-class OldStore:
+class OldStore(ScratchStore):
     """Written by the release. `seen` has each view's columns and rows as the release read them."""
 
     def __init__(self, release, engine, folder, tasks):
-        self.engine = engine
-        self.prefix = f"p{uuid4().hex[:8]}_"
-        if engine.name == "duckdb":
-            self.url = self.read_only_url = folder / "rules.duckdb"
-        else:
-            self.url = f"{engine.admin_url}?prefix={self.prefix}"
-            self.read_only_url = f"{engine.source['url']}?prefix={self.prefix}"
+        super().__init__(engine, folder)
         chosen = json.dumps([TASKS[name] for name in tasks])
         released.run_python(release, WRITING, self.url, chosen, folder / "seen")
         self.seen = pickle.loads((folder / "seen").read_bytes())
         assert len(self.seen) == 17
-
-    def client(self, view, columns="*"):
-        """A view or table, as the database's own client reads it."""
-        if self.engine.name == "duckdb":
-            with duckdb.connect(self.url, read_only=True) as connection:
-                return connection.sql(f"select {columns} from {view}").fetchall()
-        if self.engine.name == "mysql":
-            columns = columns.replace('"', "`")
-        return [*map(tuple, self.engine.run(f"select {columns} from {self.prefix}{view}"))]
 
     def format(self):
         return self.client("guha_format", "max(version)")[0][0]
