@@ -14,9 +14,9 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from sqlguha.errors import Problem, suggest
+from sqlguha.errors import Problem, refusal, suggest
 from sqlguha.logic.scales import label
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import cellwise, custom, measures
@@ -152,12 +152,12 @@ def build(
     `level` replaces the α of each statistical test.
     """
     settings = {"base": Decimal(1), **settings}
-    quantifiers: list[Quantifier] = []
+    unknown = [name for name in settings if name not in NAMES]
     problems = [
         Problem(f"quantifiers.{name}", f"no such quantifier or measure. {suggest(name, NAMES)}")
-        for name in settings
-        if name not in NAMES
+        for name in unknown
     ]
+    quantifiers = [_unregistered(name, settings[name]) for name in unknown]
     for name in NAMES:
         if name not in settings:
             continue
@@ -168,11 +168,23 @@ def build(
     return quantifiers, problems
 
 
+def _unregistered(name: str, setting: Setting) -> Quantifier:
+    """A stored task may bound a measure that is not registered here, and its run can be read.
+
+    Only a verdict is refused, since without the bound it would be wrong.
+    """
+
+    def refuse(table: Table) -> NoReturn:
+        raise refusal(f"quantifiers.{name}", "is a measure that is not registered. Register it.")
+
+    return replace(define.opaque(refuse), name=f"{name} = {spelt(setting)}")
+
+
 def _quantifiers(name: str, setting: Setting, level: Fraction | None) -> list[Quantifier]:
     """Those of one key. `chi_square` and `support` are measures only if they are given bounds."""
     has_ends = isinstance(setting, Mapping) and ("min" in setting or "max" in setting)
     if isinstance(setting, Formula):
-        quantifier = define.custom(setting)
+        quantifier = define.opaque(lambda table: setting.holds(table.named()))
     elif name in MEASURES and (has_ends or name not in QUANTIFIERS):
         return _bounds(name, setting)
     else:

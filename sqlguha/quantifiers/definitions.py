@@ -14,7 +14,6 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import fillings, tails
-from sqlguha.quantifiers.custom import Formula
 from sqlguha.quantifiers.fillings import BEST, WORST, Critical, corners
 from sqlguha.quantifiers.measures import ACCURACY, MEASURES, MUTUAL, Doubt, Kind, Measure
 
@@ -326,15 +325,9 @@ def beating(name: str, value: float, a: int) -> Quantifier:
     )
 
 
-def custom(formula: Formula) -> Quantifier:
+def opaque(holds: Callable[[Table], Array]) -> Quantifier:
     """Nothing is known of it, so it prunes nothing, and every filling must be tried."""
-    return Quantifier(
-        holds=lambda table: formula.holds(table.named()),
-        worst=corners(WORST),
-        rising=False,
-        doubt=_every_rule,
-        costly=True,
-    )
+    return Quantifier(holds, corners(WORST), rising=False, doubt=_every_rule, costly=True)
 
 
 FAMILIES = {

@@ -35,7 +35,7 @@ class Host(ABC):
         """Start a transaction, in which no lock is awaited for more than `patience` seconds.
 
         Writers take turns, under a lock that ends with the connection. Returns False if the
-        turn did not come. Any wait is announced by the `notice`.
+        turn did not come. A long wait is announced by the `notice`.
         """
 
     def table_options(self, dialect: sa.Dialect) -> dict[str, str]:

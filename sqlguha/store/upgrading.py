@@ -29,7 +29,7 @@ def bring_up_to_date(link: Link, contents: Contents) -> None:
 
 def _upgrade_format(link: Link, contents: Contents) -> None:
     _add_definitions(link, contents, growing=relations())
-    # Any view may have changed, so all are worked out anew, as far as that can be done here.
+    # Every view may have changed, so all are worked out anew, as far as that can be done here.
     views = schema.view_columns().keys()
     stale = contents.changing() | (views - contents.underivable_views(known=views))
     _rewrite(link, contents, dict.fromkeys(contents.runs(), stale))
