@@ -1,4 +1,4 @@
-"""The errors that sqlguha raises."""
+"""The errors that sqlguha raises, and the phrases from which their messages are made."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -19,7 +19,8 @@ class DatabaseError(SqlguhaError):
 
     def __init__(self, database: str, cause: str) -> None:
         super().__init__(database, cause)
-        self.database, self.cause = database, cause
+        self.database = database
+        self.cause = cause
 
     def __str__(self) -> str:
         return (
@@ -58,6 +59,7 @@ def refusal(key: str, message: str) -> TaskError:
 
 
 def changed(source: str) -> SqlguhaError:
+    """The error for a source that gave different rows to two queries."""
     return SqlguhaError(
         f"{source} changed while it was read, or gives other rows each time. Run the task again, "
         'or read it just once with count_in = "local".'
@@ -77,7 +79,11 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
     >>> plural(1, "rule"), plural(1200, "category", "categories")
     ('1 rule', '1,200 categories')
     """
-    return f"{large(count)} {noun if count == 1 else nouns or noun + 's'}"
+    if count == 1:
+        return f"{large(count)} {noun}"
+    if nouns is None:
+        nouns = noun + "s"
+    return f"{large(count)} {nouns}"
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
@@ -87,7 +93,9 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     """
     names = list(names)
     shown = ", ".join(repr(name[:60]) for name in names[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
 
 
 def suggest(given: str, valid: Iterable[str]) -> str:
@@ -99,4 +107,6 @@ def suggest(given: str, valid: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in valid}
     if close := get_close_matches(given.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
-    return f"Choose from {listing(by_folded.values(), 30)}." if by_folded else "There are none."
+    if not by_folded:
+        return "There are none."
+    return f"Choose from {listing(by_folded.values(), 30)}."

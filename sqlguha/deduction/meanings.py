@@ -1,11 +1,14 @@
 """What literals and terms say, whatever their spelling, and which say more than others.
 
 A literal's hash rests on the categories in which it is true, so `¬Sex(M)` and `Sex(F)` share one. A
-term's sum adds up those of its literals, so a literal is taken out or swapped by arithmetic.
+term's sum adds up those of its literals, so a literal is taken out or swapped by arithmetic:
+
+    sum(A(1) ∨ B(1, 2)) − hash(B(1, 2)) + hash(B(1)) = sum(A(1) ∨ B(1))
 """
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,35 +21,74 @@ from sqlguha.search.terms import Terms
 MOST_NESTED = 5_000
 
 
+class _CodeHashes(NamedTuple):
+    """Of one attribute."""
+
+    each: list[int]
+    total: int
+
+
+class _Narrower(NamedTuple):
+    """For each literal, a run of the next narrower ones."""
+
+    starts: Array
+    """(literals + 1,)"""
+    counts: Array
+    """(literals + 1,)"""
+    literals: Array
+    """The runs."""
+
+
 class Meanings:
     def __init__(self, terms: Terms, succedent: Cedent, view: View) -> None:
         """In the view `ABSENT`, unknown is one more category, which no positive literal names."""
         self._terms = terms
         self._succedent = succedent
-        self._absent = view is View.ABSENT
-        blanks = [view is View.KNOWN and x.attribute.unknown > 0 for x in terms.literal_list]
-        self._costs_rows = np.array([False, *blanks])
-        """Whether a rule loses rows when a literal joins it."""
-        self._numbers = {literal: n for n, literal in enumerate(terms.literal_list, 1)}
-        hashes, sizes, of_code = [(0, 0)], [0], {}
-        for attribute, coefficient, negated in self._numbers:
-            if attribute not in of_code:
-                codes = np.arange(1, self._codes(attribute) + 1, dtype=np.uint64)
-                each = mix(codes + np.uint64(attribute.number << 32)).tolist()
-                of_code[attribute] = each, sum(each)
-            each, whole = of_code[attribute]
+        self._unknown_is_category = view is View.ABSENT
+        literals = terms.literal_list
+        self._numbers = {literal: number for number, literal in enumerate(literals, 1)}
+        costs_rows = [view is View.KNOWN and literal.attribute.unknown > 0 for literal in literals]
+        self._costs_rows = np.array([False, *costs_rows])
+        """(literals + 1,): whether a rule loses rows when each joins it."""
+
+        true_and_false = [(0, 0)]
+        sizes = [0]
+        code_hashes: dict[Attribute, _CodeHashes] = {}
+        for attribute, coefficient, negated in literals:
+            if attribute not in code_hashes:
+                code_hashes[attribute] = self._code_hashes(attribute)
+            each, total = code_hashes[attribute]
             listed = sum(each[code] for code in coefficient)
-            both = listed % 2**64, (whole - listed) % 2**64
-            hashes.append((both[negated], both[not negated]))
-            sizes.append(len(each) - len(coefficient) if negated else len(coefficient))
-        self.hashes, self.opposites = mix(np.array(hashes, np.uint64)).T
+            inside = listed % 2**64
+            outside = (total - listed) % 2**64
+            if negated:
+                true_and_false.append((outside, inside))
+                sizes.append(len(each) - len(coefficient))
+            else:
+                true_and_false.append((inside, outside))
+                sizes.append(len(coefficient))
+        mixed = mix(np.array(true_and_false, np.uint64))
+        self.hashes = mixed[:, 0]
+        """(literals + 1,)"""
+        self.opposites = mixed[:, 1]
+        """(literals + 1,): the hash of each one's negation."""
         self.sizes = np.array(sizes)
-        """In how many categories each literal is true."""
-        self.negations = np.array([0, *(literal.negated for literal in self._numbers)])
+        """(literals + 1,): in how many categories each is true."""
+        self.negations = np.array([0, *(literal.negated for literal in literals)])
+        """(literals + 1,): 1 for those that are written with ¬."""
         self.sums = self.hashes[terms.literals].sum(axis=1)
+        """(terms,)"""
 
     def _codes(self, attribute: Attribute) -> int:
-        return len(attribute.categories) + bool(self._absent and attribute.unknown)
+        """In how many codes an attribute's literals can be true."""
+        if self._unknown_is_category and attribute.unknown:
+            return len(attribute.categories) + 1
+        return len(attribute.categories)
+
+    def _code_hashes(self, attribute: Attribute) -> _CodeHashes:
+        codes = np.arange(1, self._codes(attribute) + 1, dtype=np.uint64)
+        each = mix(codes + np.uint64(attribute.number << 32)).tolist()
+        return _CodeHashes(each, sum(each))
 
     def stronger(self, terms: Array, same_rows: bool = False) -> Iterator[tuple[Array, Array]]:
         """Succedent terms made one step stronger: a disjunct dropped, or a coefficient narrowed.
@@ -54,27 +96,28 @@ class Meanings:
         Yields places among `terms`, and the sums of their stronger forms. With `same_rows`, only
         forms that are sure to be counted on the same rows.
         """
-        starts, counts, narrower = self._narrower
+        narrower = self._narrower
         for literals in self._terms.literals[terms].T:
-            rest = self.sums[terms] - self.hashes[literals]
+            without_literal = self.sums[terms] - self.hashes[literals]
             droppable = (literals > 0) & (self._terms.length[terms] > 1)
             if same_rows:
                 droppable &= ~self._costs_rows[literals]
             places = np.flatnonzero(droppable)
-            yield places, rest[places]
-            places, others = spread(starts[literals], counts[literals])
-            yield places, rest[places] + self.hashes[narrower[others]]
+            yield places, without_literal[places]
+
+            places, in_runs = spread(narrower.starts[literals], narrower.counts[literals])
+            yield places, without_literal[places] + self.hashes[narrower.literals[in_runs]]
 
     @cached_property
-    def _narrower(self) -> tuple[Array, Array, Array]:
-        """For each literal a run of the next narrower ones: its start and length, and the runs."""
-        choices = self._succedent.choices
-        pairs = np.hstack([np.zeros((2, 0), np.intp), *map(self._nested, choices)])
-        counts = np.bincount(pairs[0], minlength=len(self.hashes))
-        return np.cumsum(counts) - counts, counts, pairs[1, np.argsort(pairs[0], kind="stable")]
+    def _narrower(self) -> _Narrower:
+        nested = map(self._nested, self._succedent.choices)
+        wider, narrower = np.hstack([np.zeros((2, 0), np.intp), *nested])
+        counts = np.bincount(wider, minlength=len(self.hashes))
+        runs = narrower[np.argsort(wider, kind="stable")]
+        return _Narrower(np.cumsum(counts) - counts, counts, runs)
 
     def _nested(self, choice: Choice) -> Array:
-        """Pairs of a wider and a narrower literal, with no basic one between them."""
+        """(2, pairs): a wider and a narrower literal, with no basic one between them."""
         literals = [literal for literal in choice.literals if literal in self._numbers]
         numbers = np.array([self._numbers[literal] for literal in literals], np.intp)
         sizes = self.sizes[numbers]
@@ -86,11 +129,16 @@ class Meanings:
                 f'"prime" compares at most {MOST_NESTED:,} succedent literals an attribute, and '
                 f"{choice.attribute.name} has {len(literals):,}. Lower their size.",
             )
-        true = np.zeros((len(literals), self._codes(choice.attribute)), np.float32)
-        for row, literal in zip(true, literals, strict=True):
+        # These matrices hold 0 and 1 as floats, so that BLAS can multiply them.
+        truth = np.zeros((len(literals), self._codes(choice.attribute)), np.float32)
+        for row, literal in zip(truth, literals, strict=True):
             row[:] = literal.negated
             row[list(literal.coefficient)] = not literal.negated
-        covers = ((true @ true.T == sizes) & (sizes[:, None] > sizes)).astype(np.float32)
+        shared_codes = truth @ truth.T
+        # In row i and column j: literal i is true in all the codes of literal j, and in more.
+        contains = ((shared_codes == sizes) & (sizes[:, None] > sizes)).astype(np.float32)
         # A remaining literal may not be allowed where the narrower one is.
-        between = (covers * np.array([choice.literals[x] for x in literals], np.float32)) @ covers
-        return np.asarray(numbers[np.array(np.nonzero((covers > 0) & (between == 0)))])
+        is_basic = np.array([choice.literals[literal] for literal in literals], np.float32)
+        basic_between = (contains * is_basic) @ contains
+        places = np.array(np.nonzero((contains > 0) & (basic_between == 0)))
+        return np.asarray(numbers[places])

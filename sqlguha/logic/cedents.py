@@ -1,9 +1,24 @@
-"""The shape of the cedents that a task describes, and how many rules that makes."""
+"""The shape of the cedents that a task describes, and how many rules that makes.
+
+A *cedent* is one side of a rule, or its condition. A task describes it as *parts*, each a
+conjunction or a disjunction with bounds on its length. A part offers a *choice* of literals for
+each of its attributes. Each part that a rule uses needs a *basic* literal; *remaining* ones may
+only stand beside it. No rule has two attributes from one *class* of equivalence.
+
+With two literals of A and three of B, there are 2 + 3 + 2 · 3 cedents of one or two literals:
+
+>>> def choice(name, size):
+...     attribute = Attribute(name, 0, tuple("xyz"), (1, 1, 1, 0))
+...     return Choice(attribute, {Literal(attribute, (n,), False): True for n in range(size)})
+>>> part = Part((choice("A", 2), choice("B", 3)), shortest=0, longest=2)
+>>> count_rules([Cedent((part,), shortest=1, longest=2)])
+11
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 from math import comb
 from typing import NamedTuple
 
@@ -48,68 +63,6 @@ class Cedent:
         return [choice for part in self.parts for choice in part.choices]
 
 
-# For each part its length and whether it has a basic literal; then the classes in use.
-_State = tuple[tuple[tuple[int, bool], ...], frozenset[int]]
-
-
-class _Option(NamedTuple):
-    """An attribute's literals in one part."""
-
-    place: int
-    basic: int
-    remaining: int
-    required: bool
-    classes: frozenset[int]
-
-
-class _Move(NamedTuple):
-    """Placing an attribute in a part, or in two, each time as a basic literal or not."""
-
-    places: tuple[tuple[int, bool], ...]
-    classes: frozenset[int]
-    ways: int
-
-
-def _moves(
-    options: Sequence[_Option], twins: Sequence[range], equal: Sequence[_Move] | None
-) -> list[_Move]:
-    singles = [
-        _Move(((option.place, basic),), option.classes, ways)
-        for option in options
-        for basic, ways in ((True, option.basic), (False, option.remaining))
-        if ways
-    ]
-    own = [[move for move in singles if move.places[0][0] in places] for places in twins]
-    if equal is not None:
-        singles = [*(move for move in singles if move not in own[0] + own[1]), *equal]
-    elif twins:
-        singles += [
-            _Move(x.places + y.places, x.classes | y.classes, x.ways * y.ways)
-            for x, y in product(*own)
-        ]
-    required = {option.place for option in options if option.required}
-    return [move for move in singles if required <= {place for place, _ in move.places}]
-
-
-def _equal_moves(
-    first: Cedent, second: Cedent, places: Sequence[range]
-) -> dict[Attribute, list[_Move]]:
-    """Putting the same literal in the same part of both."""
-    moves: dict[Attribute, list[_Move]] = defaultdict(list)
-    for one, other, i, j in zip(first.parts, second.parts, *places, strict=False):
-        theirs = {choice.attribute: choice for choice in other.choices}
-        for choice in one.choices:
-            if twin := theirs.get(choice.attribute):
-                both = (x for x in choice.literals if x in twin.literals)
-                for (x, y), ways in Counter(
-                    (choice.literals[x], twin.literals[x]) for x in both
-                ).items():
-                    moves[choice.attribute].append(
-                        _Move(((i, x), (j, y)), choice.classes | twin.classes, ways)
-                    )
-    return moves
-
-
 def count_rules(
     cedents: Sequence[Cedent],
     weight: Callable[[Choice, bool], int] = Choice.ways,
@@ -118,68 +71,215 @@ def count_rules(
 ) -> int:
     """How many rules the cedents describe, found without listing them.
 
-    Goes through the attributes, each of which is left out or placed in one part, and keeps the
-    number of ways to reach each state. Attributes with the same moves, such as items, are taken
-    together. `weight` counts a choice's basic or remaining literals. Two cedents, the `twins`, may
-    share attributes; with `same`, they must be the same formula.
+    `weight` counts a choice's basic or remaining literals. Two cedents, whose places are the
+    `twins`, may share attributes; with `same`, they must be the same formula.
     """
-    parts = [(role, part) for role, cedent in enumerate(cedents) for part in cedent.parts]
-    starts = [0, *accumulate(len(cedent.parts) for cedent in cedents)]
-    spans = [range(starts[role], starts[role + 1]) for role in twins]
-    equal = _equal_moves(cedents[twins[0]], cedents[twins[1]], spans) if same else {}
-    # Parts with different connectives are the same only while they have one literal.
-    pairs = zip(*spans, strict=False) if same else ()
-    short = [i for i, j in pairs if parts[i][1].disjunctive != parts[j][1].disjunctive]
-    places: dict[Attribute, list[_Option]] = defaultdict(list)
-    for place, (_, part) in enumerate(parts):
-        for c in part.choices:
-            places[c.attribute].append(
-                _Option(place, weight(c, True), weight(c, False), c.required, c.classes)
-            )
-    alike: dict[tuple[tuple[_Option, ...], tuple[_Move, ...]], int] = defaultdict(int)
-    for attribute, own in places.items():
-        alike[tuple(own), tuple(equal.get(attribute, ()))] += attribute.copies
-    members = Counter(c for options, _ in alike for option in options for c in option.classes)
+    return _RuleCount(cedents, twins, same).total(weight)
 
-    def length(lengths: tuple[tuple[int, bool], ...], role: int) -> int:
-        return sum(n for (n, _), (r, _) in zip(lengths, parts, strict=True) if r == role)
 
-    def moved(states: dict[_State, int], moves: list[_Move]) -> dict[_State, int]:
-        reached: dict[_State, int] = defaultdict(int)
-        for (lengths, used), count in states.items():
-            for targets, classes, ways in moves:
-                grown = list(lengths)
-                for place, basic in targets:
-                    (role, part), (size, had_basic) = parts[place], lengths[place]
-                    longest = min(part.longest, 1) if place in short else part.longest
-                    if size == longest or length(lengths, role) == cedents[role].longest:
-                        break
-                    grown[place] = size + 1, had_basic or basic
-                else:
-                    if not used & classes:
-                        reached[tuple(grown), used | classes] += count * ways
+class _Option(NamedTuple):
+    """An attribute's literals in one part. The parts of all cedents are numbered on end."""
+
+    part: int
+    basic: int
+    """How many basic literals it has."""
+    remaining: int
+    required: bool
+    classes: frozenset[int]
+
+
+class _Placing(NamedTuple):
+    part: int
+    basic: bool
+
+
+class _Move(NamedTuple):
+    """Putting an attribute in one part, or in a part of each twin."""
+
+    placings: tuple[_Placing, ...]
+    classes: frozenset[int]
+    ways: int
+
+    def is_in(self, parts: range) -> bool:
+        return self.placings[0].part in parts
+
+
+class _Kind(NamedTuple):
+    """All that matters of an attribute. Those of one kind, such as items, are placed together."""
+
+    options: tuple[_Option, ...]
+    equal_moves: tuple[_Move, ...]
+    """The moves that put the same literal in both twins."""
+
+    @property
+    def classes(self) -> list[int]:
+        return [number for option in self.options for number in option.classes]
+
+
+class _Fill(NamedTuple):
+    """What one part holds so far."""
+
+    length: int
+    has_basic: bool
+
+
+class _State(NamedTuple):
+    """All that the attributes placed so far mean for those to come."""
+
+    fills: tuple[_Fill, ...]
+    """For each part."""
+    classes: frozenset[int]
+    """Those in use."""
+
+
+_Ways = dict[_State, int]
+"""In how many ways each state can be reached."""
+
+
+class _RuleCount:
+    """Goes through the attributes, each of which is left out or makes one move, and keeps the
+    number of ways to reach each state."""
+
+    def __init__(self, cedents: Sequence[Cedent], twins: Sequence[int], same: bool) -> None:
+        self._cedents = cedents
+        self._same = same
+        self._parts = [part for cedent in cedents for part in cedent.parts]
+        self._cedent_of = [place for place, cedent in enumerate(cedents) for _ in cedent.parts]
+        bounds = [0, *accumulate(len(cedent.parts) for cedent in cedents)]
+        self._parts_of = [range(start, stop) for start, stop in pairwise(bounds)]
+        """For each cedent, the numbers of its parts."""
+        self._twins = [self._parts_of[place] for place in twins]
+        self._matched = list(zip(*self._twins, strict=False)) if same else []
+        """Pairs of parts, one of each twin, that must be the same."""
+        self._longest = [part.longest for part in self._parts]
+        for one, other in self._matched:
+            # Parts with different connectives are the same only while they have one literal.
+            if self._parts[one].disjunctive != self._parts[other].disjunctive:
+                self._longest[one] = min(self._longest[one], 1)
+
+    def total(self, weight: Callable[[Choice, bool], int]) -> int:
+        kinds = self._kinds(weight)
+        uses_to_come = Counter(number for kind in kinds for number in kind.classes)
+        empty = _State((_Fill(0, False),) * len(self._parts), frozenset())
+        states = {empty: 1}
+        for kind, copies in kinds.items():
+            uses_to_come.subtract(kind.classes)
+            open_classes = frozenset(number for number, uses in uses_to_come.items() if uses > 0)
+            states = self._with_kind(states, kind, copies, open_classes)
+        return sum(ways for state, ways in states.items() if self._is_complete(state))
+
+    def _kinds(self, weight: Callable[[Choice, bool], int]) -> dict[_Kind, int]:
+        """How many attributes there are of each kind."""
+        options_of: dict[Attribute, list[_Option]] = defaultdict(list)
+        for number, part in enumerate(self._parts):
+            for choice in part.choices:
+                basic = weight(choice, True)
+                remaining = weight(choice, False)
+                option = _Option(number, basic, remaining, choice.required, choice.classes)
+                options_of[choice.attribute].append(option)
+        equal_moves = self._equal_moves()
+        kinds: dict[_Kind, int] = defaultdict(int)
+        for attribute, options in options_of.items():
+            kind = _Kind(tuple(options), tuple(equal_moves.get(attribute, ())))
+            kinds[kind] += attribute.copies
+        return kinds
+
+    def _equal_moves(self) -> dict[Attribute, list[_Move]]:
+        """For each attribute, the moves that put the same literal in two matched parts."""
+        moves: dict[Attribute, list[_Move]] = defaultdict(list)
+        for one, other in self._matched:
+            twin_choices = {choice.attribute: choice for choice in self._parts[other].choices}
+            for choice in self._parts[one].choices:
+                twin = twin_choices.get(choice.attribute)
+                if twin is None:
+                    continue
+                shared = Counter(
+                    (is_basic, twin.literals[literal])
+                    for literal, is_basic in choice.literals.items()
+                    if literal in twin.literals
+                )
+                for (basic_in_one, basic_in_other), ways in shared.items():
+                    placings = _Placing(one, basic_in_one), _Placing(other, basic_in_other)
+                    move = _Move(placings, choice.classes | twin.classes, ways)
+                    moves[choice.attribute].append(move)
+        return moves
+
+    def _moves(self, kind: _Kind) -> list[_Move]:
+        moves = []
+        for option in kind.options:
+            for is_basic, ways in (True, option.basic), (False, option.remaining):
+                if ways:
+                    moves.append(_Move((_Placing(option.part, is_basic),), option.classes, ways))
+        if self._twins:
+            in_first = [move for move in moves if move.is_in(self._twins[0])]
+            in_second = [move for move in moves if move.is_in(self._twins[1])]
+            if self._same:
+                moves = [move for move in moves if move not in in_first + in_second]
+                moves += kind.equal_moves
+            else:
+                for one, other in product(in_first, in_second):
+                    placings = one.placings + other.placings
+                    classes = one.classes | other.classes
+                    moves.append(_Move(placings, classes, one.ways * other.ways))
+        required = {option.part for option in kind.options if option.required}
+        return [move for move in moves if required <= {placing.part for placing in move.placings}]
+
+    def _with_kind(
+        self, states: _Ways, kind: _Kind, copies: int, open_classes: frozenset[int]
+    ) -> _Ways:
+        """The states after placing any number of the attributes of one kind.
+
+        Classes that no later attribute has are forgotten, which lets more states merge.
+        """
+        is_required = any(option.required for option in kind.options)
+        moves = self._moves(kind)
+        reached: _Ways = defaultdict(int)
+        for placed in range(copies + 1):
+            if placed:
+                states = self._moved(states, moves)
+            if not states:
+                break
+            if is_required and placed < copies:
+                continue
+            selections = comb(copies, placed)
+            for state, ways in states.items():
+                reached[_State(state.fills, state.classes & open_classes)] += ways * selections
         return reached
 
-    states: dict[_State, int] = {(((0, False),) * len(parts), frozenset()): 1}
-    for (options, equal_moves), copies in alike.items():
-        required = any(option.required for option in options)
-        members.subtract(c for option in options for c in option.classes)
-        open_classes = frozenset(+members)
-        moves = _moves(options, spans, equal_moves if same else None)
-        reached: dict[_State, int] = defaultdict(int)
-        for placed in range(copies + 1):
-            ways = comb(copies, placed) if placed == copies or not required else 0
-            for (lengths, used), count in states.items() if ways else ():
-                reached[lengths, used & open_classes] += count * ways
-            if placed == copies or not (states := moved(states, moves)):
-                break
-        states = reached
-    return sum(
-        count
-        for (lengths, _), count in states.items()
-        if all(length(lengths, role) >= cedent.shortest for role, cedent in enumerate(cedents))
-        and all(
-            size >= part.shortest and (basic or not size)
-            for (size, basic), (_, part) in zip(lengths, parts, strict=True)
-        )
-    )
+    def _moved(self, states: _Ways, moves: list[_Move]) -> _Ways:
+        """The states after one more attribute has made one of the moves."""
+        reached: _Ways = defaultdict(int)
+        for state, ways in states.items():
+            for move in moves:
+                if state.classes & move.classes:
+                    continue
+                fills = self._filled(state.fills, move)
+                if fills is not None:
+                    reached[_State(fills, state.classes | move.classes)] += ways * move.ways
+        return reached
+
+    def _filled(self, fills: tuple[_Fill, ...], move: _Move) -> tuple[_Fill, ...] | None:
+        """The parts after a move, unless it makes one of them or a cedent too long."""
+        grown = list(fills)
+        for part, is_basic in move.placings:
+            length, has_basic = fills[part]
+            cedent = self._cedent_of[part]
+            if length == self._longest[part]:
+                return None
+            if self._length(fills, cedent) == self._cedents[cedent].longest:
+                return None
+            grown[part] = _Fill(length + 1, has_basic or is_basic)
+        return tuple(grown)
+
+    def _length(self, fills: tuple[_Fill, ...], cedent: int) -> int:
+        return sum(fills[part].length for part in self._parts_of[cedent])
+
+    def _is_complete(self, state: _State) -> bool:
+        for place, cedent in enumerate(self._cedents):
+            if self._length(state.fills, place) < cedent.shortest:
+                return False
+        for fill, part in zip(state.fills, self._parts, strict=True):
+            lacks_basic = fill.length > 0 and not fill.has_basic
+            if lacks_basic or fill.length < part.shortest:
+                return False
+        return True

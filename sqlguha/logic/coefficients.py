@@ -1,6 +1,9 @@
-"""The sets of categories that each type of coefficient generates."""
+"""The sets of categories that each type of coefficient generates.
 
-from collections.abc import Iterable
+A literal's *coefficient* is the set of categories that it names: {2, 3} in `Children(2, 3)`.
+"""
+
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import comb
 from typing import Literal
@@ -17,7 +20,7 @@ def coefficient_count(kind: CoefficientType, size: int, categories: int) -> int:
     """How many sets `coefficients` gives."""
     if kind == "subset":
         return comb(categories, size)
-    return {"interval": categories - size + 1, "cyclic": categories, "cut": 2}.get(kind, 1)
+    return len(_starts(kind, size, categories))
 
 
 def coefficients(kind: CoefficientType, size: int, categories: int) -> Iterable[tuple[int, ...]]:
@@ -28,12 +31,18 @@ def coefficients(kind: CoefficientType, size: int, categories: int) -> Iterable[
     """
     if kind == "subset":
         return combinations(range(categories), size)
+    runs = (range(start, start + size) for start in _starts(kind, size, categories))
+    return (tuple(sorted(number % categories for number in run)) for run in runs)
+
+
+def _starts(kind: CoefficientType, size: int, categories: int) -> Sequence[int]:
+    """Every type but a subset is a run of neighbours. These are the categories where one starts."""
     last = categories - size
-    starts: dict[str, Iterable[int]] = {
+    starts: dict[str, Sequence[int]] = {
         "interval": range(last + 1),
         "cyclic": range(categories),
         "left_cut": [0],
         "right_cut": [last],
         "cut": [0, last],
     }
-    return (tuple(sorted((s + i) % categories for i in range(size))) for s in starts[kind])
+    return starts[kind]

@@ -13,10 +13,15 @@ class Law(IntEnum):
     """The deduction rules. The store keeps their numbers."""
 
     EQUIVALENCE = 1
+    """A cedent is replaced by one that has the same value on every row."""
     MODIFICATION = 2
+    """The succedent is made weaker, or a literal moves into it, negated, from the antecedent."""
     SYMMETRY = 3
+    """Antecedent and succedent change places."""
     CONSERVATIVE = 4
+    """A literal is added that takes no row away from its cedent."""
     STRICT = 5
+    """A literal is added that takes rows away, but none from the cell a."""
     MODIFIED_EQUIVALENCE = 6
     """Two steps, by way of a rule that the search had no need to count."""
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
 
 from sqlguha.logic.times import as_time, spelt_time
 
@@ -21,14 +20,22 @@ def label(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float | Decimal):
-        number = Decimal(str(value))
-        if not number.is_finite() or abs(number.adjusted()) > 40:
-            return str(float(number))
-        text = f"{number:f}" if number else "0"
-        return text.rstrip("0").rstrip(".") if "." in text else text
+        return _number_label(Decimal(str(value)))
     if isinstance(value, datetime) and value.time() == time() and not value.tzinfo:
         return str(value.date())
-    return spelt_time(value) if isinstance(value, timedelta) else str(value)
+    if isinstance(value, timedelta):
+        return spelt_time(value)
+    return str(value)
+
+
+def _number_label(number: Decimal) -> str:
+    """With no exponent unless it is extreme, and no zeros at the end of a fraction."""
+    if not number.is_finite() or abs(number.adjusted()) > 40:
+        return str(float(number))
+    if not number:
+        return "0"
+    text = f"{number:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def read_cut(text: str) -> Decimal | datetime | timedelta:
@@ -37,7 +44,8 @@ def read_cut(text: str) -> Decimal | datetime | timedelta:
     >>> [type(read_cut(text)).__name__ for text in ("-1.5", "inf", "2024-01-02", "2 days")]
     ['Decimal', 'Decimal', 'datetime', 'timedelta']
     """
-    if text[4:5] == text[7:8] == "-":
+    is_date = text[4:5] == text[7:8] == "-"
+    if is_date:
         return datetime.fromisoformat(text)
     amount = as_time(text)
     return Decimal(text) if amount is None else amount
@@ -47,8 +55,9 @@ def read_cut(text: str) -> Decimal | datetime | timedelta:
 class Scale:
     """n ascending cuts, which make n + 1 ranges; the outer two are unbounded."""
 
-    cuts: tuple[Any, ...]
+    cuts: tuple[Value, ...]
     closed_left: bool = True
+    """A cut belongs to the range above it, and not to the one below."""
     whole: bool = False
     """Cuts and values are all whole numbers or days, so both ends of a range can be inclusive."""
 
@@ -66,12 +75,28 @@ class Scale:
             return ("<" if self.closed_left else "≤") + label(self.cuts[last])
         if last == len(self.cuts):
             return ("≥" if self.closed_left else ">") + label(self.cuts[first - 1])
-        low, high = self.cuts[first - 1], self.cuts[last]
-        step = timedelta(days=1) if isinstance(low, date) else 1
+        start = self._start_label(self.cuts[first - 1])
+        end = self._end_label(self.cuts[last])
+        if start == end:
+            return start
+        # A dash would be hard to tell from a minus, or from the hyphens of a date.
+        joint = " to " if "-" in start + end else "–"
+        return start + joint + end
+
+    def _start_label(self, cut: Value) -> str:
         if self.closed_left:
-            ends = label(low), label(high - step) if self.whole else "<" + label(high)
-        else:
-            ends = label(low + step) if self.whole else ">" + label(low), label(high)
-        if ends[0] == ends[1]:
-            return ends[0]
-        return (" to " if "-" in "".join(ends) else "–").join(ends)
+            return label(cut)
+        return label(_stepped(cut, 1)) if self.whole else ">" + label(cut)
+
+    def _end_label(self, cut: Value) -> str:
+        if not self.closed_left:
+            return label(cut)
+        return label(_stepped(cut, -1)) if self.whole else "<" + label(cut)
+
+
+def _stepped(cut: Value, steps: int) -> Value:
+    """So many days, or whole numbers, further on."""
+    if isinstance(cut, date):
+        return cut + timedelta(days=steps)
+    assert isinstance(cut, int | float | Decimal), "only numbers and days can be whole"
+    return cut + steps

@@ -22,6 +22,7 @@ _PART = re.compile(
     rf"([+-]?)(?:(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_UNITS)})s?"
     r"|(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?) *"
 )
+"""A sign, and then a number with its unit, or hours and minutes with optional seconds."""
 
 
 def spelt_time(amount: timedelta) -> str:
@@ -33,13 +34,16 @@ def spelt_time(amount: timedelta) -> str:
     sign = "-" if amount < timedelta() else ""
     amount = abs(amount)
     minutes, seconds = divmod(amount.seconds, 60)
-    clock = f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    hours, minutes = divmod(minutes, 60)
+    clock = f"{sign}{hours:02}:{minutes:02}:{seconds:02}"
     if amount.microseconds:
         clock += f".{amount.microseconds:06}".rstrip("0")
     if not amount.days:
         return clock
     days = f"{sign}{amount.days} {'day' if amount.days == 1 else 'days'}"
-    return f"{days} {clock}" if amount.seconds or amount.microseconds else days
+    if amount.seconds or amount.microseconds:
+        return f"{days} {clock}"
+    return days
 
 
 def as_time(text: str) -> timedelta | None:
@@ -49,13 +53,17 @@ def as_time(text: str) -> timedelta | None:
     ['8:30:00', '1 day, 2:00:00', '1:30:00', 'None']
     """
     text = text.strip().lower()
-    if not text or _PART.sub("", text):
+    unread = _PART.sub("", text)
+    if not text or unread:
         return None
-    total = Decimal()
+    microseconds = Decimal()
     for sign, number, unit, hours, minutes, seconds in _PART.findall(text):
         if unit:
             part = Decimal(number) * _UNITS[unit]
         else:
-            part = int(hours) * HOUR + (int(minutes) * 60 + Decimal(seconds or 0)) * SECOND
-        total += -part if sign == "-" else part
-    return round(total) * MICROSECOND if abs(total) < 2**63 else None
+            past_the_hour = int(minutes) * 60 + Decimal(seconds if seconds else 0)
+            part = int(hours) * HOUR + past_the_hour * SECOND
+        microseconds += -part if sign == "-" else part
+    if abs(microseconds) >= 2**63:
+        return None
+    return round(microseconds) * MICROSECOND

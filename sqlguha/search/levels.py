@@ -1,46 +1,64 @@
-"""Growing a cedent term by term, from short to long, and dropping what has become too rare."""
+"""Growing a cedent term by term, from short to long, and dropping what has become too rare.
+
+This is Apriori. A *node* is a cedent that has been counted, and a *level* has the nodes with the
+same number of terms. A node survives if its count is at least its *need*. With a need of 10:
+
+    level 1    A 40    B 30    C 25    D 5 ✗
+    level 2    AB 20   AC 12   BC 8 ✗               D is not tried again
+    level 3    ABC is not counted: its subset BC did not survive
+
+A candidate joins two *siblings*, nodes that differ only in their last term, such as AB and AC.
+Every node extends a *root*: the part of the rule that was fixed before, such as its succedent. The
+nodes of many roots are grown together, each against its own root's need.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from sqlguha.arrays import Array, chunks, pick, side_by_side, stack_padded, values_in
 from sqlguha.progress import LimitReached, Watch
-from sqlguha.search.partners import Partners, Runs
+from sqlguha.search.partners import Pairing, Partners, TargetRuns
 from sqlguha.search.terms import Menu, Terms
 
 CHUNK = 1 << 21
 """Candidates counted at a time."""
 _IN_CACHE = 1 << 15
+_UNCOUNTED = -1
 
 
 @dataclass(frozen=True)
 class Nodes:
-    """Cedents, each of which extends a root: the part of a rule that was fixed before."""
+    """Cedents, each of which extends a root."""
 
     root: Array
+    """(nodes,): the place of each one's root."""
     terms: Array
+    """(nodes, width): the required terms, and then the free ones."""
     count: Array
-    """Rows on which both root and cedent are true."""
+    """(nodes,): rows on which both root and cedent are true."""
     subsets: Array | None = None
-    """Row j has each node's place in the level before, when its jth free term is left out."""
+    """(free terms, nodes): each node's place in the level before, when its jth free term is left
+    out. So the last row has its parent."""
 
     def __len__(self) -> int:
         return len(self.root)
 
     def take(self, places: Array) -> "Nodes":
+        """Some of the nodes, without their subsets."""
         return Nodes(self.root[places], pick(self.terms, places), self.count[places])
 
     @staticmethod
     def joined(pieces: list["Nodes"]) -> "Nodes":
-        none = np.zeros(0, np.int32)
+        """The nodes of all pieces, without their subsets."""
+        empty = np.zeros(0, np.int32)
         return Nodes(
-            np.concatenate([none, *(piece.root for piece in pieces)]),
+            np.concatenate([empty, *(piece.root for piece in pieces)]),
             stack_padded([piece.terms for piece in pieces]),
-            np.concatenate([none, *(piece.count for piece in pieces)], dtype=np.int64),
+            np.concatenate([empty, *(piece.count for piece in pieces)], dtype=np.int64),
         )
 
 
@@ -50,6 +68,7 @@ class Search:
 
     terms: Terms
     count: Callable[[Array], Array]
+    """From a matrix of terms to the count of each row's conjunction."""
     partners: Callable[[int], Partners | None]
     """Which rare items are together in at least so many baskets."""
     watch: Watch
@@ -58,7 +77,8 @@ class Search:
 
     def check_memory(self, pieces: list[Nodes]) -> None:
         # Joining the pieces doubles them, and the next level adds its own indexes.
-        if sum(map(len, pieces)) * (80 + 24 * pieces[-1].terms.shape[1]) > self.memory:
+        bytes_per_node = 80 + 24 * pieces[-1].terms.shape[1]
+        if sum(map(len, pieces)) * bytes_per_node > self.memory:
             raise LimitReached(self.memory_limit)
 
     @property
@@ -66,18 +86,41 @@ class Search:
         return f"the {self.memory / 1e9:.2g} GB that candidates may take (limits.memory)"
 
 
-class Growth:
-    """All cedents of a menu that keep each root's count at or above that root's need.
+class _Level(NamedTuple):
+    """Nodes that survived, sorted by parent and then by last term; or a piece of those."""
 
-    The needs may be raised while the levels are read.
-    """
+    nodes: Nodes
+    subsets: Array
+    """As in `Nodes`."""
+    minimal: Array
+    """(nodes,): whether each of a node's free terms takes away some row."""
+
+    @staticmethod
+    def joined(pieces: list["_Level"]) -> "_Level":
+        return _Level(
+            Nodes.joined([piece.nodes for piece in pieces]),
+            np.hstack([piece.subsets for piece in pieces]),
+            np.hstack([piece.minimal for piece in pieces]),
+        )
+
+
+class Growth:
+    """All cedents of a menu that keep each root's count at or above that root's need."""
 
     def __init__(
         self, search: Search, role: str, roots: Array, counts: Array, needs: Array
     ) -> None:
-        self._search, self._terms, self._role = search, search.terms, role
+        """`roots` is a matrix of terms, and `counts` and `needs` have an entry for each row.
+
+        The caller may raise the needs, in place, while it reads the levels.
+        """
+        self._search = search
+        self._terms = search.terms
+        self._role = role
         self._menu: Menu = search.terms.menus[role]
-        self._roots, self._counts, self._needs = roots, counts, needs
+        self._roots = roots
+        self._counts = counts
+        self._needs = needs
 
     @cached_property
     def _partners(self) -> Partners | None:
@@ -86,172 +129,214 @@ class Growth:
     def levels(self, narrow: Callable[[Array], None] | None = None) -> Iterator[Nodes]:
         """Yield the complete cedents in pieces. `narrow` is told early which terms remain."""
         alive = np.flatnonzero(self._counts >= self._needs)
-        bases = Nodes(
-            alive.astype(np.int32), np.zeros((len(alive), 0), np.int32), self._counts[alive]
-        )
+        no_terms = np.zeros((len(alive), 0), np.int32)
+        # A base has one term from each required group, and no free term.
+        bases = Nodes(alive.astype(np.int32), no_terms, self._counts[alive])
         for group in self._menu.required:
             bases, _ = self._attach(bases, group)
         yield from self._complete(bases)
-        level, parent = self._attach(bases, self._menu.free)
-        if not len(level):
+
+        nodes, parents = self._attach(bases, self._menu.free)
+        if not len(nodes):
             return
         if narrow:
-            used = (self._roots[alive], bases.terms, level.terms)
-            narrow(values_in(np.concatenate([t.ravel() for t in used]), len(self._terms)))
-        level = replace(level, subsets=parent[None])
-        yield from self._complete(level)
-        yield from self._deepen(level, level.count < bases.count[parent])
+            used = [self._roots[alive].ravel(), bases.terms.ravel(), nodes.terms.ravel()]
+            narrow(values_in(np.concatenate(used), len(self._terms)))
+        subsets = parents[None]
+        yield from self._complete(replace(nodes, subsets=subsets))
+        yield from self._deepen(_Level(nodes, subsets, nodes.count < bases.count[parents]))
 
     def _attach(self, nodes: Nodes, group: Array) -> tuple[Nodes, Array]:
         """Try the terms of a group on every node. Returns the survivors and their parents."""
-        sizes = len(group) * (self._lengths(nodes.terms) < self._menu.cedent.longest)
-        fixed = side_by_side(pick(self._roots, nodes.root), nodes.terms)
+        can_grow = self._lengths(nodes.terms) < self._menu.cedent.longest
+        sizes = np.where(can_grow, len(group), 0)
+        held = side_by_side(pick(self._roots, nodes.root), nodes.terms)
         zeros = np.zeros_like(sizes)
-        partners = self._partners if fixed.shape[1] and sizes.any() else None
-        runs = Runs(zeros, sizes, zeros, group, fixed, partners, len(self._terms))
-        pieces, parents = [], [np.zeros(0, np.intp)]
-        for span in self._portions(runs.sizes, nodes.terms.shape[1] + 1):
-            parent, place = runs.pairs(span)
-            term = group[place]
-            fits = self._terms.compatible(term, pick(fixed, parent))
-            fits &= self._has_room(nodes, parent, term)
-            survivors, kept = self._counted(nodes, parent[fits], term[fits])
+        runs = TargetRuns(keys=group, families=zeros, starts=zeros, sizes=sizes)
+        partners = self._partners if held.shape[1] and sizes.any() else None
+        pairing = Pairing(runs, held, partners)
+
+        pieces = []
+        parents_of_pieces = [np.zeros(0, np.intp)]
+        for span in self._portions(pairing.sizes, level=nodes.terms.shape[1] + 1):
+            parents, places = pairing.pairs(span)
+            added = group[places]
+            fits = self._terms.compatible(added, pick(held, parents))
+            fits &= self._has_room(nodes, parents, added)
+            parents = parents[fits]
+            survivors, kept = self._counted(nodes, parents, added[fits])
             pieces.append(survivors)
-            parents.append(parent[fits][kept])
+            parents_of_pieces.append(parents[kept])
             self._search.check_memory(pieces)
-        return Nodes.joined(pieces), np.concatenate(parents)
+        return Nodes.joined(pieces), np.concatenate(parents_of_pieces)
 
-    def _deepen(self, level: Nodes, minimal: Array) -> Iterator[Nodes]:
-        """Join each node with its later siblings, as Apriori does, until none is left.
+    def _deepen(self, level: _Level) -> Iterator[Nodes]:
+        """Join each node with its later siblings, level after level, until none is left."""
+        while True:
+            width = level.nodes.terms.shape[1] + 1
+            pairing = self._siblings(level)
+            pieces: list[_Level] = []
+            for span in self._portions(pairing.sizes, level=width):
+                piece = self._grown(level, pairing, span)
+                yield from self._complete(replace(piece.nodes, subsets=piece.subsets))
+                if width < self._menu.cedent.longest:
+                    pieces.append(piece)
+                    self._search.check_memory([kept.nodes for kept in pieces])
+            if not any(len(piece.nodes) for piece in pieces):
+                return
+            level = _Level.joined(pieces)
 
-        A node is `minimal` if each of its terms takes away some row. Any other node, and all that
-        extend it, have the rows of their rarest subset, and need no count (Bastide et al., 2000).
+    def _siblings(self, level: _Level) -> Pairing:
+        """Pairs each node that may still grow with its siblings from later blocks of terms."""
+        nodes = level.nodes
+        last_terms = nodes.terms[:, -1]
+        families = level.subsets[-1].astype(np.int64) * len(self._terms)
+        starts = _run_ends(families + self._terms.block[last_terms])
+        can_grow = self._lengths(nodes.terms) < self._menu.cedent.longest
+        can_grow &= nodes.count >= self._needs[nodes.root]  # a need may have been raised
+        sizes = np.where(can_grow, _run_ends(families) - starts, 0)
+        runs = TargetRuns(families + last_terms, families, starts, sizes)
+        partners = self._partners if sizes.any() else None
+        return Pairing(runs, last_terms[:, None], partners)
+
+    def _grown(self, level: _Level, pairing: Pairing, span: slice) -> _Level:
+        """The survivors among the candidates of a span of nodes.
+
+        A candidate with a subset that is not minimal has the rows of its rarest subset, and needs
+        no count (Bastide et al., 2000). Nor does one whose rarest subset is now below the need.
         """
-        terms, longest, subsets = self._terms, self._menu.cedent.longest, level.subsets
-        assert subsets is not None
-        while subsets.shape[1]:
-            last, width = level.terms[:, -1], level.terms.shape[1] + 1
-            family = subsets[-1].astype(np.int64) * len(terms)
-            starts = _run_ends(family + terms.block[last])
-            sizes = (_run_ends(family) - starts) * (self._lengths(level.terms) < longest)
-            sizes *= level.count >= self._needs[level.root]
-            partners = self._partners if sizes.any() else None
-            runs = Runs(starts, sizes, family, family + last, last[:, None], partners, len(terms))
-            join = self._joiner(level, subsets[:-1], runs)
-            pieces, links, flags = [], [np.zeros((len(subsets) + 1, 0), np.int32)], [minimal[:0]]
-            for span in self._portions(runs.sizes, width):
-                steps = chunks(runs.sizes[span], _IN_CACHE)
-                found = np.hstack([join(span.start + s.start, span.start + s.stop) for s in steps])
-                least = level.count[found].min(axis=0)
-                hopeful = least >= self._needs[level.root[found[-1]]]
-                known = np.where(minimal[found].all(axis=0) & hopeful, -1, least)
-                survivors, kept = self._counted(level, found[-1], last[found[-2]], known)
-                survivors = replace(survivors, subsets=found[:, kept])
-                yield from self._complete(survivors)
-                if width < longest:
-                    pieces.append(survivors)
-                    links.append(found[:, kept])
-                    flags.append(survivors.count < least[kept])
-                    self._search.check_memory(pieces)
-            level, subsets, minimal = Nodes.joined(pieces), np.hstack(links), np.hstack(flags)
+        nodes = level.nodes
+        steps = [
+            slice(span.start + step.start, span.start + step.stop)
+            for step in chunks(pairing.sizes[span], _IN_CACHE)
+        ]
+        subsets = np.hstack([self._candidates(level, pairing, step) for step in steps])
+        siblings, parents = subsets[-2:]
+        rarest = nodes.count[subsets].min(axis=0)
+        is_hopeful = rarest >= self._needs[nodes.root[parents]]
+        needs_count = level.minimal[subsets].all(axis=0) & is_hopeful
+        known = np.where(needs_count, _UNCOUNTED, rarest)
+        survivors, kept = self._counted(nodes, parents, nodes.terms[:, -1][siblings], known)
+        return _Level(survivors, subsets[:, kept], survivors.count < rarest[kept])
 
-    def _joiner(self, level: Nodes, others: Array, runs: Runs) -> Callable[[int, int], Array]:
-        """A function from a run of nodes to their candidates, each given by all its subsets.
+    def _candidates(self, level: _Level, pairing: Pairing, span: slice) -> Array:
+        """(free terms + 1, candidates): those of a span of nodes, each given by all its subsets.
 
-        The last subset is the node and the one before its sibling. The rest are looked up, and a
-        candidate is dropped if one of them did not survive.
+        The last subset is the node itself, and the one before is its sibling. The others are looked
+        up, and a candidate is dropped if one of them did not survive.
         """
-        terms, last, keys = self._terms, level.terms[:, -1], runs.keys
-        simple = terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
+        last_terms = level.nodes.terms[:, -1]
+        parents, siblings = pairing.pairs(span)
+        # With one part and no classes, any two terms of different blocks go together.
+        any_pair_fits = self._terms.keys.shape[1] == 1 and len(self._menu.cedent.parts) == 1
+        if not any_pair_fits:
+            added = last_terms[siblings]
+            of_span = level.nodes.take(np.arange(span.start, span.stop))
+            fits = self._terms.compatible(added, last_terms[parents, None])
+            fits &= self._has_room(of_span, parents - span.start, added)
+            parents = parents[fits]
+            siblings = siblings[fits]
 
-        def join(first: int, stop: int) -> Array:
-            node, sibling = runs.pairs(slice(first, stop))
-            if not simple:
-                some, term = level.take(np.arange(first, stop)), last[sibling]
-                fits = terms.compatible(term, last[node, None])
-                fits &= self._has_room(some, node - first, term)
-                node, sibling = node[fits], sibling[fits]
-            found = [sibling, node]
-            for other in others:
-                wanted = other[found[-1]].astype(np.int64) * len(terms) + last[found[-2]]
-                found.insert(-2, np.searchsorted(keys, wanted))
-                known = keys.take(found[-3], mode="clip") == wanted
-                if not known.all():
-                    found = [subset[known] for subset in found]
-            return np.array(found, np.int32)
-
-        return join
+        keys = pairing.keys
+        others: list[Array] = []
+        for without_term in level.subsets[:-1]:
+            # This subset is a child of the parent's own subset, with the sibling's term added.
+            family = without_term[parents].astype(np.int64) * len(self._terms)
+            wanted = family + last_terms[siblings]
+            others.append(np.searchsorted(keys, wanted))
+            survived = keys.take(others[-1], mode="clip") == wanted
+            if not survived.all():
+                others = [places[survived] for places in others]
+                siblings = siblings[survived]
+                parents = parents[survived]
+        return np.array([*others, siblings, parents], np.int32)
 
     def _portions(self, sizes: Array, level: int) -> Iterator[slice]:
-        total, done = int(sizes.sum()), 0
-        if total:
-            self._search.watch.stage(f"{self._role.replace('_', ' ')}s, level {level}")
-            for span in chunks(sizes, CHUNK):
-                start, done = done, done + int(sizes[span].sum())
-                self._search.watch.portion(start / total, done / total)
-                yield span
+        """Spans of nodes with few enough candidates to count at a time. Reports the progress."""
+        total = int(sizes.sum())
+        if not total:
+            return
+        watch = self._search.watch
+        watch.stage(f"{self._role.replace('_', ' ')}s, level {level}")
+        done = 0
+        for span in chunks(sizes, CHUNK):
+            size = int(sizes[span].sum())
+            watch.portion(done / total, (done + size) / total)
+            done += size
+            yield span
 
     def _counted(
-        self, nodes: Nodes, parent: Array, term: Array, known: Array | None = None
+        self, nodes: Nodes, parents: Array, added: Array, known: Array | None = None
     ) -> tuple[Nodes, Array]:
-        """Counts that are `known` already are not negative."""
-        root, grown = nodes.root[parent], pick(nodes.terms, parent, term)
-        if known is None or (known < 0).all():
-            counts = self._search.count(side_by_side(pick(self._roots, root), grown))
+        """The survivors among parents that each have a term added, and their places among those.
+
+        `known` has each one's count, or else `_UNCOUNTED`. It is filled in.
+        """
+        roots = nodes.root[parents]
+        terms = pick(nodes.terms, parents, added)
+        if known is None or (known == _UNCOUNTED).all():
+            counts = self._search.count(side_by_side(pick(self._roots, roots), terms))
         else:
-            counts, asked = known, np.flatnonzero(known < 0)
-            counts[asked] = self._search.count(
-                side_by_side(pick(self._roots, root[asked]), pick(grown, asked))
-            )
-        kept = np.flatnonzero(counts >= self._needs[root])
-        return Nodes(root, grown, counts).take(kept), kept
+            asked = np.flatnonzero(known == _UNCOUNTED)
+            conjunctions = side_by_side(pick(self._roots, roots[asked]), pick(terms, asked))
+            counts = known
+            counts[asked] = self._search.count(conjunctions)
+        kept = np.flatnonzero(counts >= self._needs[roots])
+        return Nodes(roots, terms, counts).take(kept), kept
 
     def _lengths(self, terms: Array, part: int | None = None) -> Array:
-        lengths = self._terms.length
+        """The literals in each row of terms, or only those of one part."""
+        of_term = self._terms.length
         if part is not None:
-            lengths = lengths * (self._terms.part == part)
-        return np.asarray(lengths[terms].sum(axis=1))
+            of_term = np.where(self._terms.part == part, of_term, 0)
+        return np.asarray(of_term[terms].sum(axis=1))
 
-    def _has_room(self, nodes: Nodes, parent: Array, term: Array) -> Array:
-        cedent, added = self._menu.cedent, self._terms.length[term]
-        fits: Array = self._lengths(nodes.terms)[parent] + added <= cedent.longest
+    def _has_room(self, nodes: Nodes, parents: Array, added: Array) -> Array:
+        """Whether each parent stays within the cedent's lengths, and its parts', with its term."""
+        cedent = self._menu.cedent
+        lengths = self._lengths(nodes.terms)[parents] + self._terms.length[added]
+        fits: Array = lengths <= cedent.longest
         for place, part in enumerate(cedent.parts):
             if not part.disjunctive and part.longest < min(cedent.longest, len(part.choices)):
-                full = self._lengths(nodes.terms, place) >= part.longest
-                fits &= ~(full[parent] & (self._terms.part[term] == place))
+                is_full = self._lengths(nodes.terms, place) >= part.longest
+                fits &= ~(is_full[parents] & (self._terms.part[added] == place))
         return fits
 
     def _complete(self, nodes: Nodes) -> Iterator[Nodes]:
         """The nodes that are long enough, and have a basic literal in each of their parts."""
-        cedent, terms = self._menu.cedent, self._terms
-        complete = self._lengths(nodes.terms) >= cedent.shortest
+        cedent = self._menu.cedent
+        is_complete = self._lengths(nodes.terms) >= cedent.shortest
         for place, part in enumerate(cedent.parts):
             lengths = self._lengths(nodes.terms, place)
-            basic = (terms.basic & (terms.part == place))[nodes.terms].any(axis=1)
-            complete &= (lengths >= part.shortest) & (basic | (lengths == 0))
-        if complete.any():
-            yield nodes if complete.all() else nodes.take(np.flatnonzero(complete))
+            is_basic_term = self._terms.basic & (self._terms.part == place)
+            has_basic = is_basic_term[nodes.terms].any(axis=1)
+            is_complete &= (lengths >= part.shortest) & (has_basic | (lengths == 0))
+        if is_complete.any():
+            yield nodes if is_complete.all() else nodes.take(np.flatnonzero(is_complete))
 
 
 class _Joinable(Protocol):
     def __len__(self) -> int: ...
 
-    @staticmethod
-    def joined(pieces: list[Any]) -> Any: ...
+    def joined(self, pieces: list[Self]) -> Self: ...
 
 
 Piece = TypeVar("Piece", bound=_Joinable)
 
 
 def gathered(pieces: Iterator[Piece], least: int) -> Iterator[Piece]:
-    """The same pieces, joined to a size of at least `least` where there are enough."""
+    """The same pieces, joined to a size of at least `least` where there are enough.
+
+    If a limit stops the search, what is held is handed over first.
+    """
     held: list[Piece] = []
     stop = None
     try:
         for piece in pieces:
             held.append(piece)
             if sum(map(len, held)) >= least:
-                joined, held = piece.joined(held) if len(held) > 1 else piece, []
+                joined = piece.joined(held) if len(held) > 1 else piece
+                held = []
                 yield joined
     except LimitReached as limit:
         stop = limit
@@ -262,6 +347,10 @@ def gathered(pieces: Iterator[Piece], least: int) -> Iterator[Piece]:
 
 
 def _run_ends(keys: Array) -> Array:
-    """For each position in sorted keys, the position after the last equal key."""
+    """For each place in sorted keys, the place after the last equal key.
+
+    >>> _run_ends(np.array([4, 4, 9])).tolist()
+    [2, 2, 3]
+    """
     ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys))
     return np.repeat(ends, np.diff(ends, prepend=0))

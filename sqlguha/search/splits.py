@@ -1,7 +1,17 @@
-"""Rules whose literals may stand on either side: grow each conjunction once, then split it."""
+"""Rules whose literals may stand on either side: grow each conjunction once, then split it.
 
-from collections.abc import Callable, Iterable, Iterator
+The rules AB ⇒ C, AC ⇒ B and A ⇒ BC all have the count of the node ABC as their cell a. Their
+margins are the counts of earlier nodes, so a split needs no counting:
+
+    a = N(ABC)    r = N(AB)    k = N(C)    m = N(root)        for AB ⇒ C
+
+A node's terms move to the succedent one at a time, and only ever from left to right, so that each
+split is reached once: from ABC ⇒ ∅ come BC ⇒ A, AC ⇒ B and AB ⇒ C, and from AC ⇒ B only A ⇒ BC.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,31 +30,49 @@ def pooled(antecedent: Cedent, succedent: Cedent) -> Cedent | None:
     parts = [*antecedent.parts, *succedent.parts]
     if len(parts) != 2 or any(part.disjunctive for part in parts):
         return None
-    same = parts[0].choices is parts[1].choices
-    listed = parts[0].choices if same else (*parts[0].choices, *parts[1].choices)
-    if any(c.required or c.classes or not all(c.literals.values()) for c in listed):
+    first, second = parts
+    are_same = first.choices is second.choices
+    listed = first.choices if are_same else (*first.choices, *second.choices)
+    if not all(map(_is_plain, listed)):
         return None
-    if not same:
-        merged: dict[Attribute, Choice] = {}
-        for choice in listed:
-            first = merged.get(choice.attribute, choice)
-            merged[choice.attribute] = first._replace(literals=first.literals | choice.literals)
-        pool = tuple(merged.values())
-        literals = sum(len(choice.literals) for choice in pool)
-        shared = sum(len(choice.literals) for choice in listed) - literals
-        if 2 * (len(listed) - len(pool)) < len(pool) or 4 * shared < literals:
-            return None
-        listed = pool
+    pool = listed if are_same else _merged(listed)
+    if pool is None:
+        return None
     longest = antecedent.longest + succedent.longest
-    return Cedent((Part(listed, 0, longest),), 0, longest)
+    return Cedent((Part(pool, 0, longest),), 0, longest)
+
+
+def _is_plain(choice: Choice) -> bool:
+    all_basic = all(choice.literals.values())
+    return all_basic and not choice.required and not choice.classes
+
+
+def _merged(listed: Sequence[Choice]) -> tuple[Choice, ...] | None:
+    """One choice for each attribute, if the sides share half of those and a quarter of literals."""
+    merged: dict[Attribute, Choice] = {}
+    for choice in listed:
+        first = merged.get(choice.attribute, choice)
+        merged[choice.attribute] = first._replace(literals=first.literals | choice.literals)
+    pool = tuple(merged.values())
+    literals = sum(len(choice.literals) for choice in pool)
+    shared_literals = sum(len(choice.literals) for choice in listed) - literals
+    shared_attributes = len(listed) - len(pool)
+    if 2 * shared_attributes < len(pool) or 4 * shared_literals < literals:
+        return None
+    return pool
 
 
 @dataclass(frozen=True)
 class Split:
+    """Rules, with their tables."""
+
     root: Array
+    """(rules,): the place of each one's root, which is its condition."""
     tables: Table
     antecedent: Array
+    """(rules, terms)"""
     succedent: Array
+    """(rules, terms)"""
     length: int
     """Of the longest rules."""
 
@@ -63,17 +91,30 @@ class Split:
 
 
 @dataclass(frozen=True)
-class _Cuts:
-    """Nodes of one level, each with its succedent and its antecedent as nodes of earlier levels."""
+class _Divisions:
+    """Nodes of one level, each divided in two. All have as many terms in their succedent."""
 
     node: Array
+    """(divisions,): places in the level. So are the next two, in the levels of their lengths."""
     antecedent: Array
     succedent: Array
-    following: Array
-    """Only terms from this position on may still move to the succedent."""
+    movable_from: Array
+    """Only the node's terms from this position on may still move to the succedent."""
 
-    def take(self, places: Array) -> "_Cuts":
-        return _Cuts(*(column[places] for column in vars(self).values()))
+    def take(self, places: Array) -> "_Divisions":
+        return _Divisions(
+            self.node[places],
+            self.antecedent[places],
+            self.succedent[places],
+            self.movable_from[places],
+        )
+
+
+class _Barred(NamedTuple):
+    """For each side, whether each term of the pool is one that the side does not list."""
+
+    antecedent: Array
+    succedent: Array
 
 
 class Splitter:
@@ -84,93 +125,144 @@ class Splitter:
         succedent: Cedent,
         sift: Callable[[Table], tuple[Array, Array]],
     ) -> None:
-        """`sift` gives the positions of the hopeful tables, and of those that may have a hopeful
-        one among the rules with a longer succedent."""
-        self._size, self._sides, self._sift = len(terms), (antecedent, succedent), sift
-        self._barred: list[Array] = []
-        """For each side, the terms that it does not list; nothing if they list the same."""
+        """`sift` gives the places of the hopeful tables, and of the fertile ones: those that may
+        have a hopeful one among the rules with a longer succedent."""
+        self._all_terms = len(terms)
+        self._antecedent = antecedent
+        self._succedent = succedent
+        self._sift = sift
+        self._barred: _Barred | None = None
         if antecedent.parts[0].choices is not succedent.parts[0].choices:
-            for cedent in self._sides:
-                own = {literal for choice in cedent.choices for literal in choice.literals}
-                barred = np.array([False, *(x not in own for x in terms.literal_list)])
-                self._barred.append(barred[terms.literals[:, 0]])
+            self._barred = _Barred(_unlisted(terms, antecedent), _unlisted(terms, succedent))
         self._levels: list[Nodes] = []
-        self._bases = np.zeros(0, np.intp)
-        """Each root's place in the first level."""
+        """The finished levels. The nth has the nodes of n terms."""
+        self._empty_node = np.zeros(0, np.intp)
+        """(roots,): each one's place in level 0."""
         self._keys: dict[int, Array] = {}
+        """For finished levels, each node's parent and last term as one number."""
 
     def splits(self, pieces: Iterable[Nodes]) -> Iterator[Split]:
         """`pieces` are all the nodes of the pooled cedent, from the empty one on."""
-        self._levels, self._keys, held = [], {}, list[Nodes]()
+        self._levels = []
+        self._keys = {}
+        unfinished: list[Nodes] = []
         for piece in pieces:
             width = piece.terms.shape[1]
             if width > len(self._levels):
-                links = [nodes.subsets for nodes in held if nodes.subsets is not None]
-                subsets = np.hstack(links) if links else None
-                self._levels.append(replace(Nodes.joined(held), subsets=subsets))
-                held = []
+                self._levels.append(_level_of(unfinished))
+                unfinished = []
             if not width:
-                self._bases = np.zeros(int(piece.root.max()) + 1, np.intp)
-                self._bases[piece.root] = np.arange(len(piece))
-            held.append(piece)
+                self._empty_node = np.zeros(int(piece.root.max()) + 1, np.intp)
+                self._empty_node[piece.root] = np.arange(len(piece))
+            unfinished.append(piece)
             every = np.arange(len(piece))
-            cuts = _Cuts(every, every, self._bases[piece.root], np.zeros_like(every))
-            yield from self._cut([*self._levels, piece], cuts, 0)
-
-    def _cut(self, levels: list[Nodes], cuts: _Cuts, moved: int) -> Iterator[Split]:
-        """The rules with so many terms moved to the succedent, and those with more."""
-        nodes, kept = levels[-1], len(levels) - 1 - moved
-        (antecedent, succedent), (left, right) = self._sides, (levels[kept], levels[moved])
-        if _admits(antecedent, kept) and _admits(succedent, moved):
-            a, root = nodes.count[cuts.node], nodes.root[cuts.node]
-            r, k = left.count[cuts.antecedent], right.count[cuts.succedent]
-            tables = Table.of_margins(a, r, k, levels[0].count[self._bases[root]])
-            hopeful, fertile = self._sift(tables)
-            if self._barred:
-                terms = pick(left.terms, cuts.antecedent[hopeful])
-                hopeful = hopeful[~self._barred[0][terms].any(axis=1)]
-            yield Split(
-                root[hopeful],
-                tables.take(hopeful),
-                pick(left.terms, cuts.antecedent[hopeful]),
-                pick(right.terms, cuts.succedent[hopeful]),
-                kept + moved,
+            nothing_moved = _Divisions(
+                node=every,
+                antecedent=every,
+                succedent=self._empty_node[piece.root],
+                movable_from=np.zeros_like(every),
             )
-            cuts = cuts.take(fertile) if moved < succedent.longest else cuts
-        if moved < succedent.longest and kept > antecedent.shortest:
-            sizes = kept + moved - cuts.following
-            for span in chunks(sizes, _AT_ONCE):
-                owners, positions = spread(cuts.following[span], sizes[span])
-                further = self._moved(levels, cuts, owners + span.start, positions, moved)
-                yield from self._cut(levels, further, moved + 1)
+            yield from self._divide([*self._levels, piece], nothing_moved, moved=0)
 
-    def _moved(
-        self, levels: list[Nodes], cuts: _Cuts, owners: Array, positions: Array, moved: int
-    ) -> _Cuts:
-        node, subsets = cuts.node[owners], levels[-1 - moved].subsets
+    def _divide(self, levels: list[Nodes], divisions: _Divisions, moved: int) -> Iterator[Split]:
+        """The rules with so many terms moved to the succedent, and those with more.
+
+        The last of the `levels` has the nodes that are divided.
+        """
+        width = len(levels) - 1
+        kept = width - moved
+        succedent_can_grow = moved < self._succedent.longest
+        if _admits(self._antecedent, kept) and _admits(self._succedent, moved):
+            split, fertile = self._rules(levels, divisions, moved)
+            yield split
+            if succedent_can_grow:
+                divisions = divisions.take(fertile)
+        if succedent_can_grow and kept > self._antecedent.shortest:
+            movable = width - divisions.movable_from
+            for span in chunks(movable, _AT_ONCE):
+                owners, positions = spread(divisions.movable_from[span], movable[span])
+                further = self._move(levels, divisions, owners + span.start, positions, moved)
+                yield from self._divide(levels, further, moved + 1)
+
+    def _rules(self, levels: list[Nodes], divisions: _Divisions, moved: int) -> tuple[Split, Array]:
+        """The hopeful rules among the divisions, and the places of the fertile ones."""
+        nodes = levels[-1]
+        antecedents = levels[-1 - moved]
+        succedents = levels[moved]
+        roots = nodes.root[divisions.node]
+        tables = Table.of_margins(
+            a=nodes.count[divisions.node],
+            r=antecedents.count[divisions.antecedent],
+            k=succedents.count[divisions.succedent],
+            m=levels[0].count[self._empty_node[roots]],
+        )
+        hopeful, fertile = self._sift(tables)
+        if self._barred:
+            terms = pick(antecedents.terms, divisions.antecedent[hopeful])
+            hopeful = hopeful[~self._barred.antecedent[terms].any(axis=1)]
+        split = Split(
+            roots[hopeful],
+            tables.take(hopeful),
+            pick(antecedents.terms, divisions.antecedent[hopeful]),
+            pick(succedents.terms, divisions.succedent[hopeful]),
+            length=len(levels) - 1,
+        )
+        return split, fertile
+
+    def _move(
+        self,
+        levels: list[Nodes],
+        divisions: _Divisions,
+        owners: Array,
+        positions: Array,
+        moved: int,
+    ) -> _Divisions:
+        """For each of the `owners` among the divisions, move its node's term at one position."""
+        nodes = levels[-1]
+        subsets = levels[-1 - moved].subsets
         assert subsets is not None
-        term = levels[-1].terms.T.take(positions * len(levels[-1]) + node)
-        antecedent = subsets.take((positions - moved) * subsets.shape[1] + cuts.antecedent[owners])
-        if moved + 2 == len(levels):
+        node = divisions.node[owners]
+        # `take` on the flattened matrix is quicker than indexing by row and column.
+        term = nodes.terms.T.take(positions * len(nodes) + node)
+        # All the terms that have moved stood further left, so in the antecedent it has shifted.
+        in_antecedent = positions - moved
+        antecedent = subsets.take(in_antecedent * subsets.shape[1] + divisions.antecedent[owners])
+        if moved + 1 == len(levels) - 1:  # all terms have moved
             succedent = node
         else:
-            wanted = cuts.succedent[owners] * self._size + term
-            succedent = self._found(moved + 1, wanted)
-        further = _Cuts(node, antecedent, succedent, positions + 1)
-        return further.take(np.flatnonzero(~self._barred[1][term])) if self._barred else further
+            succedent = self._children(moved + 1, divisions.succedent[owners], term)
+        further = _Divisions(node, antecedent, succedent, positions + 1)
+        if self._barred:
+            return further.take(np.flatnonzero(~self._barred.succedent[term]))
+        return further
 
-    def _found(self, width: int, keys: Array) -> Array:
-        """The nodes of a finished level, given their parent and last term as one key."""
+    def _children(self, width: int, parents: Array, last_terms: Array) -> Array:
+        """The places of nodes in the finished level of that width."""
         if width not in self._keys:
             level = self._levels[width]
             assert level.subsets is not None
-            self._keys[width] = level.subsets[-1].astype(np.int64) * self._size + level.terms[:, -1]
-        own = self._keys[width]
-        if own[-1] > len(keys):
-            return np.searchsorted(own, keys)
-        places = np.empty(own[-1] + 1, np.intp)
-        places[own] = np.arange(len(own))
-        return np.asarray(places[keys])
+            families = level.subsets[-1].astype(np.int64) * self._all_terms
+            self._keys[width] = families + level.terms[:, -1]
+        keys = self._keys[width]
+        wanted = parents * self._all_terms + last_terms
+        if keys[-1] > len(wanted):  # a table of every key would cost more than it saves
+            return np.asarray(np.searchsorted(keys, wanted))
+        place_of_key = np.empty(keys[-1] + 1, np.intp)
+        place_of_key[keys] = np.arange(len(keys))
+        return np.asarray(place_of_key[wanted])
+
+
+def _level_of(pieces: list[Nodes]) -> Nodes:
+    """The pieces joined, with their subsets."""
+    subsets = [piece.subsets for piece in pieces if piece.subsets is not None]
+    return replace(Nodes.joined(pieces), subsets=np.hstack(subsets) if subsets else None)
+
+
+def _unlisted(terms: Terms, cedent: Cedent) -> Array:
+    """(terms,): whether each is a literal that the cedent does not list."""
+    listed = {literal for choice in cedent.choices for literal in choice.literals}
+    of_literal = np.array([False, *(literal not in listed for literal in terms.literal_list)])
+    return np.asarray(of_literal[terms.literals[:, 0]])
 
 
 def _admits(cedent: Cedent, length: int) -> bool:

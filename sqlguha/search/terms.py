@@ -2,6 +2,18 @@
 
 A term is a literal of a conjunctive part, or a whole disjunctive part. Adding a term to a rule can
 only lower its count, which is what lets one search prune every kind of cedent.
+
+A cedent with a conjunctive part on Sex, and a disjunctive part on Car and Bike, has these terms:
+
+    term   literals               block
+    1      Sex(F)                 1
+    2      Sex(M)                 1
+    3      Car(yes)               2
+    4      Bike(yes)              2
+    5      Car(yes) ∨ Bike(yes)   2
+
+A cedent takes at most one term from each *block*. Terms of different blocks, or of different
+cedents, may still exclude each other, by sharing an attribute or a class of equivalence.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,17 +37,29 @@ class Menu:
     required: list[Array] = field(default_factory=list)
     """Groups of terms; a cedent has exactly one from each."""
     free: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    """All its other terms."""
 
 
 @dataclass(frozen=True)
-class _Blocks:
-    """A part's terms. Those of a block (an attribute, or a disjunction) exclude each other."""
+class _PartTerms:
+    """The terms of one part, block after block. The arrays are as in `Terms`."""
 
     literals: Array
     keys: Array
     basic: Array
-    sizes: list[int]
+    block_sizes: list[int]
     required: list[bool]
+    """For each block, whether a cedent must have one of its terms."""
+
+    def __len__(self) -> int:
+        return len(self.basic)
+
+    def add_to(self, menu: Menu, first_term: int) -> None:
+        numbers = np.arange(first_term, first_term + len(self), dtype=np.int32)
+        block_of = np.repeat(np.arange(len(self.block_sizes)), self.block_sizes)
+        is_required = np.array(self.required, bool)
+        menu.required += [numbers[block_of == block] for block in np.flatnonzero(is_required)]
+        menu.free = np.append(menu.free, numbers[~is_required[block_of]])
 
 
 class Terms:
@@ -44,44 +68,48 @@ class Terms:
     def __init__(self, cedents: Mapping[str, Cedent], viable: Callable[[Literal], bool]) -> None:
         """`viable` says whether a literal is frequent enough to be a conjunct of a true rule."""
         self._numbers: dict[Literal, int] = {}
-        self._viable = viable
         self.menus = {role: Menu(cedent) for role, cedent in cedents.items()}
-        empty = np.zeros((1, 1), np.int32)
-        made, parts = [_Blocks(empty, empty, np.zeros(1, bool), [1], [False])], [-1]
-        roles = [-1]
-        for number, (role, menu) in enumerate(self.menus.items()):
-            for place, part in enumerate(menu.cedent.parts):
+        zero = np.zeros((1, 1), np.int32)
+        of_parts = [_PartTerms(zero, zero, np.zeros(1, bool), block_sizes=[1], required=[False])]
+        part_places = [-1]
+        menu_places = [-1]
+        for menu_place, (role, menu) in enumerate(self.menus.items()):
+            for part_place, part in enumerate(menu.cedent.parts):
                 longest = min(part.longest, menu.cedent.longest)
                 if part.disjunctive and part.choices:
-                    own = self._disjunctions(role, part, longest)
+                    of_part = self._disjunctions(role, part, longest)
                 else:
-                    own = self._conjuncts(part.choices, longest)
-                start = sum(len(blocks.basic) for blocks in made)
-                numbers = np.arange(start, start + len(own.basic), dtype=np.int32)
-                block = np.repeat(np.arange(len(own.sizes)), own.sizes)
-                menu.required += [numbers[block == b] for b in np.flatnonzero(own.required)]
-                menu.free = np.append(menu.free, numbers[~np.array(own.required, bool)[block]])
-                made.append(own)
-                parts.append(place)
-                roles.append(number)
-        self.literals = stack_padded([blocks.literals for blocks in made])
-        self.keys = stack_padded([blocks.keys for blocks in made])
-        """Each term's attributes and classes. Terms that share one cannot meet in a rule."""
-        self.basic = np.concatenate([blocks.basic for blocks in made])
+                    of_part = self._singles(part.choices, longest, viable)
+                of_part.add_to(menu, first_term=sum(map(len, of_parts)))
+                of_parts.append(of_part)
+                part_places.append(part_place)
+                menu_places.append(menu_place)
+
+        part_sizes = [len(of_part) for of_part in of_parts]
+        block_sizes = [size for of_part in of_parts for size in of_part.block_sizes]
+        self.literals = stack_padded([of_part.literals for of_part in of_parts])
+        """(terms, width): the numbers of each term's literals."""
+        self.keys = stack_padded([of_part.keys for of_part in of_parts])
+        """(terms, width): its attributes and classes. No rule has two terms that share one."""
+        self.basic = np.concatenate([of_part.basic for of_part in of_parts])
+        """(terms,): whether it has a basic literal, of which each part of a cedent needs one."""
         self.length = np.count_nonzero(self.literals, axis=1).astype(np.int16)
-        self.part = np.repeat(parts, [len(blocks.basic) for blocks in made])
-        self.role = np.repeat(roles, [len(blocks.basic) for blocks in made])
-        """The place of each term's menu."""
-        sizes = [size for blocks in made for size in blocks.sizes]
-        self.block = np.repeat(np.arange(len(sizes)), sizes)
+        """(terms,): how many literals it has."""
+        self.part = np.repeat(part_places, part_sizes)
+        """(terms,): the place of its part in its cedent."""
+        self.role = np.repeat(menu_places, part_sizes)
+        """(terms,): the place of its menu."""
+        self.block = np.repeat(np.arange(len(block_sizes)), block_sizes)
+        """(terms,), ascending."""
         self.literal_list = list(self._numbers)
         """The literals by their numbers, which start at 1."""
 
     @classmethod
     def given(cls, literals: Sequence[Literal], terms: Array) -> "Terms":
         """The terms of rules that were found before. They can be counted, but not grown."""
-        made = cls({}, bool)
-        made.literal_list, made.literals = list(literals), terms
+        made = cls({}, viable=lambda _: True)
+        made.literal_list = list(literals)
+        made.literals = terms
         made.length = np.count_nonzero(terms, axis=1).astype(np.int16)
         return made
 
@@ -91,35 +119,37 @@ class Terms:
     def compatible(self, terms: Array, others: Array) -> Array:
         """Whether each term can join the terms in the same row of `others`."""
         fits = np.ones(len(terms), bool)
-        for own in self.keys.T:
-            key = np.where(own, own, -1)[terms]
-            for theirs in self.keys.T:
+        for key_of_term in self.keys.T:
+            # Two terms do not clash over the zeros that fill up their keys.
+            keys = np.where(key_of_term, key_of_term, -1)[terms]
+            for key_of_other in self.keys.T:
                 for column in others.T:
-                    fits &= theirs[column] != key
+                    fits &= key_of_other[column] != keys
         return fits
 
-    def _conjuncts(self, choices: Sequence[Choice], longest: int, sift: bool = True) -> _Blocks:
-        numbers, basic, sizes, known = [], [], [], self._numbers
+    def _singles(
+        self, choices: Sequence[Choice], longest: int, wanted: Callable[[Literal], bool]
+    ) -> _PartTerms:
+        """A term for each wanted literal, and a block for each attribute."""
+        numbers = []
+        basic = []
+        block_sizes = []
         for choice in choices:
-            kept = [x for x in choice.literals if longest and (not sift or self._viable(x))]
-            for literal in kept:
-                numbers.append(known.setdefault(literal, len(known) + 1))
+            literals = list(filter(wanted, choice.literals)) if longest else []
+            for literal in literals:
+                numbers.append(self._numbers.setdefault(literal, len(self._numbers) + 1))
                 basic.append(choice.literals[literal])
-            sizes.append(len(kept))
-        # Odd keys are attributes, even ones classes.
-        keys = np.zeros((len(choices), 1 + max((len(c.classes) for c in choices), default=0)), int)
-        keys[:, 0] = [2 * choice.attribute.number + 1 for choice in choices]
-        for row, choice in enumerate(choices if keys.shape[1] > 1 else ()):
-            keys[row, 1 : 1 + len(choice.classes)] = [2 * c + 2 for c in choice.classes]
-        return _Blocks(
-            np.array(numbers, np.int32).reshape(-1, 1),
-            np.repeat(keys, sizes, axis=0),
-            np.array(basic, bool),
-            sizes,
-            [choice.required for choice in choices],
+            block_sizes.append(len(literals))
+        return _PartTerms(
+            literals=np.array(numbers, np.int32).reshape(-1, 1),
+            keys=np.repeat(_keys_of(choices), block_sizes, axis=0),
+            basic=np.array(basic, bool),
+            block_sizes=block_sizes,
+            required=[choice.required for choice in choices],
         )
 
-    def _disjunctions(self, role: str, part: Part, longest: int) -> _Blocks:
+    def _disjunctions(self, role: str, part: Part, longest: int) -> _PartTerms:
+        """One block, with every disjunction that the part describes."""
         described = count_rules([Cedent((part,), 1, longest)])
         if described > MOST_DISJUNCTIONS:
             raise refusal(
@@ -128,32 +158,63 @@ class Terms:
                 f"{MOST_DISJUNCTIONS:,}. No threshold can prune them: shorten them, or use fewer "
                 "literals.",
             )
-        ordered = sorted(part.choices, key=lambda choice: not choice.required)
-        singles = self._conjuncts(ordered, longest, sift=False)
-        literals, keys, basic = singles.literals[:, 0], singles.keys, singles.basic
-        required, ends = sum(singles.required), np.cumsum(singles.sizes)
-        following = np.repeat(ends, np.diff(ends, prepend=0))
-        chosen, found = np.zeros((1, 0), np.intp), []
-        for length in range(1, longest + 1):
-            starts = following[chosen[:, -1]] if length > 1 else np.zeros(1, np.intp)
-            # Leave enough attributes to reach the shortest length; take the required ones first.
-            last = (
-                length - 1 if length <= required else len(ends) - 1 - max(0, part.shortest - length)
-            )
-            first = ends[length - 2] if 1 < length <= required else 0
-            starts = np.maximum(starts, first)
-            stop = ends[last] if last >= 0 else 0
-            rows, added = spread(starts, np.maximum(stop - starts, 0))
-            chosen = pick(chosen, rows, added)
-            held = np.sort(keys[chosen].reshape(len(chosen), length * keys.shape[1]), axis=1)
-            chosen = chosen[~((held[:, 1:] == held[:, :-1]) & (held[:, 1:] > 0)).any(axis=1)]
-            if length >= max(part.shortest, required):
-                found.append(chosen[basic[chosen].any(axis=1)])
-        total = sum(map(len, found))
-        return _Blocks(
-            stack_padded([np.sort(literals[rows], axis=1) for rows in found]),
-            stack_padded([keys[c].reshape(len(c), c.shape[1] * keys.shape[1]) for c in found]),
-            np.ones(total, bool),
-            [total],
-            [required > 0 or part.shortest > 0],
+        required_first = sorted(part.choices, key=lambda choice: not choice.required)
+        # A rare literal may still be part of a frequent disjunction.
+        singles = self._singles(required_first, longest, wanted=lambda _: True)
+        by_length = _combinations(singles, part.shortest, longest)
+        numbers = singles.literals[:, 0]
+        total = sum(map(len, by_length))
+        return _PartTerms(
+            literals=stack_padded([np.sort(numbers[chosen], axis=1) for chosen in by_length]),
+            keys=stack_padded([_joined_keys(singles, chosen) for chosen in by_length]),
+            basic=np.ones(total, bool),
+            block_sizes=[total],
+            required=[any(singles.required) or part.shortest > 0],
         )
+
+
+def _keys_of(choices: Sequence[Choice]) -> Array:
+    """(choices, width): an odd key for each one's attribute, and even ones for its classes."""
+    most_classes = max((len(choice.classes) for choice in choices), default=0)
+    keys = np.zeros((len(choices), 1 + most_classes), int)
+    keys[:, 0] = [2 * choice.attribute.number + 1 for choice in choices]
+    if most_classes:
+        for row, choice in zip(keys, choices, strict=True):
+            row[1 : 1 + len(choice.classes)] = [2 * number + 2 for number in choice.classes]
+    return keys
+
+
+def _joined_keys(singles: _PartTerms, chosen: Array) -> Array:
+    """For each row of places among the singles, a row with all of their keys."""
+    width = chosen.shape[1] * singles.keys.shape[1]
+    return np.asarray(singles.keys[chosen].reshape(len(chosen), width))
+
+
+def _combinations(singles: _PartTerms, shortest: int, longest: int) -> list[Array]:
+    """For each allowed length, a matrix of the places of singles that may form a disjunction.
+
+    Each row takes its singles from ascending blocks, of which the required ones come first.
+    """
+    required = sum(singles.required)
+    block_ends = np.cumsum(singles.block_sizes)
+    next_block_start = np.repeat(block_ends, singles.block_sizes)  # for each single
+    by_length = []
+    chosen = np.zeros((1, 0), np.intp)
+    for length in range(1, longest + 1):
+        starts = next_block_start[chosen[:, -1]] if length > 1 else np.zeros(1, np.intp)
+        if length <= required:
+            # No required block may be skipped. The one before was taken at the last length.
+            last_block = length - 1
+        else:
+            # Leave enough blocks to reach the shortest length.
+            last_block = len(block_ends) - 1 - max(0, shortest - length)
+        stop = block_ends[last_block] if last_block >= 0 else 0
+        rows, added = spread(starts, np.maximum(stop - starts, 0))
+        chosen = pick(chosen, rows, added)
+
+        keys = np.sort(_joined_keys(singles, chosen), axis=1)
+        repeats_key = (keys[:, 1:] == keys[:, :-1]) & (keys[:, 1:] > 0)
+        chosen = chosen[~repeats_key.any(axis=1)]
+        if length >= max(shortest, required):
+            by_length.append(chosen[singles.basic[chosen].any(axis=1)])
+    return by_length

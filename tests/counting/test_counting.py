@@ -1,5 +1,6 @@
 """The paths that only large inputs take, against counts made with NumPy."""
 
+from itertools import product
 from math import inf
 
 import numpy as np
@@ -14,7 +15,8 @@ from tests.support.helpers import frame, problems, stored_rules
 
 
 def mined(columns, task, counting):
-    data = pa.table({name: pa.array(x, mask=x < 0) for name, x in columns.items()})
+    """Each rule's a, b, c, d and literals. Negative values in the columns become blanks."""
+    data = pa.table({name: pa.array(values, mask=values < 0) for name, values in columns.items()})
     run = sqlguha.mine(task | {"counting": counting}, source=data)
     return run.sql(
         "select a, b, c, d, list((role, attribute, negated, categories)) from rules join"
@@ -26,11 +28,12 @@ def mined(columns, task, counting):
 
 def recounted(columns, literals):
     """The table under missing = "false"."""
-    sides = dict.fromkeys(("antecedent", "succedent", "condition"), np.True_)
+    rows = dict.fromkeys(("antecedent", "succedent", "condition"), np.True_)
     for role, attribute, negated, categories in literals:
-        sides[role] = sides[role] & (np.isin(columns[attribute], categories) != negated)
-    x, y, within = sides.values()
-    return tuple(int((i & j & within).sum()) for i in (x, ~x) for j in (y, ~y))
+        rows[role] = rows[role] & (np.isin(columns[attribute], categories) != negated)
+    antecedent, succedent, condition = rows.values()
+    cells = product((antecedent, ~antecedent), (succedent, ~succedent))
+    return tuple(int((left & right & condition).sum()) for left, right in cells)
 
 
 SHAPES = {
@@ -66,11 +69,10 @@ def test_all_plans_agree_with_numpy(shape):
 
 
 def test_forced_cubes_refuse_by_name_what_batches_serve():
-    rows = [(n, n, n, n) for n in range(100)]
-    rows += [
-        tuple((n + (j == place)) % 100 for j in range(4)) for n in range(100) for place in range(4)
-    ]
-    data = pa.table([[str(x) for x in column] for column in zip(*rows, strict=True)], list("wxzy"))
+    # Each row has one value four times, or has one column a step ahead: 100⁴ cells, few in use.
+    steps = np.vstack([np.zeros(4, int), np.eye(4, dtype=int)])
+    rows = np.concatenate([(np.arange(100)[:, None] + step) % 100 for step in steps])
+    data = pa.table(dict(zip("wxzy", rows.T.astype(str), strict=True)))
     task = {"antecedent": {"literals": list("wxz")}, "succedent": {"literals": ["y"]}}
     assert '"cubes" would need' in problems(task | {"counting": "cubes"}, data)["counting"]
     assert len(sqlguha.mine(task, source=data)) > 700
