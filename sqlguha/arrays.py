@@ -5,13 +5,14 @@ row for each thing, is filled up with zeros, and is stored column by column: it 
 so work on whole columns is far quicker than work on rows. A *place* is a position in an array.
 """
 
+import typing
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = NDArray[typing.Any]
+"""Most arrays take the narrowest type that their contents allow, so it is not known in advance."""
 
 
 def group_rows(matrix: Array) -> tuple[Array, Array]:
