@@ -36,31 +36,35 @@ def with_sums(engine: Engine, relation: str, values: Mapping[Summed, str]) -> Co
     weight = f"({values.get(ROWS, 1)})"
     if ROWS in values:
         _check_weights(engine, relation, weight)
-    totals = {
-        summed: _stored_total(summed, sql, weight)
-        for summed, sql in values.items()
-        if summed != ROWS
-    }
+    metrics = {summed: f"({sql})" for summed, sql in values.items() if summed != ROWS}
     counted = f"from {relation} where {weight} > 0"
     figures = ["count(*)", f"coalesce(sum({weight}::hugeint), 0)"]
-    figures += [f"coalesce(sum(abs({sql})), 0)" for sql in totals.values()]
-    stored, rows, *magnitudes = engine.row(f"select {', '.join(figures)} {counted}")
+    figures += [_profile(summed, value, weight) for summed, value in metrics.items()]
+    stored, rows, *profiles = engine.row(f"select {', '.join(figures)} {counted}")
     if rows >= _MOST_ROWS:
         raise InputError(f"The weights add up to {rows:,}, which is too many rows to count.")
 
     columns = ["*", f"{weight}::bigint as w"]
-    for (summed, sql), magnitude in zip(totals.items(), magnitudes, strict=True):
-        _check_magnitude(summed, magnitude)
-        columns.append(f"({sql})::{'bigint' if summed.whole else 'double'} as {summed.column}")
+    for (summed, value), profile in zip(metrics.items(), profiles, strict=True):
+        _check_metric(summed, **profile)
+        kind = "bigint" if summed.whole else "double"
+        columns.append(f"({_stored_total(summed, value, weight)})::{kind} as {summed.column}")
     name = f"{relation}_summed"
     engine.run(f"create or replace view {name} as select {', '.join(columns)} {counted}")
-    return CodeTable(name, rows, stored, [], summed=with_weight(list(totals), rows, stored))
+    return CodeTable(name, rows, stored, [], summed=with_weight(list(metrics), rows, stored))
 
 
-def _stored_total(summed: Summed, sql: str, weight: str) -> str:
+def _stored_total(summed: Summed, value: str, weight: str) -> str:
     """SQL for a value times its row's weight, in a type that is wide enough to check it."""
     wide = "hugeint" if summed.whole else "double"
-    return f"coalesce(({sql})::{wide}, 0) * {weight}::{wide}"
+    return f"coalesce({value}::{wide}, 0) * {weight}::{wide}"
+
+
+def _profile(summed: Summed, value: str, weight: str) -> str:
+    """An SQL aggregate for the figures that `_check_metric` takes."""
+    magnitude = f"coalesce(sum(abs({_stored_total(summed, value, weight)})), 0)"
+    fractions = f"count(*) filter ({value}::double <> floor({value}::double))"
+    return f"{{magnitude: {magnitude}, fractions: {fractions}}}"
 
 
 def _check_weights(engine: Engine, relation: str, weight: str) -> None:
@@ -71,9 +75,11 @@ def _check_weights(engine: Engine, relation: str, weight: str) -> None:
         raise InputError(f"A weight must be a whole number, 0 or more, and one is {shown}.")
 
 
-def _check_magnitude(summed: Summed, magnitude: float) -> None:
+def _check_metric(summed: Summed, magnitude: float, fractions: int) -> None:
     """`magnitude` is the sum of the absolute values, which no other sum can exceed."""
     if not isfinite(magnitude):
         raise InputError(f"Cannot sum {summed.column}: its total is not a finite number.")
+    if summed.whole and fractions:
+        raise InputError(f"Cannot sum {summed.column} exactly: not all its values are whole.")
     if summed.whole and magnitude >= _MOST_WHOLE:
         raise InputError(f"Cannot sum {summed.column} exactly: its total needs more than 63 bits.")

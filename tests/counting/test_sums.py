@@ -1,6 +1,6 @@
 """Sums of stated columns, in every plan, against Python's own sums over the source's rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import fsum, inf
 
@@ -299,6 +299,30 @@ def test_sums_of_disjunctions_with_blanks(scratch, monkeypatch, plan, view):
         source.check(EVERYTHING, sums, selections, differences=True)
 
 
+@pytest.mark.parametrize("baskets", [False, True], ids=["rows", "baskets"])
+def test_points_of_correlations_carry_the_weights(scratch, baskets):
+    rng = np.random.default_rng(15)
+    source = Source.draw(rng, weighted=True, baskets=baskets, rows=300)
+    table = source.table(scratch)
+    # Attributes 1 and 3 serve as ranks too, in which 0 stands for unknown.
+    scratch.run("create or replace table codes as select *, c1 as c4, c3 as c5 from codes")
+    table = replace(table, ranked=[SIZES[1] - 1, SIZES[3] - 1])
+    atoms = random_atoms(rng, source)
+    conditions = random_conjunctions(rng, atoms, 20, 2)
+    counter = counter_of(scratch, source, table, atoms, "auto")
+
+    def ids_and_weights(points):
+        return points.keys >> (points.x_bits + points.y_bits), points.weights
+
+    totals = np.zeros(len(conditions), int)
+    sampler = counter.sampler(conditions)
+    for places, pieces in sampler.each(0, 1, counter.count(conditions), ids_and_weights):
+        for ids, weights in pieces:
+            np.add.at(totals, places[ids], weights)
+    both_known = (source.codes[:, [1, 3]] > 0).all(axis=1)
+    source.check([ROWS], [totals], selections_of(source, atoms, conditions) & both_known)
+
+
 def test_pairs_of_rare_items_follow_the_weights(scratch):
     rng = np.random.default_rng(11)
     source = Source.draw(rng, weighted=True, baskets=True)
@@ -372,6 +396,7 @@ def test_weights_that_add_up_to_the_number_of_rows_are_still_weights(scratch):
         (ROWS, str(2**52), "too many rows"),
         (PAY, "'inf'::double", "not a finite number"),
         (PAY, "'nan'::double", "not a finite number"),
+        (CENTS, "0.5", "not all its values are whole"),
         (CENTS, str(-(2**62)), "more than 63 bits"),
     ],
 )
