@@ -1,7 +1,7 @@
 """Mine GUHA association rules with SQL, and query them with SQL."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlguha.errors import DatabaseError, InputError, SqlguhaError, StoreError, TaskError
 from sqlguha.version import VERSION as __version__
@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from sqlguha.api.functions import delete, explain, init, mine, mine_all
     from sqlguha.api.run import Run
     from sqlguha.api.store import Store
+    from sqlguha.procedures.correl import CorrelationSpec
+    from sqlguha.procedures.differing import SecondSetSpec
+    from sqlguha.procedures.subjects import HistogramSpec, TableSpec
     from sqlguha.results.checking import Check
     from sqlguha.results.explanation import Explanation
     from sqlguha.results.showing import Shown
@@ -17,15 +20,11 @@ if TYPE_CHECKING:
     from sqlguha.task.model import (
         AttributeSpec,
         CedentSpec,
-        CorrelationSpec,
-        HistogramSpec,
         HoldoutSpec,
         Limits,
         LiteralSpec,
         PartSpec,
-        SecondSetSpec,
         SourceSpec,
-        TableSpec,
         Task,
         TopSpec,
     )
@@ -71,14 +70,22 @@ _HOMES = {
     "Check": "results.checking",
     "Shown": "results.showing",
     "Why": "store.why",
+    "CorrelationSpec": "procedures.correl",
+    "SecondSetSpec": "procedures.differing",
+    "HistogramSpec": "procedures.subjects",
+    "TableSpec": "procedures.subjects",
 }
+"""The module of each name that `task.model` does not have."""
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Import on first use, so that `sqlguha --help` need not wait for DuckDB and NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'sqlguha' has no attribute {name!r}")
-    return getattr(import_module(f"sqlguha.{_HOMES.get(name, 'task.model')}"), name)
+    if name == "Task":  # it has the sections of every procedure that is registered by now
+        return import_module("sqlguha.procedures.registry").task_model()
+    home = _HOMES.get(name, "task.model")
+    return getattr(import_module(f"sqlguha.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -5,31 +5,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 from sqlguha.api.run import Run
-from sqlguha.engines.local import Engine
-from sqlguha.errors import InputError, SqlguhaError, suggest
-from sqlguha.pipeline.advising import advised
-from sqlguha.pipeline.drawing import drawn_request, with_last_column
-from sqlguha.pipeline.mining import unstarted
-from sqlguha.pipeline.preparing import NO_TASK, Preparation, request_of
-from sqlguha.progress import LimitReached, Progress
-from sqlguha.results.commands import rerun
+from sqlguha.errors import InputError, SqlguhaError
+from sqlguha.pipeline import running, steps
+from sqlguha.pipeline.drafting import drawn_request, with_last_column
+from sqlguha.pipeline.preparing import Preparation
+from sqlguha.pipeline.requesting import NO_TASK, request_of
+from sqlguha.procedures import registry
+from sqlguha.progress import Progress
 from sqlguha.results.draft import draft
 from sqlguha.results.explanation import Explanation, explanation
-from sqlguha.store import files, targets
+from sqlguha.store import targets
+from sqlguha.store.backend import Backend
 from sqlguha.store.reader import Reader
-from sqlguha.store.record import Record
-from sqlguha.task.kinds import KINDS
+from sqlguha.task.defaults import DEFAULT_PROCEDURE
 from sqlguha.task.loading import TaskLike
 from sqlguha.task.model import Task
 from sqlguha.task.question import Name, Question, TargetLike
 from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings
-
-if TYPE_CHECKING:
-    from sqlguha.store.server import Server
 
 StoreName = str | os.PathLike[str]
 _DATA_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".json", ".jsonl", ".xlsx", ".xls", ".ods"}
@@ -38,7 +34,7 @@ _DATA_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".json", ".jsonl", ".xlsx",
 def mine(
     task: TaskLike | object | None = None,
     *,
-    source: Any = None,
+    source: object = None,
     target: TargetLike | None = None,
     exclude: Name | Sequence[Name] | None = None,
     settings: Settings | None = None,
@@ -64,12 +60,13 @@ def mine(
     """
     question = Question.of(target, exclude, settings)
     if source is None and _is_source(task, question):
-        source, task = task, None
+        source = task
+        task = None
     if task is None and source is None:
         raise InputError(NO_TASK)
-    place = None if store is None else targets.locate(store)
+    backend = None if store is None else targets.locate(store)
     request = request_of(cast("TaskLike | None", task), source, question, threads)
-    return _run(Preparation(progress, place, mining=True), request, (), place)
+    return _run(Preparation(progress, backend, mining=True), request, (), backend)
 
 
 def _is_source(first: object, question: Question) -> bool:
@@ -86,7 +83,7 @@ def _is_source(first: object, question: Question) -> bool:
 def mine_all(
     tasks: Iterable[TaskLike],
     *,
-    source: Any = None,
+    source: object = None,
     settings: Settings | None = None,
     store: StoreName | None = None,
     threads: int | None = None,
@@ -96,7 +93,7 @@ def mine_all(
 
     Tasks that follow each other on the same source share the work of reading it.
     """
-    place = None if store is None else targets.locate(store)
+    backend = None if store is None else targets.locate(store)
     if isinstance(tasks, str | os.PathLike | Mapping | Task):
         raise InputError('mine_all takes a list of tasks, as in mine_all(["a.toml", "b.toml"]).')
     question = Question.of(None, None, settings)
@@ -106,85 +103,64 @@ def mine_all(
             requests.append(request_of(task, source, question, threads))
         except SqlguhaError as error:
             requests.append(error)
-    with closing(Preparation(progress, place, mining=True)) as preparation:
+    with closing(Preparation(progress, backend, mining=True)) as preparation:
         for number, request in enumerate(requests, 1):
+            if isinstance(request, SqlguhaError):
+                yield request
+                continue
+            later = [other for other in requests[number:] if isinstance(other, Request)]
             outcome: Run | SqlguhaError
             try:
-                if isinstance(request, SqlguhaError):
-                    raise request
-                later = [other for other in requests[number:] if isinstance(other, Request)]
-                outcome = _run(preparation, request, later, place)
+                outcome = _run(preparation, request, later, backend)
             except SqlguhaError as error:
                 outcome = error
             yield outcome
 
 
 def _run(
-    preparation: Preparation,
-    request: Request,
-    later: Sequence[Request],
-    place: "Path | Server | None",
+    preparation: Preparation, request: Request, later: Sequence[Request], store: Backend | None
 ) -> Run:
-    def stored(engine: Engine, record: Record) -> Run:
-        if place is None:
-            return Run(record, 1, None, request.given)
-        preparation.watch.stage("storing")
-        return Run(record, targets.save(engine, place, record), targets.label(place), request.given)
-
-    try:
-        with preparation.job(request, later) as job:
-            record, hints = advised(job, job.mine())
-            store = None if place is None else targets.label(place)
-            commands = [f"{purpose}: {rerun(job.request, store, more)}" for purpose, more in hints]
-            record = replace(record, hints=commands)
-            job.data.source.close()  # the store may be in the same database
-            return stored(job.engine, record)
-    except LimitReached as limit:
-        request.check()
-        with Engine() as engine:
-            return stored(engine, unstarted(request, preparation.watch, str(limit)))
+    record, run_id = running.run(preparation, request, later, store)
+    return Run(record, run_id, store.label if store else None, request.given)
 
 
 def explain(
     task: TaskLike,
     *,
-    source: Any = None,
+    source: object = None,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Explanation:
     """Check a task against its data, and estimate its cost, without mining."""
     request = request_of(task, source, Question.of(None, None, settings))
-    with Preparation(progress).job(request) as job:
-        return explanation(job)
+    with Preparation(progress).prepared(request) as prepared:
+        return explanation(steps.plan(steps.bind(prepared)))
 
 
 def init(
-    source: Any,
+    source: object,
     *,
     target: TargetLike | None = None,
     exclude: Name | Sequence[Name] | None = None,
     settings: Settings | None = None,
-    procedure: str = "4ft",
+    procedure: str = DEFAULT_PROCEDURE,
     progress: Progress | None = None,
 ) -> str:
     """The text of a commented task file, drafted from the data. The options are `mine`'s."""
-    if not isinstance(procedure, str) or procedure not in KINDS:
-        raise InputError(f"There is no procedure {procedure!r}. {suggest(str(procedure), KINDS)}")
+    registry.named(procedure)  # refuses a wrong name before the source is read
     question = Question.of(target, exclude, settings)
     question = replace(question, settings={"procedure": procedure, **question.settings})
     opening = request_of(None, source, question)
-    with Preparation(progress).data(opening) as (_, data):
-        assert opening.question
-        opening.question = with_last_column(opening.question, data)
-        request = drawn_request(opening, data)
+    with Preparation(progress).read(opening) as prepared:
+        opening.question = with_last_column(opening.question or question, prepared.data)
+        request = drawn_request(opening, prepared.data)
         request.check()
-        return draft(request.task, data)
+        return draft(request.task, prepared.data)
 
 
 def delete(*runs: int, store: StoreName = "rules.duckdb") -> None:
     """Remove runs from a store: all of them, or, if one is not there, none."""
     with Reader(store) as opened:
-        found = [opened.resolve(run)[0] for run in runs]
-    if found:
-        place = targets.locate(store)
-        files.delete(place, found) if isinstance(place, Path) else place.delete(found)
+        run_ids = [opened.run_id(run) for run in runs]
+    if run_ids:
+        targets.locate(store).delete(run_ids)

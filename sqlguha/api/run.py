@@ -2,11 +2,12 @@
 
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from sqlguha.api.store import File, Store
+from sqlguha.api.store import Store
 from sqlguha.engines.local import Relation
 from sqlguha.errors import InputError
+from sqlguha.render.files import File
 from sqlguha.render.formats import shown, table_lines
 from sqlguha.render.pages import render
 from sqlguha.results.summary import best_rules, notes_of, summary
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
 class Run:
     """Its queries see the store's views with this run alone, and never hold the store's file."""
 
-    def __init__(self, record: Record, run_id: int, store: str | None, data: Any = None) -> None:
+    def __init__(self, record: Record, run_id: int, store: str | None, data: object = None) -> None:
         """`data` is the source, if that was a Python object."""
-        self._record, self._data = record, data
+        self._record = record
+        self._data = data
         self.run_id = run_id
         self.store = store
         self.status = record.status
@@ -52,35 +54,63 @@ class Run:
     def summary(self) -> str:
         """What the command line prints."""
         lines, columns, rows = summary(self._record, self.run_id, self.store)
-        return "\n".join([*lines, *(table_lines(columns, rows) if rows else ())])
+        if rows:
+            lines += table_lines(columns, rows)
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         lines, columns, rows = summary(self._record, self.run_id, self.store)
-        return render("run.html", lines=lines, columns=columns, rows=[map(shown, r) for r in rows])
+        cells = [[shown(value) for value in row] for row in rows]
+        return render("run.html", lines=lines, columns=columns, rows=cells)
 
-    def show(self, rule_id: str, *, source: Any = None, rows: int = 5) -> "Shown":
+    def show(self, rule_id: str, *, source: object = None, rows: int = 5) -> "Shown":
         """One rule in words, with its table and some of its rows."""
         return self._views.show(rule_id, source=self._data if source is None else source, rows=rows)
 
-    def query(self, rule_id: str, *, source: Any = None) -> str:
+    def query(self, rule_id: str, *, source: object = None) -> str:
         """SQL, in the source's own dialect, that returns a rule's counts."""
         return self._views.query(rule_id, source=self._data if source is None else source)
 
-    def check(self, source: Any, *, strict: bool = False) -> "Check":
+    def check(self, source: object, *, strict: bool = False) -> "Check":
         """Judge the rules on other rows; `strict` is as in `Store.check`."""
         return self._views.check(source, strict=strict)
 
-    def apply(self, source: Any, **options: Any) -> Relation:
-        """Which rules fire for each row; the options are those of `Store.apply`."""
-        return self._views.apply(source, **options)
+    def apply(
+        self,
+        source: object,
+        *,
+        key: str | None = None,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+        unconfirmed: bool = False,
+    ) -> Relation:
+        """Which rules fire for each row, as in `Store.apply`."""
+        return self._views.apply(
+            source, key=key, where=where, by=by, limit=limit, unconfirmed=unconfirmed
+        )
 
-    def export(self, file: File, **options: Any) -> None:
-        """The options are those of `Store.export`."""
-        self._views.export(file, **options)
+    def export(
+        self,
+        file: File,
+        *,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+    ) -> None:
+        """Write the rules to a .csv, .json, .jsonl, .parquet or .xlsx file."""
+        self._views.export(file, where=where, by=by, limit=limit)
 
-    def report(self, file: File, **options: Any) -> None:
-        """The options are those of `Store.report`."""
-        self._views.report(file, **options)
+    def report(
+        self,
+        file: File,
+        *,
+        where: str | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+    ) -> None:
+        """Write one HTML page that works offline, with the first `limit` rules, or 5,000."""
+        self._views.report(file, where=where, by=by, limit=limit)
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""

@@ -1,30 +1,21 @@
 """The store as users see it: its queries, and all that can be done with a run."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sqlguha.engines.local import Relation
 from sqlguha.errors import InputError
+from sqlguha.logic.rules import FILLING_MODES
 from sqlguha.logic.tables import CELL_NAMES
-from sqlguha.render.exporting import export
 from sqlguha.render.files import File, output_path, replacing
-from sqlguha.results.accounts import accounts_of
-from sqlguha.results.protecting import protect
-from sqlguha.results.publishing import page
 from sqlguha.store import arguments
-from sqlguha.store.listings import LISTINGS
-from sqlguha.store.reader import Reader
+from sqlguha.store.reader import MOST_ROWS, Reader
 
-# These load all that mining needs, which the commands that only list rules do without.
+# Each method imports what it needs, so that the commands that only list rules start quickly.
 if TYPE_CHECKING:
     from sqlguha.results.checking import Check
     from sqlguha.results.showing import Shown
-
-__all__ = ["File", "Store"]
-
-_MOST_ROWS = 2**61
-"""No database takes a LIMIT much beyond this."""
 
 
 def _flag(argument: str, value: object) -> bool:
@@ -47,30 +38,34 @@ class Store(Reader):
     """
 
     def show(
-        self, rule_id: str, run: int | None = None, *, source: Any = None, rows: int = 5
+        self, rule_id: str, run: int | None = None, *, source: object = None, rows: int = 5
     ) -> "Shown":
         """A rule of the latest run that has it. Its `rows` are read from the run's source."""
         from sqlguha.results import showing
+        from sqlguha.results.accounts import accounts_of
 
-        rows = min(arguments.whole_number("rows", rows), _MOST_ROWS)
+        rows = min(arguments.whole_number("rows", rows), MOST_ROWS)
         run, keys = self.find(rule_id, run)
-        [rule] = accounts_of(self, self.load(run, keys))
-        return showing.with_rows(rule, source, rows) if rows else showing.stored_parts(rule)
+        stored = self.load(run, keys)
+        [rule] = accounts_of(self, stored)
+        if not rows:
+            return showing.stored_parts(stored, rule)
+        return showing.with_rows(stored, rule, source, rows)
 
-    def query(self, rule_id: str, run: int | None = None, *, source: Any = None) -> str:
+    def query(self, rule_id: str, run: int | None = None, *, source: object = None) -> str:
         """SQL, in the source's own dialect, that returns a rule's counts."""
-        from sqlguha.results.queries import query_of
+        from sqlguha.results.queries import FilledIn, query_of
 
         run, keys = self.find(rule_id, run)
         stored = self.load(run, keys)
-        tables = None
-        if LISTINGS[stored.procedure].view == "rules":
+        filled_in = None
+        if stored.missing in FILLING_MODES:
             [cells] = self.some("rule_cells", run, keys).project(", ".join(CELL_NAMES)).fetchall()
             [table] = self.some("rules", run, keys).project("a, b, c, d").fetchall()
-            tables = np.array(cells).reshape(3, 3, 2, 1), np.array(table)
-        return query_of(stored, source, tables)
+            filled_in = FilledIn(np.array(cells).reshape(3, 3, 2, 1), np.array(table))
+        return query_of(stored, source, filled_in)
 
-    def check(self, source: Any, run: int | None = None, *, strict: bool = False) -> "Check":
+    def check(self, source: object, run: int | None = None, *, strict: bool = False) -> "Check":
         """Judge a run's rules on other rows, with the categories that it stored.
 
         With `strict`, a rule fails if it misses a threshold, by however little.
@@ -81,7 +76,7 @@ class Store(Reader):
 
     def apply(
         self,
-        source: Any,
+        source: object,
         run: int | None = None,
         *,
         key: str | None = None,
@@ -100,10 +95,10 @@ class Store(Reader):
         unconfirmed = _flag("unconfirmed", unconfirmed)
         if key is not None:
             arguments.text("key", key, "id")
-        run, procedure = self.resolve(run)
-        listing = LISTINGS[procedure]
-        columns = ["rule_id", "succedent"] if listing.view == "rules" else ["rule_id"]
-        columns.append(listing.shown)
+        run = self.run_id(run)
+        listing = self.procedure(run).listing
+        columns = ["rule_id", "succedent"] if listing.is_if_then else ["rule_id"]
+        columns += listing.shown
         [held_out] = self.session.row(f"select holdout_rows from runs where run_id = {run}")
         if held_out:
             columns.append("confirmed")
@@ -127,15 +122,15 @@ class Store(Reader):
         `limit` keeps so many of each kind, those that changed most; `total` counts them all.
         With `strict`, a difference is listed even if chance could explain it.
         """
-        from sqlguha.results.diffing import diff
+        from sqlguha.results.diffing import differences
 
         old = arguments.whole_number("old", old)
         new = arguments.whole_number("new", new)
         if by is not None:
             arguments.text("by", by, "lift")
         if limit is not None:
-            limit = min(arguments.whole_number("limit", limit), _MOST_ROWS)
-        return diff(self, old, new, by, limit, _flag("strict", strict))
+            limit = min(arguments.whole_number("limit", limit), MOST_ROWS)
+        return differences(self, old, new, by, limit, _flag("strict", strict)).changes
 
     def export(
         self,
@@ -149,15 +144,19 @@ class Store(Reader):
         """Write a run's rules to a .csv, .json, .jsonl, .parquet or .xlsx file."""
         self.write(self.rules(run, where=where, by=by, limit=limit), file)
 
-    def write(self, rows: Relation, file: File, source: Any = None) -> None:
+    def write(self, rows: Relation, file: File, source: object = None) -> None:
         """Export the result of any query. Neither a run's source nor `source` is overwritten."""
+        from sqlguha.results.exporting import export
+
         if not isinstance(rows, Relation):
             raise arguments.wrong_type("rows", "the result of a query, such as rules()", rows)
         self.protect(file, source)
         export(rows, file)
 
-    def protect(self, file: File, source: Any = None) -> None:
+    def protect(self, file: File, source: object = None) -> None:
         """Refuse to write over the store, or over data that was mined."""
+        from sqlguha.results.protecting import protect
+
         protect(self, output_path(file), source)
 
     def report(
@@ -170,12 +169,13 @@ class Store(Reader):
         limit: int | None = None,
     ) -> None:
         """Write one HTML page that works offline, with the first `limit` rules, or 5,000."""
+        from sqlguha.results.publishing import page
+
         self.protect(file)
         if output_path(file).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page. End the name {file} in .html.")
         if limit is not None:
             limit = arguments.whole_number("limit", limit)
-        run, _ = self.resolve(run)
-        text = page(self, run, where, by, limit)
+        text = page(self, self.run_id(run), where, by, limit)
         with replacing(file) as draft:
             draft.write_text(text, "utf-8")

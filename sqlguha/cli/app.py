@@ -10,11 +10,10 @@ from typer.core import TyperCommand, TyperOption
 
 import sqlguha
 from sqlguha.cli import comparing, console, drafting, listing, mining, reviewing, signals
-from sqlguha.cli.procedures import default_procedure, procedure_names
 from sqlguha.errors import InputError, SqlguhaError
 
 if TYPE_CHECKING:
-    from typer._click import Context, HelpFormatter
+    from typer._click import Context
 
 app = typer.Typer(
     add_completion=False,
@@ -33,14 +32,6 @@ class _Command(TyperCommand):
             if takes_one and times > 1:
                 raise InputError(f"{option.opts[0]} is given twice. Give it once.")
         return super().parse_args(ctx, args)
-
-    def format_help(self, ctx: "Context", formatter: "HelpFormatter") -> None:
-        """The procedures are looked up only for the help of a command that lists them."""
-        for option in self.params:
-            if isinstance(option, TyperOption) and option.name == "procedure":
-                option.help = ", ".join(procedure_names())
-                option.default = default_procedure()
-        super().format_help(ctx, formatter)
 
 
 for command in (

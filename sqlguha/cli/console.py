@@ -59,7 +59,7 @@ def complain(error: SqlguhaError) -> int:
 
 def show(relation: "Relation", form: Format, optional: Collection[str] = ()) -> int:
     """Print a query's rows, and return their number. `optional` columns go if they are empty."""
-    from sqlguha.store.reader import rows_of  # loads DuckDB, which `--help` does without
+    from sqlguha.engines.relations import rows_of  # `--help` does without DuckDB
 
     columns = relation.columns
     rows: Iterable[Row] = rows_of(relation)

@@ -20,9 +20,10 @@ from sqlguha.cli.options import (
     source_keys,
     task_settings,
 )
-from sqlguha.cli.procedures import default_procedure
 from sqlguha.errors import InputError
+from sqlguha.procedures import registry
 from sqlguha.resources import bundled
+from sqlguha.task.defaults import DEFAULT_PROCEDURE
 
 
 def init(
@@ -30,15 +31,15 @@ def init(
     target: TargetOption = None,
     exclude: ExcludeOption = None,
     changes: WithOption = None,
-    procedure: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    procedure: Annotated[
+        str, typer.Option(metavar="NAME", help=", ".join(registry.names()))
+    ] = DEFAULT_PROCEDURE,
     table: TableOption = None,
     query: QueryOption = None,
     basket: BasketOption = None,
     settings: SetOption = None,
 ) -> None:
     """Print a commented task, drafted from the data."""
-    if procedure is None:
-        procedure = default_procedure()
     with console.Bar().showing() as progress:
         keys = source_keys(data, table, query, basket, settings)
         text = sqlguha.init(

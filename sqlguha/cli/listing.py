@@ -16,7 +16,6 @@ from sqlguha.cli.options import (
     StoreOption,
     WhereOption,
 )
-from sqlguha.cli.procedures import listed_measures
 from sqlguha.errors import InputError, plural
 from sqlguha.resources import bundled
 
@@ -58,9 +57,8 @@ def _show_rules_briefly(
     """With only as many rules and columns as a terminal has room for."""
     most = _TABLE_ROWS if limit is None else limit
     chosen = store.rules(run, where=where, by=by, limit=most)
-    _, procedure = store.resolve(run)
     columns = [column for column in chosen.columns if _ID_OR_COUNT.fullmatch(column)]
-    columns += listed_measures(procedure)
+    columns += store.procedure(run).listing.shown
     columns += [column for column in _TESTED if column in chosen.columns]
     sorted_by = store.order(run, by).column
     if sorted_by not in (*columns, "rule"):

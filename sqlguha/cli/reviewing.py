@@ -98,9 +98,9 @@ def apply(
 def _notes_on_firings(
     store: "sqlguha.Store", run: int | None, where: str | None, unconfirmed: bool
 ) -> Iterator[str]:
-    from sqlguha.results.accounts import CASES  # `--help` does without DuckDB
+    from sqlguha.render.account import CASES  # `--help` does without NumPy
 
-    run, _ = store.resolve(run)
+    run = store.run_id(run)
     [(missing, held_out)] = store.sql(
         f"select missing, holdout_rows from runs where run_id = {run}"
     ).fetchall()

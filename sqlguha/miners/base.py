@@ -1,85 +1,207 @@
-"""What all procedures have in common."""
+"""What all miners have in common: growing cedents, and collecting the true rules.
 
+A miner searches one shape of rule. It grows only the cedents that hold on at least `floor` rows,
+and hands over the true rules in `pieces` as it finds them, so that a limit can stop it at any time.
+"""
+
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from sqlguha.arrays import Array, pick, side_by_side
 from sqlguha.errors import plural
-from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
-from sqlguha.logic.literals import Attribute, Literal, View
-from sqlguha.logic.rules import Hypotheses
-from sqlguha.logic.tables import Table
-from sqlguha.miners.best import Best
+from sqlguha.logic.deductions import Deductions
+from sqlguha.logic.literals import Literal, View
+from sqlguha.logic.rules import Hypotheses, RuleSet
+from sqlguha.miners.best import Best, Ranking
+from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.progress import LimitReached, Watch
-from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.search.levels import Growth, Nodes, Search, gathered
-from sqlguha.search.tally import Counter, Tally
+from sqlguha.search.tally import Tally
 from sqlguha.search.terms import Terms
-from sqlguha.task.model import Task
 
-Found = TypeVar("Found", bound=Hypotheses)
+Found = TypeVar("Found", bound=RuleSet)
 _CANDIDATE_BYTES = 2_000_000_000
-_CONTEXTS = 1 << 14
+_PORTION = 1 << 14
 """So many conditions or succedents are taken on to rules before more are grown."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The rows to search or to confirm on. The attributes describe the whole source."""
+class Portion(NamedTuple):
+    """Some of the cedents of one role."""
 
-    attributes: Sequence[Attribute]
-    rows: int
-    counter: Callable[[Atoms], Counter]
+    nodes: Nodes
+    is_all: bool
+
+
+class Host(Protocol):
+    """A miner whose terms and counter others share."""
 
     @property
-    def has_unknowns(self) -> bool:
-        return any(attribute.unknown for attribute in self.attributes)
+    def terms(self) -> Terms: ...
 
-    def tally(self, terms: Terms, view: View, probes: Sequence[Literal] = ()) -> Tally:
-        views = dict.fromkeys([view, *[View.SURE, View.POSSIBLE] * self.has_unknowns])
-        return Tally(terms, self.attributes, list(views), self.counter, probes)
+    @property
+    def tally(self) -> Tally: ...
 
 
-class Procedure(ABC, Generic[Found]):
-    """Grows cedents whose count, in one view, reaches a floor."""
+def no_terms(rules: int = 0) -> Array:
+    """So many empty cedents, each of which holds on every row."""
+    return np.zeros((rules, 0), np.int32)
 
+
+class Miner(ABC, Generic[Found]):
     thresholds: list[str]
     """The task's quantifiers, as it spells them."""
-    gauges: Gauges
-    """The measures of one table of counts, if its rules have such tables."""
 
     def __init__(
         self,
-        task: Task,
-        cedents: Mapping[str, Cedent],
+        pattern: Pattern,
         sample: Sample,
-        view: View,
         floor: int,
         watch: Watch,
         menus: Mapping[str, Cedent] | None = None,
     ) -> None:
-        """`menus` are the cedents to grow, where they are not the task's own."""
-        self.task, self.cedents, self.sample, self.watch = task, cedents, sample, watch
-        self.view, self.floor = view, floor
-        self._menus = menus or cedents
-        self._host: Procedure[Any] | None = None
-        self._added: Mapping[str, str] = {}
+        """`menus` are the cedents to grow, where they are not the pattern's own."""
+        self.task = pattern.task
+        self.cedents = pattern.cedents
+        self.sample = sample
+        self.view: View = sample.search_view(pattern.task.missing)
+        self.floor = floor
+        self.watch = watch
         self.stopped_at: str | None = None
         """The limit that ended the search early."""
+        self._menus = menus or pattern.cedents
+        self._host: Host | None = None
+        self._extensions: Mapping[str, str] = {}
 
-    def serve(self, host: "Procedure[Any]", added: Mapping[str, str]) -> None:
-        """Share another's terms and counter, and extend some roles by further cedents of its."""
-        self._host, self._added = host, added
+    # What each miner says for itself. `tables` have a row for each rule, as `RuleSet.matrix` has.
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Found]:
+        """The true rules; first of all an empty piece."""
+
+    @abstractmethod
+    def retried(self, rules: Hypotheses) -> tuple[Array, Found]:
+        """Whether each of some rules, found on other rows, holds on these; and its counts here."""
+
+    @abstractmethod
+    def misses(self, tables: Array) -> Array:
+        """The first threshold that each table misses, as the task spells it; or else empty."""
+
+    @abstractmethod
+    def measure(self, tables: Array, name: str) -> Array:
+        """The values by which `top.by` ranks."""
+
+    @abstractmethod
+    def sizes(self, tables: Array) -> Array:
+        """The rows that each rule rests on, which settle ties in a ranking."""
+
+    @property
+    @abstractmethod
+    def blocker(self) -> str:
+        """The threshold that stopped the candidates that came closest to being rules."""
+
+    def ranking(self, rules: Found, by: str) -> Ranking:
+        tables = rules.matrix()
+        return Ranking(self.measure(tables, by), self.sizes(tables))
+
+    def probes(self) -> list[Literal]:
+        """Further literals to count."""
+        return []
+
+    def aim_above(self, by: str, value: float, size: int) -> None:
+        """Rules that rank below these figures are no longer wanted."""
+
+    def completed(self, rules: Found) -> Found:
+        """With the figures that only the rules that the search keeps need."""
+        return rules
+
+    def primes(self, rules: Found) -> tuple[Found, Deductions]:
+        """The rules that follow from no other, and how the others follow from them."""
+        raise NotImplementedError(f"{self.task.procedure} says that it deduces, but does not.")
+
+    def for_storing(self, rules: Found) -> Found:
+        """The last step, on the rules that every sieve has kept."""
+        return rules
+
+    def advice(self, rules: Found) -> list[str]:
+        """Notes on how far the rules can be trusted."""
+        return []
+
+    # Collecting rules.
+
+    def mine(self, most: int) -> Found:
+        """Every true rule, or the first `most` that are found."""
+        pieces: list[Found] = []
+        count = 0
+        # Joining and storing rules takes several times their size.
+        memory = self.task.limits.memory
+        room = memory // 16 if memory else math.inf
+        try:
+            for piece in self.pieces():
+                pieces.append(piece)
+                count += len(piece)
+                if count > most and self._may_repeat():
+                    pieces = [self._joined(pieces)]
+                    count = len(pieces[0])
+                if count > most:
+                    excess = count - most
+                    pieces[-1] = pieces[-1].take(np.arange(len(pieces[-1]) - excess))
+                    raise LimitReached(rule_limit(most))
+                room -= piece.size
+                if room < 0:
+                    raise LimitReached("the memory that rules may take (limits.memory)")
+        except LimitReached as limit:
+            self.stopped_at = str(limit)
+        return self.completed(self._joined(pieces))
+
+    def mine_best(self, k: int, by: str) -> Found:
+        """The k best true rules. Each one that is found raises the bar for the rest."""
+        best = Best[Found](k, lambda rules: self.ranking(rules, by), self._may_repeat())
+        try:
+            for piece in self.pieces():
+                best.add(piece)
+                if best.last and best.last.value > -math.inf:
+                    self.aim_above(by, best.last.value, best.last.size)
+        except LimitReached as limit:
+            self.stopped_at = str(limit)
+        return self.completed(best.rules)
+
+    def _may_repeat(self) -> bool:
+        """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
+        for cedent in self.cedents.values():
+            if len(cedent.parts) > 1:
+                attributes = [choice.attribute for choice in cedent.choices]
+                if len(set(attributes)) < len(attributes):
+                    return True
+        return False
+
+    def _joined(self, pieces: list[Found]) -> Found:
+        rules = pieces[0].followed_by(pieces[1:])
+        if not self._may_repeat():
+            return rules
+        _, firsts = np.unique(rules.keys, return_index=True)
+        return rules.take(np.sort(firsts))
+
+    # Growing cedents.
+
+    def serve(self, host: Host, extensions: Mapping[str, str]) -> None:
+        """Find one of the two tables of a host's rules, with its terms and its counter.
+
+        `extensions` has, for some roles, the host's cedent that is grown on top of each.
+        """
+        self._host = host
+        self._extensions = extensions
 
     @cached_property
     def terms(self) -> Terms:
-        return self._host.terms if self._host else Terms(self._menus, self.viable)
+        if self._host:
+            return self._host.terms
+        return Terms(self._menus, self.viable)
 
     @cached_property
     def tally(self) -> Tally:
@@ -92,174 +214,57 @@ class Procedure(ABC, Generic[Found]):
         memory = self.task.limits.memory // 4 if self.task.limits.memory else _CANDIDATE_BYTES
         return Search(self.terms, self.count, self.tally.partners, self.watch, memory)
 
-    def probes(self) -> list[Literal]:
-        """Further literals to count."""
-        return []
-
-    @property
-    @abstractmethod
-    def blocker(self) -> str:
-        """The threshold that stopped the candidates that came closest to being rules."""
-
-    @abstractmethod
-    def pieces(self) -> Iterator[Found]:
-        """The true rules; first of all an empty piece."""
-
-    @abstractmethod
-    def retried(self, rules: Hypotheses) -> tuple[Array, Found]:
-        """Whether each of some rules, found on other rows, holds on these; and its figures here."""
-
-    @abstractmethod
-    def misses(self, tables: Array) -> Array:
-        """The first threshold that each table misses, as the task spells it; or else empty.
-
-        The tables are as they are stored, one a row. Nothing is counted.
-        """
-
-    @abstractmethod
-    def ranking(self, found: Found, by: str) -> tuple[Array, Array]:
-        """Each rule's value of a measure, and its size."""
-
-    def aim_above(self, by: str, value: float, size: int) -> None:
-        """Rules that rank below these figures are no longer wanted."""
-
-    def completed(self, found: Found) -> Found:
-        """With the figures that only the rules that are kept need."""
-        return found
-
-    def for_storing(self, found: Found) -> Found:
-        """The last step, on the rules that every sieve has kept."""
-        return found
-
-    def advice(self, found: Found) -> list[str]:
-        """Notes on how far the rules can be trusted."""
-        return []
-
     def viable(self, literal: Literal) -> bool:
         attribute = literal.attribute
         return literal.atom(self.view).rows(attribute.rows, attribute.total) >= self.floor
 
     def count(self, terms: Array) -> Array:
+        """The rows on which each row of terms holds."""
         return self.tally.count(self.tally.formulas(terms, self.view))
 
-    def mine_best(self, k: int, by: str) -> Found:
-        best = Best[Found](k, lambda found: self.ranking(found, by), self._may_repeat())
-        try:
-            for piece in self.pieces():
-                best.add(piece)
-                if best.last and best.last[0] > -np.inf:
-                    self.aim_above(by, *best.last)
-        except LimitReached as limit:
-            self.stopped_at = str(limit)
-        assert best.rules is not None
-        return self.completed(best.rules)
-
-    def mine(self, most: int) -> Found:
-        pieces: list[Found] = []
-        found, room = 0, self.task.limits.memory // 16 if self.task.limits.memory else np.inf
-        try:
-            for piece in self.pieces():
-                pieces.append(piece)
-                found += len(piece)
-                if found > most and self._may_repeat():
-                    pieces = [self._joined(pieces)]
-                    found = len(pieces[0])
-                if found > most:
-                    pieces[-1] = pieces[-1].take(np.arange(len(pieces[-1]) - found + most))
-                    raise LimitReached(rule_limit(most))
-                # Joining and storing them takes several times their size.
-                if (room := room - piece.size) < 0:
-                    raise LimitReached("the memory that rules may take (limits.memory)")
-        except LimitReached as limit:
-            self.stopped_at = str(limit)
-        return self.completed(self._joined(pieces))
-
-    def conditions(self, size: int = _CONTEXTS) -> Iterator[tuple[Nodes, bool]]:
-        if self.sample.rows:
-            nothing = np.zeros((1, 0), np.int32)
-            whole = Nodes(np.zeros(1, np.int32), nothing, np.array([self.sample.rows]))
-            yield from self.grown("condition", whole, np.array([self.floor]), size)
+    def conditions(self, size: int = _PORTION) -> Iterator[Portion]:
+        if not self.sample.rows:
+            return
+        all_rows = Nodes(np.zeros(1, np.int32), no_terms(1), np.array([self.sample.rows]))
+        yield from self.grown("condition", all_rows, np.array([self.floor]), size)
 
     def grown(
-        self, role: str, roots: Nodes, needs: Array, size: int = _CONTEXTS
-    ) -> Iterator[tuple[Nodes, bool]]:
-        """Cedents in portions, each with whether it is the only one."""
+        self, role: str, roots: Nodes, needs: Array, size: int = _PORTION
+    ) -> Iterator[Portion]:
+        """The cedents that hold on as many of each root's rows as it `needs`, `size` at a time."""
         levels = self.levels(role, roots.terms, roots.count, needs)
         for number, nodes in enumerate(gathered(levels, size)):
+            is_all = number == 0 and len(nodes) < size
             for places in np.array_split(np.arange(len(nodes)), max(1, len(nodes) // size)):
-                yield nodes.take(places), not number and len(nodes) < size
+                yield Portion(nodes.take(places), is_all)
 
     def levels(
-        self, role: str, roots: Array, counts: Array, needs: Array, last: bool = False
+        self, role: str, roots: Array, counts: Array, needs: Array, is_last: bool = False
     ) -> Iterator[Nodes]:
-        """The cedents under each root. If `last`, nothing else will be grown."""
-        narrow = self.tally.narrow if last and not self._host else None
+        """The same, length by length. If this `is_last`, nothing else will be grown."""
+        narrow = self.tally.narrow if is_last and not self._host else None
         levels = Growth(self.search, role, roots, counts, needs).levels(narrow)
-        if role not in self._added:
+        if role not in self._extensions:
             yield from levels
             return
-        for nodes in gathered(levels, _CONTEXTS):
-            both = side_by_side(pick(roots, nodes.root), nodes.terms)
-            growth = Growth(self.search, self._added[role], both, nodes.count, needs[nodes.root])
-            for more in growth.levels():
-                terms = side_by_side(pick(nodes.terms, more.root), more.terms)
-                yield Nodes(nodes.root[more.root], terms, more.count)
+        extension = self._extensions[role]
+        for nodes in gathered(levels, _PORTION):
+            stems = side_by_side(pick(roots, nodes.root), nodes.terms)
+            growth = Growth(self.search, extension, stems, nodes.count, needs[nodes.root])
+            for added in growth.levels():
+                terms = side_by_side(pick(nodes.terms, added.root), added.terms)
+                yield Nodes(nodes.root[added.root], terms, added.count)
 
-    def _passed(self, what: str, length: int | np.integer, only: bool) -> None:
-        """The search has reached a `length`. If these are the `only` ones that are grown, the
-        true rules among all shorter ones have been yielded."""
-        if only and length > 1 and not self._host and self.terms.length.max() < 2:
-            self.watch.finished(
-                f"level {length - 1} ({what} of up to {plural(int(length) - 1, 'literal')})"
-            )
+    def reached(self, what: str, length: int | np.integer, is_all: bool = True) -> None:
+        """The search has come to cedents of a `length`.
 
-    def _may_repeat(self) -> bool:
-        """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
-        parted = (cedent for cedent in self.cedents.values() if len(cedent.parts) > 1)
-        listed = ([choice.attribute for choice in cedent.choices] for cedent in parted)
-        return any(len(set(attributes)) < len(attributes) for attributes in listed)
-
-    def _joined(self, pieces: list[Found]) -> Found:
-        found = pieces[0].followed_by(pieces[1:])
-        if self._may_repeat():
-            return found.take(np.sort(np.unique(found.keys, return_index=True)[1]))
-        return found
-
-
-class Tabulating(Procedure[Found]):
-    """A procedure whose rules each have one table of counts, so that two can be compared."""
-
-    subjects: Sequence[Attribute] = ()
-    label = ""
-    width: int
-    """How many of a table's columns are counts of its own rows. Any others describe the source."""
-
-    @abstractmethod
-    def cells_of(self, found: Found) -> Array:
-        """One row for each rule."""
-
-    @abstractmethod
-    def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
-        """The cells of any rules, on the rows where further formulas are true.
-
-        Under `known`, those may only say that further attributes are known.
+        If they are all that is grown, every true rule with shorter ones has been handed over, and
+        a run that is stopped from now on can say so.
         """
-
-    @abstractmethod
-    def passes(self, tables: Array) -> Array:
-        """The positions of the tables on which every quantifier holds."""
-
-    @abstractmethod
-    def named_cells(self, tables: Array) -> dict[str, Array]:
-        """What a custom quantifier sees."""
-
-    @abstractmethod
-    def differences(self, first: Array, second: Array) -> Table:
-        """The four-fold tables by which `significance` tests that two tables differ."""
-
-    @abstractmethod
-    def gap(self, first: Array, second: Array) -> Array:
-        """How far two tables are apart, from 0 to 1."""
+        has_disjunctions = self.terms.length.max() > 1
+        if is_all and length > 1 and not self._host and not has_disjunctions:
+            finished = int(length) - 1
+            self.watch.finished(f"level {finished} ({what} of up to {plural(finished, 'literal')})")
 
 
 def rule_limit(most: int) -> str:

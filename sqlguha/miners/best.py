@@ -1,7 +1,7 @@
 """The k best rules: by a measure, then by size, then by id."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,60 +9,61 @@ from sqlguha.arrays import Array
 from sqlguha.logic.rules import Hypotheses
 
 Found = TypeVar("Found", bound=Hypotheses)
-DIVERSE_POOL = 50_000
+
+
+class Ranking(NamedTuple):
+    """One entry for each rule."""
+
+    values: Array
+    sizes: Array
+
+
+class Rank(NamedTuple):
+    value: float
+    size: int
 
 
 class Best(Generic[Found]):
     """Holds at most k rules, however many it is shown."""
 
-    def __init__(
-        self, k: int, ranking: Callable[[Found], tuple[Array, Array]], repeats: bool = False
-    ) -> None:
-        """`ranking` gives each rule's measure and size. With `repeats`, a rule may come twice."""
-        self._k, self._ranking, self._repeats = k, ranking, repeats
-        self.rules: Found | None = None
-        self.last: tuple[float, int] | None = None
-        """The measure and size of the kth best, once there are so many."""
+    def __init__(self, k: int, ranking: Callable[[Found], Ranking], repeats: bool = False) -> None:
+        """With `repeats`, a rule may be shown twice."""
+        self._k = k
+        self._ranking = ranking
+        self._repeats = repeats
+        self._held: Found | None = None
+        self.last: Rank | None = None
+        """That of the kth best, once there are so many."""
 
-    def _ranked(self, found: Found) -> tuple[Array, Array]:
-        values, sizes = self._ranking(found)
-        return np.where(np.isnan(values), -np.inf, values), sizes
+    @property
+    def rules(self) -> Found:
+        """Best first. At least an empty set must have been added."""
+        assert self._held is not None
+        return self._held
 
-    def add(self, found: Found) -> None:
-        if self.rules is not None and not len(found):
+    def add(self, rules: Found) -> None:
+        if self._held is not None and not len(rules):
             return
-        if len(found) > self._k and not self._repeats:  # ids are costly, and only settle ties
-            values, sizes = self._ranked(found)
-            kept = np.flatnonzero(values >= np.partition(values, -self._k)[-self._k])
-            kth = kept[np.lexsort((sizes[kept], values[kept]))[-self._k]]
-            found = found.take(kept[(values[kept] > values[kth]) | (sizes[kept] >= sizes[kth])])
-        found = found if self.rules is None else self.rules.followed_by([found])
-        firsts = np.unique(found.keys, return_index=True)[1]
-        values, sizes = (column[firsts] for column in self._ranked(found))
-        order = np.lexsort((-sizes, -values))[: self._k]
-        self.rules = found.take(firsts[order])
-        if len(order) == self._k:
-            self.last = float(values[order[-1]]), int(sizes[order[-1]])
+        if len(rules) > self._k and not self._repeats:
+            rules = self._contenders(rules)
+        if self._held is not None:
+            rules = self._held.followed_by([rules])
+        _, by_id = np.unique(rules.keys, return_index=True)
+        values, sizes = self._ranked(rules)
+        best = by_id[np.lexsort((-sizes[by_id], -values[by_id]))[: self._k]]
+        self._held = rules.take(best)
+        if len(best) == self._k:
+            self.last = Rank(float(values[best[-1]]), int(sizes[best[-1]]))
 
+    def _ranked(self, rules: Found) -> Ranking:
+        """An undefined value ranks last."""
+        values, sizes = self._ranking(rules)
+        return Ranking(np.where(np.isnan(values), -np.inf, values), sizes)
 
-def diverse(ranked: Found, rows_of: Callable[[int], Array], weights: Array | None, k: int) -> Found:
-    """Each rule in turn is taken if at least half of its rows are covered by none before it.
-
-    `rows_of` gives a rule's rows as packed bits.
-    """
-
-    def total(bits: Array) -> int:
-        if weights is None:
-            return int(np.bitwise_count(bits).sum())
-        return int(weights @ np.unpackbits(bits.view(np.uint8), count=len(weights)))
-
-    chosen: list[int] = []
-    uncovered = np.array(~np.uint64(0))
-    for rule in range(len(ranked)):
-        rows = rows_of(rule)
-        if (new := rows & uncovered).any() and 2 * total(new) >= total(rows):
-            chosen.append(rule)
-            uncovered = uncovered & ~rows
-            if len(chosen) == k:
-                break
-    return ranked.take(np.array(chosen, np.intp))
+    def _contenders(self, rules: Found) -> Found:
+        """The k best and all that tie with them. That saves working out the others' ids."""
+        values, sizes = self._ranked(rules)
+        kth_value = np.partition(values, -self._k)[-self._k]
+        high = np.flatnonzero(values >= kth_value)
+        kth = high[np.lexsort((sizes[high], values[high]))[-self._k]]
+        return rules.take(high[(values[high] > kth_value) | (sizes[high] >= sizes[kth])])

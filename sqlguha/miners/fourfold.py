@@ -1,4 +1,14 @@
-"""The 4ft procedure: every true rule `antecedent ≈ succedent / condition`."""
+"""Every true rule `antecedent ⇒ succedent / condition`.
+
+A rule's four-fold table has a rows with both sides true, r with the antecedent, k with the
+succedent, and m in all. No longer rule has a greater a, and all pruning rests on that. There are
+three ways to search:
+
+- Usually: conditions, then succedents under each, then antecedents under each pair.
+- If both sides draw on the same literals, as in baskets: their conjunctions are grown once, and
+  each is split into an antecedent and a succedent in every way.
+- For prime rules with a disjunctive succedent: antecedents first, and then a `Sweep`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,16 +21,18 @@ from sqlguha.arrays import Array, pick, side_by_side
 from sqlguha.deduction.laws import sound_laws
 from sqlguha.deduction.meanings import Meanings
 from sqlguha.deduction.primes import primes
-from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.deductions import Deductions, Law
 from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import ROLES, Hypotheses, Rules
 from sqlguha.logic.tables import Table
-from sqlguha.miners.base import Sample, Tabulating
+from sqlguha.miners.base import no_terms
+from sqlguha.miners.best import Ranking
 from sqlguha.miners.cells import raw_cells
 from sqlguha.miners.idle import IdleCategories
+from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.miners.sweep import Sweep, can_sweep
-from sqlguha.miners.trial import Trial, is_settled, search_view
+from sqlguha.miners.tabulating import Tabulating
+from sqlguha.miners.trial import Trial, is_settled
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import catalogue, cellwise, definitions
 from sqlguha.quantifiers.distributions import of_fourfolds
@@ -28,10 +40,11 @@ from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import MEASURES
 from sqlguha.search.levels import CHUNK, Nodes, gathered
 from sqlguha.search.splits import Splitter, pooled
-from sqlguha.task.model import Task
 
 _JUDGED_AT_ONCE = 1 << 17
 _POOL = "conjunction"
+"""The role of the conjunctions that are split."""
+_ADVISED_ROWS_IN_A_CELL = {"fisher": 1, "chi_square": 5}
 
 
 @dataclass(frozen=True)
@@ -44,67 +57,247 @@ class _Contexts:
     m: Array
 
 
-class FourFt(Tabulating[Rules]):
-    """Grows conditions, then succedents under each, then antecedents under each pair.
-
-    Where both sides draw on the same literals, it grows their conjunctions and splits those.
-    All pruning rests on a. ASSOC and IMPL are this procedure on the tasks that fit them.
-    """
+class FourfoldMiner(Tabulating[Rules]):
+    width = 4
 
     def __init__(
-        self,
-        task: Task,
-        cedents: Mapping[str, Cedent],
-        sample: Sample,
-        level: Fraction | None,
-        watch: Watch,
+        self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
     ) -> None:
         """`level` replaces the α of each statistical test."""
-        self._judge = Judge(catalogue.build(task.quantifiers, level)[0], task.missing)
+        task = pattern.task
+        cedents = pattern.cedents
+        quantifiers, _ = catalogue.build(task.quantifiers, level)
+        self._judge = Judge(quantifiers, task.missing)
         self.thresholds = [quantifier.name for quantifier in self._judge.quantifiers]
-        self._settled = is_settled(task.missing, sample)
-        unknowns = sorted((attribute.unknown for attribute in sample.attributes), reverse=True)
-        longest = sum(cedent.longest for cedent in cedents.values())
-        self._losable = 0 if self._settled else sum(unknowns[:longest])
-        """By how much a rule's m can fall short of its condition's count."""
-        parted = cedents["condition"].longest or "first_set" in cedents
-        [floor] = self._floors(np.array([0 if parted else sample.rows]))
-        pool = pooled(cedents["antecedent"], cedents["succedent"]) if task.kind.classical else None
-        menus = {_POOL: pool, "condition": cedents["condition"]} if pool else None
-        view = search_view(task.missing, sample)
-        super().__init__(task, cedents, sample, view, int(floor), watch, menus)
-        self.width = 4
-        self._prompt = bool(task.limits.given("seconds") or task.top)
-        """Whether to judge candidates as soon as they are counted."""
         self.gauges = of_fourfolds()
+        self._is_settled = is_settled(task.missing, sample)
+        self._losable = 0 if self._is_settled else _most_blanks(pattern, sample)
+        """By how much a rule's m can fall short of its condition's count."""
+        self._is_prompt = bool(task.limits.given("seconds") or task.top)
+        """Whether to judge candidates as soon as they are counted."""
         self._laws = sound_laws(self._judge, sample.has_unknowns)
         self._sweep: Sweep | None = None
 
-    @property
-    def blocker(self) -> str:
-        return self._judge.blocker
-
-    @cached_property
-    def _idle(self) -> IdleCategories | None:
-        return IdleCategories(self.terms) if self.task.drop_idle_categories else None
-
-    def probes(self) -> list[Literal]:
-        return self._idle.probes if self._idle else []
+        is_on_subsets = cedents["condition"].longest or "first_set" in cedents
+        [floor] = self._floors(np.array([0 if is_on_subsets else sample.rows]))
+        menus = None
+        stands_alone = cedents.keys() == set(ROLES)
+        if stands_alone and (pool := pooled(cedents["antecedent"], cedents["succedent"])):
+            menus = {_POOL: pool, "condition": cedents["condition"]}
+        super().__init__(pattern, sample, int(floor), watch, menus)
 
     @cached_property
     def _trial(self) -> Trial:
         return Trial(self.terms, self.tally, self.sample, self._judge)
 
-    def cells_of(self, found: Rules) -> Array:
-        return np.array(found.tables).T
+    @cached_property
+    def _idle(self) -> IdleCategories | None:
+        return IdleCategories(self.terms) if self.task.drop_idle_categories else None
+
+    @cached_property
+    def _meanings(self) -> Meanings:
+        return Meanings(self.terms, self.cedents["succedent"], self.view)
+
+    def _floors(self, condition_rows: Array) -> Array:
+        """The least a of any true rule under each condition."""
+        return self._judge.floor(np.maximum(condition_rows - self._losable, 0))
+
+    def probes(self) -> list[Literal]:
+        return self._idle.probes if self._idle else []
+
+    # Searching.
+
+    def pieces(self) -> Iterator[Rules]:
+        empty, _ = self._trial.verdicts(dict.fromkeys(ROLES, no_terms()), Table.joined([]))
+        if self._may_sweep():
+            yield empty.with_figures(shadow=np.zeros(0, np.int32))
+            yield from self._swept()
+            return
+        yield empty
+        for conditions, all_conditions in self.conditions():
+            needs = self._floors(conditions.count)
+            if _POOL in self.terms.menus:
+                yield from self._split(conditions, needs, all_conditions)
+                continue
+            for succedents, all_succedents in self.grown("succedent", conditions, needs):
+                under = conditions.take(succedents.root)
+                contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
+                yield from self._with_antecedents(contexts, all_conditions and all_succedents)
+
+    def _with_antecedents(self, contexts: _Contexts, is_last: bool) -> Iterator[Rules]:
+        needs = self._least_a(contexts)
+        roots = side_by_side(contexts.succedent, contexts.condition)
+        levels = self.levels("antecedent", roots, contexts.k, needs, is_last)
+        # Counting r for several levels at once takes fewer passes over the rows. Under a time
+        # limit, though, whatever is held back when time runs out would be lost.
+        held_back = 0 if self._is_prompt else CHUNK
+        for antecedents in gathered(levels, held_back):
+            self.reached("antecedents", np.count_nonzero(antecedents.terms[0]), is_last)
+            yield from self._true(contexts, antecedents)
+            self.reached("antecedents", antecedents.terms.shape[1], is_last)
+            if self.task.top:
+                needs[:] = self._least_a(contexts)  # the bar has risen; the search shares the array
+
+    def _least_a(self, contexts: _Contexts) -> Array:
+        if self._is_settled:
+            return self._judge.least_a(contexts.k, contexts.m)
+        return self._floors(contexts.m)
+
+    def _true(self, contexts: _Contexts, antecedents: Nodes) -> Iterator[Rules]:
+        roots = antecedents.root
+        r = self.count(side_by_side(pick(contexts.condition, roots), antecedents.terms))
+        tables = Table.of_margins(antecedents.count, r, contexts.k[roots], contexts.m[roots])
+        hopeful = self._without_idle(antecedents.terms, self._trial.hopeful(tables))
+        for start in range(0, len(hopeful), _JUDGED_AT_ONCE):
+            some = hopeful[start : start + _JUDGED_AT_ONCE]
+            their_roots = roots[some]
+            cedents = {
+                "antecedent": pick(antecedents.terms, some),
+                "succedent": pick(contexts.succedent, their_roots),
+                "condition": pick(contexts.condition, their_roots),
+            }
+            rules, true = self._trial.verdicts(cedents, tables.take(some))
+            yield rules if true.all() else rules.take(np.flatnonzero(true))
+
+    def _split(self, conditions: Nodes, needs: Array, is_last: bool) -> Iterator[Rules]:
+        antecedent = self.cedents["antecedent"]
+        succedent = self.cedents["succedent"]
+
+        def sift(tables: Table) -> tuple[Array, Array]:
+            """The places of the splits that may be true, and of those worth a longer succedent."""
+            if self._is_settled and succedent.longest > 1:
+                fertile = self._judge.implying(tables)
+            else:
+                fertile = np.arange(len(tables.a))
+            return self._trial.hopeful(tables), fertile
+
+        levels = self.levels(_POOL, conditions.terms, conditions.count, needs, is_last)
+        splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
+        # Raw cells of one level are also those of the next, so judging them together saves counts.
+        together = self.sample.has_unknowns and not self._is_prompt
+        for split in gathered(splits, 4 * _JUDGED_AT_ONCE if together else 0):
+            self.reached("rules", split.length, is_last and not together)
+            cedents = {
+                "antecedent": split.antecedent,
+                "succedent": split.succedent,
+                "condition": pick(conditions.terms, split.root),
+            }
+            rules, true = self._trial.verdicts(cedents, split.tables)
+            kept = self._without_idle(split.antecedent, np.flatnonzero(true))
+            yield rules if len(kept) == len(rules) else rules.take(kept)
+            self.reached("rules", split.length, is_last)
+            self.watch.check()
+            needs[:] = self._floors(conditions.count)
+
+    def _may_sweep(self) -> bool:
+        """A correction needs the p-value of every true rule, so then none can go uncounted."""
+        if self.task.keep != "prime" or self.task.is_corrected:
+            return False
+        return Law.MODIFICATION in self._laws and can_sweep(self.cedents["succedent"])
+
+    def _swept(self) -> Iterator[Rules]:
+        for conditions, _ in self.conditions():
+            if self._sweep is None:
+                self._sweep = Sweep(self.terms, self._meanings, self._trial, self.view, self.watch)
+            floors = self._floors(conditions.count)
+            for grown, _ in self.grown("antecedent", conditions, floors):
+                antecedents = grown.take(self._without_idle(grown.terms, np.arange(len(grown))))
+                under = conditions.take(antecedents.root)
+                if self._is_settled:
+                    needs = self._judge.least_a_within(antecedents.count, under.count)
+                else:
+                    needs = floors[antecedents.root]
+                yield from self._sweep.rules(antecedents, under, needs)
+
+    def _without_idle(self, antecedents: Array, places: Array) -> Array:
+        """Those of the places that `drop_idle_categories` keeps."""
+        if not self._idle:
+            return places
+        view = View.ABSENT if self.view is View.ABSENT else View.SURE
+        return np.asarray(places[self._idle.absent(self.tally, pick(antecedents, places), view)])
+
+    def aim_above(self, by: str, value: float, size: int) -> None:
+        # With unknowns to fill in, the table that is ranked is not the one that is searched.
+        if self.task.missing in ("false", "known") or not self.sample.has_unknowns:
+            self._judge.raise_bar(definitions.beating(by, value, size))
+
+    @property
+    def blocker(self) -> str:
+        return self._judge.blocker
+
+    # After the search.
+
+    def ranking(self, rules: Rules, by: str) -> Ranking:
+        return Ranking(MEASURES[by].values(rules.tables), rules.tables.a)
+
+    def completed(self, rules: Rules) -> Rules:
+        if not self._judge.tests:
+            return rules
+        return replace(rules, p_value=self._judge.p_values(rules, self.task.is_corrected))
+
+    def primes(self, rules: Rules) -> tuple[Rules, Deductions]:
+        self.watch.stage("deducing")
+        kept, deductions = primes(
+            rules,
+            self._laws,
+            self._meanings,
+            self.task.missing,
+            lambda cedents: self.tally.fingerprints(cedents, self.view),
+        )
+        if self._sweep:
+            deductions = replace(deductions, uncounted=self._sweep.uncounted)
+        return kept, deductions
+
+    def for_storing(self, rules: Rules) -> Rules:
+        return self._trial.with_raw_cells(rules) if self.view is View.KNOWN else rules
+
+    def advice(self, rules: Rules) -> list[str]:
+        """A test wants some rows for each way in which a rule's literals can be true or false."""
+        if self.task.is_corrected:  # its p-values are exact, however few the rows
+            return []
+        longest = self.cedents["antecedent"].longest + self.cedents["succedent"].longest
+        notes = []
+        for name, rows_in_a_cell in _ADVISED_ROWS_IN_A_CELL.items():
+            if not any(test.name.startswith(name) for test in self._judge.tests):
+                continue
+            advised = rows_in_a_cell * 2**longest
+            small_rules = np.count_nonzero(rules.tables.m < advised)
+            if self.sample.rows < advised:
+                shortfall = f"there are {self.sample.rows:,}"
+            elif small_rules:
+                shortfall = f"{small_rules:,} of the rules rest on fewer"
+            else:
+                continue
+            remedy = "Shorten the rules" if name == "fisher" else "Shorten the rules, or use fisher"
+            notes.append(
+                f"With up to {longest} literals, {name} is advised from {advised:,} rows, and "
+                f"{shortfall}. {remedy}."
+            )
+        return notes
+
+    # Given rules and tables.
+
+    def retried(self, rules: Hypotheses) -> tuple[Array, Rules]:
+        tables = self._trial.tables(rules.cedents, no_terms(len(rules)))
+        hopeful = np.zeros(len(rules), bool)
+        hopeful[self._trial.hopeful(tables)] = True
+        counted, true = self._trial.verdicts(rules.cedents, tables)
+        if self.task.missing not in ("false", "known"):
+            # The verdicts have filled in only the tables that pass.
+            failed = np.flatnonzero(~true[counted.blurred])
+            tables.put(counted.blurred[failed], self._judge.filled(counted.cells[..., failed]))
+        if self._judge.tests:
+            counted = replace(counted, p_value=self._judge.p_values(counted, True))
+        return true & hopeful, counted
 
     def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
-        if self._settled:
-            return np.array(self._trial.tables(cedents, within)).T
-        if self.view is View.KNOWN:
+        if self._is_settled:
             tables = self._trial.tables(cedents, within)
-            return np.array(self._trial.on_known_rows(cedents, tables, within)).T
-        return np.array(self._judge.filled(raw_cells(self.tally, cedents, None, within))).T
+        elif self.view is View.KNOWN:
+            tables = self._trial.on_known_rows(cedents, self._trial.tables(cedents, within), within)
+        else:
+            tables = self._judge.filled(raw_cells(self.tally, cedents, None, within))
+        return np.array(tables).T
 
     def passes(self, tables: Array) -> Array:
         return self._judge.passing(Table(*tables.T))
@@ -112,178 +305,23 @@ class FourFt(Tabulating[Rules]):
     def misses(self, tables: Array) -> Array:
         return self._judge.misses(Table(*tables.T))
 
+    def sizes(self, tables: Array) -> Array:
+        return Table(*tables.T).a
+
     def named_cells(self, tables: Array) -> dict[str, Array]:
         return Table(*tables.T).named()
 
     def differences(self, first: Array, second: Array) -> Table:
-        """The two confidences. Where the succedent changes, the same rows may push one up and
-        the other down. That at most doubles the variance, so the counts are halved."""
-        if self.task.given("flexible_succedent"):
-            first, second = first // 2, second // 2
+        """Of the two confidences."""
         return cellwise.between(first[:, :2], second[:, :2], [2])
 
     def gap(self, first: Array, second: Array) -> Array:
         confidence = self.gauges["confidence"].of
         return np.asarray(np.abs(confidence(first) - confidence(second)))
 
-    @cached_property
-    def _meanings(self) -> Meanings:
-        return Meanings(self.terms, self.cedents["succedent"], self.view)
 
-    def _floors(self, m: Array) -> Array:
-        return self._judge.floor(np.maximum(m - self._losable, 0))
-
-    def ranking(self, found: Rules, by: str) -> tuple[Array, Array]:
-        return MEASURES[by].values(found.tables), found.tables.a
-
-    def aim_above(self, by: str, value: float, size: int) -> None:
-        # With unknowns to fill in, the table that is ranked is not the one that is searched.
-        if self.task.missing in ("false", "known") or not self.sample.has_unknowns:
-            self._judge.raise_bar(definitions.beating(by, value, size))
-
-    def completed(self, found: Rules) -> Rules:
-        if not self._judge.tests:
-            return found
-        return found.with_figures(p_value=self._judge.p_values(found, self.task.is_corrected))
-
-    def for_storing(self, found: Rules) -> Rules:
-        return self._trial.with_raw_cells(found) if self.view is View.KNOWN else found
-
-    def pieces(self) -> Iterator[Rules]:
-        none = dict.fromkeys(ROLES, np.zeros((0, 0), np.int32))
-        empty, _ = self._trial.verdicts(none, Table.joined([]))
-        # A correction needs the p-value of every true rule, so then none can go uncounted.
-        deducing = self.task.keep == "prime" and not self.task.is_corrected
-        if deducing and Law.MODIFICATION in self._laws and can_sweep(self.cedents["succedent"]):
-            yield empty.with_figures(shadow=np.zeros(0, np.int32))
-            yield from self._swept()
-            return
-        yield empty
-        for conditions, alone in self.conditions():
-            needs = self._floors(conditions.count)
-            if _POOL in self.terms.menus:
-                yield from self._split(conditions, needs, alone)
-                continue
-            for succedents, only in self.grown("succedent", conditions, needs):
-                under = conditions.take(succedents.root)
-                contexts = _Contexts(under.terms, succedents.terms, succedents.count, under.count)
-                yield from self._under(contexts, alone and only)
-
-    def _split(self, conditions: Nodes, needs: Array, last: bool) -> Iterator[Rules]:
-        def sift(tables: Table) -> tuple[Array, Array]:
-            prunes = self._settled and succedent.longest > 1
-            fertile = self._judge.implying(tables) if prunes else np.arange(len(tables.a))
-            return self._trial.hopeful(tables), fertile
-
-        antecedent, succedent = self.cedents["antecedent"], self.cedents["succedent"]
-        levels = self.levels(_POOL, conditions.terms, conditions.count, needs, last)
-        splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
-        # Raw cells of one level are also those of the next, so judging them together saves counts.
-        together = self.sample.has_unknowns and not self._prompt
-        for split in gathered(splits, 4 * _JUDGED_AT_ONCE * together):
-            self._passed("rules", split.length, last and not together)
-            sides = split.antecedent, split.succedent, pick(conditions.terms, split.root)
-            cedents = dict(zip(ROLES, sides, strict=True))
-            rules, true = self._trial.verdicts(cedents, split.tables)
-            kept = self._busy(split.antecedent, np.flatnonzero(true))
-            yield rules if len(kept) == len(rules) else rules.take(kept)
-            self._passed("rules", split.length, last)
-            self.watch.check()
-            needs[:] = self._floors(conditions.count)
-
-    def _under(self, contexts: _Contexts, last: bool) -> Iterator[Rules]:
-        def least() -> Array:
-            if self._settled:
-                return self._judge.least_a(contexts.k, contexts.m)
-            return self._floors(contexts.m)
-
-        needs = least()
-        roots = side_by_side(contexts.succedent, contexts.condition)
-        levels = self.levels("antecedent", roots, contexts.k, needs, last)
-        # Counting r for several levels at once takes fewer passes over the rows. Under a time
-        # limit, though, whatever is held back when time runs out would be lost.
-        held = 0 if self._prompt else CHUNK
-        for nodes in gathered(levels, held):
-            self._passed("antecedents", np.count_nonzero(nodes.terms[0]), last)
-            yield from self._true(contexts, nodes)
-            self._passed("antecedents", nodes.terms.shape[1], last)
-            if self.task.top:
-                needs[:] = least()
-
-    def _true(self, contexts: _Contexts, nodes: Nodes) -> Iterator[Rules]:
-        r = self.count(side_by_side(pick(contexts.condition, nodes.root), nodes.terms))
-        tables = Table.of_margins(nodes.count, r, contexts.k[nodes.root], contexts.m[nodes.root])
-        hopeful = self._busy(nodes.terms, self._trial.hopeful(tables))
-        for start in range(0, len(hopeful), _JUDGED_AT_ONCE):
-            some = hopeful[start : start + _JUDGED_AT_ONCE]
-            root = nodes.root[some]
-            cedents = {
-                "antecedent": pick(nodes.terms, some),
-                "succedent": pick(contexts.succedent, root),
-                "condition": pick(contexts.condition, root),
-            }
-            rules, true = self._trial.verdicts(cedents, tables.take(some))
-            yield rules if true.all() else rules.take(np.flatnonzero(true))
-
-    def _busy(self, antecedents: Array, places: Array) -> Array:
-        """Those of the places that `drop_idle_categories` keeps."""
-        if not self._idle:
-            return places
-        view = View.ABSENT if self.view is View.ABSENT else View.SURE
-        return np.asarray(places[self._idle.absent(self.tally, pick(antecedents, places), view)])
-
-    def _swept(self) -> Iterator[Rules]:
-        """Antecedents first, and under each the succedents that do not follow already."""
-        for conditions, _ in self.conditions():
-            if not self._sweep:
-                self._sweep = Sweep(self.terms, self._meanings, self._trial, self.view, self.watch)
-            floors = self._floors(conditions.count)
-            for found, _ in self.grown("antecedent", conditions, floors):
-                nodes = found.take(self._busy(found.terms, np.arange(len(found))))
-                under = conditions.take(nodes.root)
-                needs = floors[nodes.root]
-                if self._settled:
-                    needs = self._judge.least_a_within(nodes.count, under.count)
-                yield from self._sweep.rules(nodes, under, needs)
-
-    def advice(self, found: Rules) -> list[str]:
-        longest = self.cedents["antecedent"].longest + self.cedents["succedent"].longest
-        notes: list[str] = []
-        if self.task.is_corrected:  # its p-values are exact, however few the rows
-            return notes
-        for name, factor in ("fisher", 1), ("chi_square", 5):
-            if not any(test.name.startswith(name) for test in self._judge.tests):
-                continue
-            advised = factor * 2**longest
-            few = int(np.count_nonzero(found.tables.m < advised))
-            if few or self.sample.rows < advised:
-                short = f"{few:,} of the rules rest on fewer"
-                short = f"there are {self.sample.rows:,}" if self.sample.rows < advised else short
-                remedy = "Shorten the rules" + ", or use fisher" * (factor > 1)
-                notes.append(
-                    f"With up to {longest} literals, {name} is advised from {advised:,} rows, and "
-                    f"{short}. {remedy}."
-                )
-        return notes
-
-    def primes(self, found: Rules) -> tuple[Rules, Deductions]:
-        self.watch.stage("deducing")
-        rules, deductions = primes(
-            found,
-            self._laws,
-            self._meanings,
-            self.task.missing,
-            lambda cedents: self.tally.fingerprints(cedents, self.view),
-        )
-        return rules, replace(deductions, uncounted=self._sweep.uncounted if self._sweep else 0)
-
-    def retried(self, rules: Hypotheses) -> tuple[Array, Rules]:
-        judge, trial, hopeful = self._judge, self._trial, np.zeros(len(rules), bool)
-        tables = trial.tables(rules.cedents, np.zeros((len(rules), 0), np.int32))
-        hopeful[trial.hopeful(tables)] = True
-        found, true = trial.verdicts(rules.cedents, tables)
-        if judge.missing not in ("false", "known"):
-            failed = np.flatnonzero(~true[found.blurred])
-            tables.put(found.blurred[failed], judge.filled(found.cells[..., failed]))
-        p_value = {"p_value": judge.p_values(found, True)} if judge.tests else {}
-        return true & hopeful, found.with_figures(**p_value)
+def _most_blanks(pattern: Pattern, sample: Sample) -> int:
+    """The most rows on which one rule can have a blank."""
+    longest = sum(cedent.longest for cedent in pattern.cedents.values())
+    blanks = sorted((attribute.unknown for attribute in sample.attributes), reverse=True)
+    return sum(blanks[:longest])

@@ -18,11 +18,13 @@ class IdleCategories:
         of_literal: list[list[int]] = [[]]
         for literal in terms.literal_list:
             codes = () if literal.negated else literal.coefficient
-            singles = (Literal(literal.attribute, (code,), False) for code in codes)
+            singles = [Literal(literal.attribute, (code,), False) for code in codes]
             of_literal.append([numbers.setdefault(single, len(numbers)) for single in singles])
         self.probes = list(numbers)
         self._sizes = np.array([len(probes) for probes in of_literal])
+        """How many probes each literal has."""
         self._flat = np.array([probe for probes in of_literal for probe in probes], np.int32)
+        """Their numbers, literal after literal."""
 
     def absent(self, tally: Tally, antecedents: Array, view: View) -> Array:
         """Whether each antecedent is free of idle categories."""
@@ -31,7 +33,8 @@ class IdleCategories:
         free = np.ones(len(distinct), bool)
         for place, column in enumerate(distinct.T):
             for literals in self._terms.literals[column].T:
-                owners, probes = spread(starts[literals], self._sizes[literals] * free)
+                still_to_probe = np.where(free, self._sizes[literals], 0)
+                owners, probes = spread(starts[literals], still_to_probe)
                 formulas = tally.formulas(pick(distinct, owners), view)
                 formulas[:, place] = tally.probe(self._flat[probes])
                 free[owners[tally.count(formulas) == 0]] = False

@@ -1,4 +1,4 @@
-"""The verdict on 4ft rules, under the task's treatment of unknown values."""
+"""The verdict on four-fold rules, under the task's treatment of unknown values."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,26 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from sqlguha.arrays import Array, any_in_row, pick, side_by_side
-from sqlguha.logic.literals import View, covering_view
+from sqlguha.logic.literals import View
 from sqlguha.logic.rules import ROLES, Rules
 from sqlguha.logic.tables import Table
-from sqlguha.miners.base import Sample
 from sqlguha.miners.cells import raw_cells
+from sqlguha.miners.inputs import Sample
 from sqlguha.quantifiers.judge import Judge, Missing
 from sqlguha.search.tally import Tally
 from sqlguha.search.terms import Terms
 
 _NO_CELLS = np.zeros((3, 3, 2, 0), np.int64)
 _AT_ONCE = 1 << 17
-
-
-def search_view(missing: Missing, sample: Sample) -> View:
-    """The view whose a no allowed filling can exceed."""
-    if missing != "false" and not sample.has_unknowns:
-        return View.SURE
-    if missing == "optimistic":
-        return View.POSSIBLE
-    return covering_view(missing)
 
 
 def is_settled(missing: Missing, sample: Sample) -> bool:
@@ -37,10 +28,12 @@ def is_settled(missing: Missing, sample: Sample) -> bool:
 
 
 class Trial:
+    """Counts and judges candidates. The search's view only bounds what the task's mode gives."""
+
     def __init__(self, terms: Terms, tally: Tally, sample: Sample, judge: Judge) -> None:
         self._terms = terms
         self._judge = judge
-        self._view = search_view(judge.missing, sample)
+        self._view = sample.search_view(judge.missing)
         self._settled = is_settled(judge.missing, sample)
         self.tally = tally
 
@@ -50,10 +43,16 @@ class Trial:
 
     def tables(self, cedents: Mapping[str, Array], within: Array) -> Table:
         """In the search's view, on the rows where further formulas are true."""
-        ante, succ, condition = (self.tally.formulas(cedents[role], self._view) for role in ROLES)
-        sides = [[ante, succ], [ante], [succ], []]
-        counts = (self.tally.count(side_by_side(*side, condition, within), True) for side in sides)
-        return Table.of_margins(*counts)
+        antecedent, succedent, condition = self._formulas(cedents)
+
+        def count(*sides: Array) -> Array:
+            return self.tally.count(side_by_side(*sides, condition, within), repeats=True)
+
+        a = count(antecedent, succedent)
+        return Table.of_margins(a, count(antecedent), count(succedent), count())
+
+    def _formulas(self, cedents: Mapping[str, Array]) -> list[Array]:
+        return [self.tally.formulas(cedents[role], self._view) for role in ROLES]
 
     def hopeful(self, tables: Table) -> Array:
         """The positions of the tables, counted in the search's view, that may be of true rules."""
@@ -69,9 +68,9 @@ class Trial:
         categories, so many rules share each count.
         """
         tally = self.tally
-        ante, succ, condition = (tally.formulas(cedents[role], self._view) for role in ROLES)
-        ante_known = tally.known(cedents["antecedent"])
-        succ_known = tally.known(cedents["succedent"])
+        antecedent, succedent, condition = self._formulas(cedents)
+        antecedent_known = tally.known(cedents["antecedent"])
+        succedent_known = tally.known(cedents["succedent"])
         shared = [condition] if within is None else [condition, within]
 
         def recounted(margin: Array, sides: list[Array], guards: Array) -> Array:
@@ -81,9 +80,9 @@ class Trial:
                 margin[rules] = tally.count(formulas, repeats=True)
             return margin
 
-        r = recounted(tables.r, [ante], succ_known)
-        k = recounted(tables.k, [succ], ante_known)
-        m = recounted(tables.m, [], side_by_side(ante_known, succ_known))
+        r = recounted(tables.r, [antecedent], succedent_known)
+        k = recounted(tables.k, [succedent], antecedent_known)
+        m = recounted(tables.m, [], side_by_side(antecedent_known, succedent_known))
         return Table.of_margins(tables.a, r, k, m)
 
     def verdicts(self, cedents: dict[str, Array], tables: Table) -> tuple[Rules, Array]:
@@ -102,7 +101,7 @@ class Trial:
         true = np.ones(len(touched), bool)
         if len(blurred):
             sure = tables.take(blurred) if self._view is View.SURE else None
-            cells = raw_cells(self.tally, {r: pick(t, blurred) for r, t in cedents.items()}, sure)
+            cells = raw_cells(self.tally, _picked(cedents, blurred), sure)
         if len(blurred) and self._judge.missing != "false":
             passed, filled = self._judge.with_unknowns(cells)
             true[blurred] = False
@@ -119,8 +118,7 @@ class Trial:
         pieces = [_NO_CELLS]
         for start in range(0, len(blurred), _AT_ONCE):
             some = blurred[start : start + _AT_ONCE]
-            cedents = {role: pick(terms, some) for role, terms in rules.cedents.items()}
-            pieces.append(raw_cells(self.tally, cedents, None))
+            pieces.append(raw_cells(self.tally, _picked(rules.cedents, some), None))
         return replace(rules, blurred=blurred, cells=np.concatenate(pieces, axis=-1))
 
     def _touched(self, cedents: Mapping[str, Array]) -> Array:
@@ -132,3 +130,7 @@ class Trial:
     ) -> Rules:
         terms = self._terms
         return Rules(terms.literal_list, terms.literals, cedents, tables, blurred, cells)
+
+
+def _picked(cedents: Mapping[str, Array], rules: Array) -> dict[str, Array]:
+    return {role: pick(terms, rules) for role, terms in cedents.items()}

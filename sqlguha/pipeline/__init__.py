@@ -1,1 +1,1 @@
-"""The steps of a run, in order."""
+"""The steps of a run, each from one typed value to the next. `running.run` takes them in order."""

@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sqlguha.errors import plural
-from sqlguha.pipeline.drawing import drawn_request
-from sqlguha.pipeline.mining import Job
+from sqlguha.pipeline import steps
+from sqlguha.pipeline.drafting import drawn_request
+from sqlguha.pipeline.stages import Job, Outcome, Prepared
 from sqlguha.progress import LimitReached
-from sqlguha.store.record import Record
 from sqlguha.task.automatic import Goal
 from sqlguha.task.model import TopSpec
+from sqlguha.task.outline import whole_base
 from sqlguha.task.settings import Settings
 
 _UNCONFIRMED = "To see weaker rules, which are unconfirmed and may be chance"
+_SMALLER = "To see smaller effects, which are still unlikely to be chance"
+_FEWEST_TO_LEARN_FROM = 5
 
 
 class Hint(NamedTuple):
@@ -21,70 +24,95 @@ class Hint(NamedTuple):
     settings: Settings
 
 
-def advised(job: Job, record: Record) -> tuple[Record, list[Hint]]:
-    """The record, with a note on why it has no rules if it has none; and what to try next."""
-    if record.stopped_at or len(record.rules):
-        return record, []
-    task = job.request.task
-    cause = _lack_of_data(job)
-    hints: list[Hint] = []
-    if cause is None and job.request.question and task.is_corrected:
-        cause, hints = _silence(job)
-    elif cause is None:
-        cause = f"the nearest candidates were stopped by {job.blocker}. Relax that."
-        if "correction" in job.blocker:
-            hints = [Hint(_UNCONFIRMED, {"correction": "none"})]
-    return replace(record, notes=[*record.notes, f"No rules: {cause}"]), hints
+class Advice(NamedTuple):
+    notes: list[str]
+    hints: list[Hint]
+    """What to try next."""
+
+
+def advice(job: Job, outcome: Outcome) -> Advice:
+    if outcome.stopped_at or len(outcome.rules):
+        return Advice([], [])
+    if cause := _lack_of_data(job):
+        return _no_rules(cause)
+    if job.bound.request.question and job.bound.task.is_corrected:
+        return _silence(job)
+    blocker = _blocker(job, outcome)
+    cause = f"the nearest candidates were stopped by {blocker}. Relax that."
+    if "correction" in blocker:
+        return _no_rules(cause, Hint(_UNCONFIRMED, {"correction": "none"}))
+    return _no_rules(cause)
+
+
+def _no_rules(cause: str, *hints: Hint) -> Advice:
+    return Advice([f"No rules: {cause}"], list(hints))
+
+
+def _blocker(job: Job, outcome: Outcome) -> str:
+    """The setting that stopped the nearest candidates."""
+    task = job.bound.task
+    correction = f'correction = "{task.correction}"'
+    if outcome.found:
+        return correction
+    blocker = job.miner.blocker
+    if task.is_corrected and any(test in blocker for test in job.bound.procedure.levels(task)):
+        return f"{blocker} with {correction}"
+    return blocker
 
 
 def _lack_of_data(job: Job) -> str | None:
-    data, question = job.data, job.request.question
-    if not data.table.rows:
-        return f"the source has no rows, so nothing meets {job.procedure.blocker}."
-    if not job.candidates:
+    if not job.bound.data.table.rows:
+        return f"the source has no rows, so nothing meets {job.miner.blocker}."
+    if not job.bound.candidates:
         return (
             "the task describes none. A rule needs different attributes in its parts, each with "
             "two categories or more."
         )
-    if question and question.targets and "succedent" in job.cedents:
-        literals = [x for choice in job.cedents["succedent"].choices for x in choice.literals]
-        goals = [Goal(data.named[t.name], t) for t in question.targets if t.name in data.named]
-        largest = max((size for goal in goals for size in goal.sizes()), default=0)
-        if goals and largest < min(job.procedure.floor, 5):
-            where = plural(largest, data.unit)
-            if len(literals) == 1:
-                return f"{literals[0]} is in only {where}, too few to learn from."
-            return f"no category of the target is in more than {where}, too few to learn from."
-    return None
+    return _rare_target(job)
 
 
-def _silence(job: Job) -> tuple[str, list[Hint]]:
+def _rare_target(job: Job) -> str | None:
+    data = job.bound.data
+    question = job.bound.request.question
+    succedent = job.bound.pattern.cedents.get("succedent")
+    if question is None or succedent is None:
+        return None
+    goals = [Goal(data.named[one.name], one) for one in question.targets if one.name in data.named]
+    largest = max((size for goal in goals for size in goal.sizes()), default=0)
+    if not goals or largest >= min(job.miner.floor, _FEWEST_TO_LEARN_FROM):
+        return None
+    where = plural(largest, data.unit)
+    literals = [literal for choice in succedent.choices for literal in choice.literals]
+    if len(literals) == 1:
+        return f"{literals[0]} is in only {where}, too few to learn from."
+    return f"no category of the target is in more than {where}, too few to learn from."
+
+
+def _silence(job: Job) -> Advice:
     """Only a hint that does show rules is given. Those rules are never stored or printed."""
-    tried = plural(job.candidates, "candidate")
+    tried = f"of the {plural(job.bound.candidates, 'candidate')}"
     for hint in _weaker_tasks(job):
         if not _gives_rules(job, hint.settings):
             continue
         if hint.purpose == _UNCONFIRMED:
-            return f"of the {tried}, none stands out from chance.", [hint]
-        return f"of the {tried}, none is both strong and more than chance.", [hint]
-    return f"of the {tried}, none is both frequent enough and more than chance.", []
+            return _no_rules(f"{tried}, none stands out from chance.", hint)
+        return _no_rules(f"{tried}, none is both strong and more than chance.", hint)
+    return _no_rules(f"{tried}, none is both frequent enough and more than chance.")
 
 
 def _weaker_tasks(job: Job) -> Iterator[Hint]:
-    quantifiers = job.request.task.quantifiers
+    quantifiers = job.bound.task.quantifiers
     if quantifiers.get("above_average"):
-        purpose = "To see smaller effects, which are still unlikely to be chance"
-        yield Hint(purpose, {"quantifiers.above_average": 0})
+        yield Hint(_SMALLER, {"quantifiers.above_average": 0})
     yield Hint(_UNCONFIRMED, {"correction": "none"})
-    if job.request.task.procedure == "4ft":
-        base = int(quantifiers.get("base", 1))
-        yield Hint(_UNCONFIRMED, {"quantifiers": {"base": base, "founded_implication": 0.9}})
-        yield Hint(_UNCONFIRMED, {"quantifiers": {"base": base, "above_average": 0.2}})
-        yield Hint(_UNCONFIRMED, {"quantifiers": {"base": 1, "above_average": 0.2}})
+    for weaker in job.bound.procedure.weaker_quantifiers(whole_base(quantifiers.get("base"))):
+        yield Hint(_UNCONFIRMED, {"quantifiers": weaker})
 
 
 def _gives_rules(job: Job, settings: Settings) -> bool:
-    asked = drawn_request(job.request, job.data, settings).task
+    """On the rows that the job searched."""
+    bound = job.bound
+    asked = drawn_request(bound.request, bound.data, settings).task
     changes = {
         "quantifiers": asked.quantifiers,
         "correction": asked.correction,
@@ -92,8 +120,9 @@ def _gives_rules(job: Job, settings: Settings) -> bool:
         "holdout": None,
         "top": TopSpec(k=1),  # has each level judged as soon as it is counted
     }
-    request = replace(job.request, task=job.request.task.model_copy(update=changes))
+    request = replace(bound.request, task=bound.task.model_copy(update=changes))
     try:
-        return any(len(piece) for piece in job.again(request).procedure.pieces())
+        weaker = steps.bind(Prepared(request, bound.data, bound.engine, bound.watch))
+        return any(len(piece) for piece in steps.plan(weaker, job.plan.table).miner.pieces())
     except LimitReached:
         return False

@@ -15,8 +15,10 @@ def reading(request: Request) -> Iterator[tuple[Engine, Source]]:
     """A fault in the task, here or in the block, is raised together with those found before."""
     try:
         with Engine(request.task.limits.memory, request.task.limits.threads) as engine:
-            lost = not request.task.source.given("path", "url", "query") and request.given is None
-            if request.failed("source" if lost else "source.basket"):
+            is_named = request.task.source.given("path", "url", "query")
+            can_be_found = is_named or request.given is not None
+            # Most faults leave the source readable, and reading it may show further ones.
+            if request.failed("source.basket" if can_be_found else "source"):
                 request.check()
             with closing(open_source(engine, request)) as source:
                 yield engine, source

@@ -1,8 +1,8 @@
-"""A table of codes as procedures see it: rows, and the counter that suits them."""
+"""A table of codes as miners see it: rows, and the counter that suits them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from sqlguha.attributes.encoding import Data
 from sqlguha.codes.baskets import BasketTable
 from sqlguha.codes.remote import RemoteCodes
 from sqlguha.codes.table import CodeTable
@@ -10,33 +10,40 @@ from sqlguha.counting.baskets import BasketCounter
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.counting.pushed import PushedCounter
 from sqlguha.counting.workload import Workload
-from sqlguha.engines.local import Engine
 from sqlguha.logic.atoms import Atoms
-from sqlguha.miners.base import Sample
-from sqlguha.progress import Watch
+from sqlguha.logic.literals import Attribute
+from sqlguha.miners.inputs import Sample
+from sqlguha.pipeline.stages import Prepared
 
 
 def sample_of(
-    engine: Engine,
-    data: Data,
-    table: CodeTable,
-    counting: str,
-    watch: Watch,
-    forecast: Callable[[], Workload] | None = None,
+    prepared: Prepared, table: CodeTable, forecast: Callable[[], Workload] | None = None
 ) -> Sample:
     """`table` has all of the data's rows, or some. A search gives a `forecast` of its work."""
-    attributes = data.attributes
+    engine = prepared.engine
+    watch = prepared.watch
+    attributes = prepared.data.attributes
+    counting = prepared.request.task.counting
+    is_whole = table is prepared.data.table
+
+    @cache
+    def code_rows() -> list[dict[int, int]]:
+        return table.code_rows(engine, len(attributes))
+
+    def histogram(attribute: Attribute) -> Sequence[int]:
+        if is_whole:
+            return attribute.rows[:-1]
+        return [code_rows()[attribute.number][code] for code in range(len(attribute.categories))]
 
     def counter(atoms: Atoms) -> SqlCounter:
-        if table is not data.table or not attributes:
-            atoms = atoms.recounted(table.code_rows(engine, len(attributes)), table.rows)
-        rest = attributes, atoms, counting, watch
+        if not is_whole or not attributes:
+            atoms = atoms.recounted(code_rows(), table.rows)
+        if isinstance(table, RemoteCodes) and forecast:
+            return PushedCounter(engine, table, attributes, atoms, counting, watch, forecast)
         if isinstance(table, RemoteCodes):
-            if forecast:
-                return PushedCounter(engine, table, *rest, forecast)
-            return SqlCounter(engine, table.fetch(engine, {}), *rest)
+            return SqlCounter(engine, table.fetch(engine, {}), attributes, atoms, counting, watch)
         if isinstance(table, BasketTable):
-            return BasketCounter(engine, table, *rest)
-        return SqlCounter(engine, table, *rest)
+            return BasketCounter(engine, table, attributes, atoms, counting, watch)
+        return SqlCounter(engine, table, attributes, atoms, counting, watch)
 
-    return Sample(attributes, table.rows, counter)
+    return Sample(attributes, table.rows, counter, histogram)

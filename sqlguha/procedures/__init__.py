@@ -1,1 +1,1 @@
-"""GUHA procedures: which cedents to grow, and how to judge the result."""
+"""The procedures: one module each, which says all that the rest of sqlguha knows about it."""

@@ -7,16 +7,19 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any
+from itertools import chain
 
 from rich.cells import cell_len
 
-Rows = Iterable[Sequence[Any]]
+Rows = Iterable[Sequence[object]]
 
 _LEAST_P_VALUE = 1e-300
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-FORMULA, NUMBER = r"'*[=+\-@\t\r]", r"[+-]?\d+(\.\d+)?"
-_FORMULA, _NUMBER = re.compile(FORMULA), re.compile(NUMBER)
+FORMULA = r"'*[=+\-@\t\r]"
+"""How a text begins that a spreadsheet would run, unless it is just a `NUMBER`."""
+NUMBER = r"[+-]?\d+(\.\d+)?"
+_FORMULA = re.compile(FORMULA)
+_NUMBER = re.compile(NUMBER)
 
 
 def printable(text: str) -> str:
@@ -28,11 +31,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def shown(value: Any, column: str = "") -> str:
+def shown(value: object, column: str = "") -> str:
     """A cell's text. A p-value is never 0, though it may be too small for a float.
 
     >>> shown(0.0, "gap"), shown(2.5e-9, "p_value"), shown(0.0, "adjusted_p_value")
@@ -41,7 +44,8 @@ def shown(value: Any, column: str = "") -> str:
     if isinstance(value, float):
         if "p_value" in column and 0 <= value < _LEAST_P_VALUE:
             return f"<{_LEAST_P_VALUE}"
-        return f"{value:.3f}" if 0.01 <= abs(value) < 1e12 or not value else f"{value:.3g}"
+        is_ordinary = value == 0 or 0.01 <= abs(value) < 1e12
+        return f"{value:.3f}" if is_ordinary else f"{value:.3g}"
     return "" if value is None else printable(str(value))
 
 
@@ -53,14 +57,14 @@ def table_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(_is_number(row[place]) for row in rows) for place in range(len(columns))]
     for line in cells:
-        fill = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        aligned = zip(line, fill, numeric, strict=True)
-        yield "  ".join(
-            pad + cell if right else cell + pad for cell, pad, right in aligned
-        ).rstrip()
+        aligned = []
+        for cell, width, is_numeric in zip(line, widths, numeric, strict=True):
+            padding = " " * (width - cell_len(cell))
+            aligned.append(padding + cell if is_numeric else cell + padding)
+        yield "  ".join(aligned).rstrip()
 
 
-def _not_a_formula(value: Any) -> Any:
+def _not_a_formula(value: object) -> object:
     """
     >>> [_not_a_formula(text) for text in ("=1+1", "'=1+1", "-3", "a=b")]
     ["'=1+1", "''=1+1", '-3', 'a=b']
@@ -73,15 +77,14 @@ def _not_a_formula(value: Any) -> Any:
 def csv_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    for group in ([columns], rows):
-        for row in group:
-            writer.writerow([_not_a_formula(value) for value in row])
-            yield buffer.getvalue()[:-2]
-            buffer.seek(0)
-            buffer.truncate()
+    for row in chain([columns], rows):
+        writer.writerow([_not_a_formula(value) for value in row])
+        yield buffer.getvalue().removesuffix("\r\n")
+        buffer.seek(0)
+        buffer.truncate()
 
 
-def _for_json(value: Any) -> Any:
+def _for_json(value: object) -> object:
     """JSON has no infinity and no NaN."""
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else json.dumps(value)

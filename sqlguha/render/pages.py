@@ -1,9 +1,7 @@
 """HTML, from templates that escape all that they are given."""
 
-from typing import Any
 
-
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     import jinja2
 
     loader = jinja2.PackageLoader("sqlguha.render")

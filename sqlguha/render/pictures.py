@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlguha.errors import InputError
 from sqlguha.render.files import File, output_path, replacing
@@ -23,7 +23,7 @@ _SHARE = {
     "title": "Share",
 }
 _LEGEND = {"orient": "top", "labelLimit": 300}
-CHARTS: dict[str, dict[str, Any]] = {
+CHARTS: dict[str, dict[str, object]] = {
     "fourfold": {
         "width": 380,
         "height": {"step": 44},
@@ -103,28 +103,46 @@ CHARTS: dict[str, dict[str, Any]] = {
         },
     },
 }
-FIELDS = ("part", "row", "column", "count", "place")
 _CAPTION_WIDTH = 100
 
-Count = tuple[int, str, str | None, int]
-"""A cell of a histogram or table: its side, its category, its column's category, and its rows."""
+
+class Count(NamedTuple):
+    """A cell of a rule's histogram or K×L table."""
+
+    side: int
+    """1, or 2 for the rule's second table."""
+    category: str
+    column_category: str | None
+    rows: int
+
+
+class Cell(NamedTuple):
+    """A datum of a chart. The `CHARTS` refer to these fields."""
+
+    part: str
+    row: str
+    column: str
+    count: float  # type: ignore[assignment]  # it hides the method of tuples, which no one needs
+    place: int
 
 
 class Picture(NamedTuple):
     chart: str
-    cells: list[tuple[Any, ...]]
-    """Each has the `FIELDS`."""
+    """One of the `CHARTS`."""
+    cells: list[Cell]
 
-    def table(self) -> tuple[list[str], list[list[Any]]]:
-        rows: dict[str, list[Any]] = {}
-        for part, row, _, count, _ in self.cells:
-            rows.setdefault(f"{part}: {row}" if part else row, []).append(count)
-        columns = list(dict.fromkeys(column for _, _, column, *_ in self.cells))
-        return ["", *columns], [[name, *counts] for name, counts in rows.items()]
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """The same figures, as the columns and the rows of a text table."""
+        rows: dict[str, list[object]] = {}
+        for cell in self.cells:
+            name = f"{cell.part}: {cell.row}" if cell.part else cell.row
+            rows.setdefault(name, [name]).append(cell.count)
+        columns = dict.fromkeys(cell.column for cell in self.cells)
+        return ["", *columns], list(rows.values())
 
 
-def _numbered(chart: str, cells: Sequence[tuple[Any, ...]]) -> Picture:
-    return Picture(chart, [(*cell, place) for place, cell in enumerate(cells)])
+def _numbered(chart: str, cells: Sequence[tuple[str, str, str, float]]) -> Picture:
+    return Picture(chart, [Cell(*cell, place) for place, cell in enumerate(cells)])
 
 
 def of_fourfolds(tables: Mapping[str, Sequence[int]], unit: str) -> Picture:
@@ -138,12 +156,15 @@ def of_fourfolds(tables: Mapping[str, Sequence[int]], unit: str) -> Picture:
 
 
 def of_histograms(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
-    cells = [("", sides[side - 1], category, n) for side, category, _, n in counts]
+    """`sides` names each of the rule's histograms."""
+    cells = [("", sides[one.side - 1], one.category, one.rows) for one in counts]
     return _numbered("histogram", cells)
 
 
 def of_tables(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
-    cells = [(sides[side - 1], down, across, n) for side, down, across, n in counts]
+    cells = [
+        (sides[one.side - 1], one.category, one.column_category or "", one.rows) for one in counts
+    ]
     return _numbered("table", cells)
 
 
@@ -155,8 +176,10 @@ def svg(picture: Picture, title: str, caption: Sequence[str]) -> str:
     """The `caption` has the sentences without which the picture could mislead."""
     import vl_convert
 
-    cells = ([printable(x) if isinstance(x, str) else x for x in cell] for cell in picture.cells)
-    values = [dict(zip(FIELDS, cell, strict=True)) for cell in cells]
+    values = []
+    for cell in picture.cells:
+        part, row, column = map(printable, (cell.part, cell.row, cell.column))
+        values.append(cell._replace(part=part, row=row, column=column)._asdict())
     lines = [line for text in caption for line in textwrap.wrap(printable(text), _CAPTION_WIDTH)]
     heading = {
         "text": printable(title),

@@ -13,8 +13,13 @@ Cedents = Mapping[str, Clauses]
 
 
 def cedents_of(rules: Hypotheses, rule: int) -> dict[str, Clauses]:
+    """Those of one rule, each as a conjunction of disjunctions."""
+
+    def clause(term: int) -> list[Literal]:
+        return [rules.literals[number - 1] for number in rules.terms[term] if number]
+
     return {
-        role: [[rules.literals[n - 1] for n in rules.terms[t] if n] for t in terms[rule] if t]
+        role: [clause(term) for term in terms[rule] if term]
         for role, terms in rules.cedents.items()
     }
 
@@ -24,10 +29,13 @@ def _spoken(span: str) -> str:
     >>> [_spoken(span) for span in ("≥5", "1–4", ">1–3")]
     ['at least 5', '1–4', '>1–3']
     """
+    if "–" in span or " to " in span:
+        return span
     ends = {"<": "under ", "≤": "at most ", ">": "over ", "≥": "at least "}
     if re.match(r".\d{4}-\d\d-", span):
         ends = {"<": "before ", "≤": "no later than ", ">": "after ", "≥": "no earlier than "}
-    return span if "–" in span or " to " in span else ends.get(span[0], span[0]) + span[1:]
+    sign, value = span[0], span[1:]
+    return ends.get(sign, sign) + value
 
 
 def of_literal(literal: Literal) -> str:
@@ -46,7 +54,7 @@ def of_literal(literal: Literal) -> str:
 def of_cedent(clauses: Clauses) -> str:
     def either(clause: Sequence[Literal]) -> str:
         text = ", or ".join(map(of_literal, clause))
-        return f"({text})" if len(clause) > 1 < len(clauses) else text
+        return f"({text})" if len(clause) > 1 and len(clauses) > 1 else text
 
     return " and ".join(map(either, clauses))
 

@@ -1,13 +1,14 @@
 """Which rules fire for each row."""
 
 import logging
-from typing import TYPE_CHECKING, Any, NamedTuple
+import sys
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.attributes.encoding import ROW_NUMBER, Data
-from sqlguha.counting.coverage import SUBJECT, Coverage
+from sqlguha.counting.coverage import Coverage
 from sqlguha.engines.local import Engine, Relation, Session, connect
 from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError
@@ -59,9 +60,11 @@ def tabled(rules: Relation, keys: Array, fired: Firings, column: str) -> Relatio
     )
 
 
-def firings(run: StoredRun, source: Any, key: str | None) -> Firings:
+def firings(run: StoredRun, source: object, key: str | None) -> Firings:
     """Notes on the data are logged as warnings, since a table of rows has no place for them."""
-    with reopened(run, run.names_in(SUBJECT), source, count_in="local") as opening:
+    with reopened(
+        run, run.names_in(run.procedure.group_roles), source, count_in="local"
+    ) as opening:
         engine, opened, request = opening
         engine.run("set preserve_insertion_order = true")
         data = encoded(run, engine, opened, request, numbered=key or "")
@@ -80,7 +83,8 @@ def firings(run: StoredRun, source: Any, key: str | None) -> Firings:
 
 def _rows_of_rules(run: StoredRun, engine: Engine, data: Data) -> list[Array]:
     view = covering_view(run.missing)
-    coverage = Coverage(engine, data.table, run.rebound(data.named), SUBJECT, view)
+    rules = run.rebound(data.named)
+    coverage = Coverage(engine, data.table, rules, run.procedure.group_roles, view)
     rows = []
     total = 0
     for rule in range(len(run.keys)):
@@ -102,12 +106,14 @@ def _names(engine: Engine, data: Data, key: str | None) -> Array:
     return names
 
 
-def _index_of(given: Any) -> "pd.DataFrame | None":
+def _index_of(given: object) -> "pd.DataFrame | None":
     """As the column `index`, or as `index1`, `index2` and so on if it has several levels."""
-    if not any(kind.__module__.partition(".")[0] == "pandas" for kind in type(given).__mro__):
+    if "pandas" not in sys.modules:  # then it is no pandas frame, and importing pandas is slow
         return None
     import pandas as pd
 
+    if not isinstance(given, pd.DataFrame | pd.Series):
+        return None
     levels = {}
     for number in range(given.index.nlevels):
         level = given.index.get_level_values(number)

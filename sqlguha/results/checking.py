@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,17 +10,18 @@ from sqlguha.arrays import Array
 from sqlguha.engines.local import Relation
 from sqlguha.engines.spelling import constants
 from sqlguha.errors import InputError, plural
-from sqlguha.logic.cedents import Cedent
-from sqlguha.pipeline.mining import pairs_of, record_of, with_sql
+from sqlguha.pipeline.recording import bare_record
+from sqlguha.pipeline.retrying import retried
 from sqlguha.pipeline.samples import sample_of
-from sqlguha.pipeline.significance import rescaled
-from sqlguha.procedures.choosing import Pattern
+from sqlguha.pipeline.stages import Prepared
+from sqlguha.pipeline.steps import with_sql
+from sqlguha.procedures import registry
 from sqlguha.progress import Watch
 from sqlguha.render.formats import printable, table_lines
 from sqlguha.results import figures
-from sqlguha.results.evidence import evidence_for
+from sqlguha.results.judging import bare_pattern, evidence_for, has_function, task_of
 from sqlguha.results.reopening import encoded, reopened
-from sqlguha.results.summary import group_size, unknowns
+from sqlguha.results.summary import unknowns
 from sqlguha.results.verdicts import (
     FAILS,
     HOLDS,
@@ -31,12 +31,9 @@ from sqlguha.results.verdicts import (
     strict_verdicts,
     verdicts,
 )
-from sqlguha.store.listings import LISTINGS
 from sqlguha.store.loading import StoredRun
 from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
-from sqlguha.task.loading import load
-from sqlguha.task.model import Task
 
 _SHOWN = 20
 _REASONS_SHOWN = 4
@@ -51,6 +48,7 @@ class Check:
     _record: Record
     _verdicts: Verdicts
     _before: Array
+    """Each rule's compared measure, as it was mined."""
 
     @property
     def held(self) -> int:
@@ -74,7 +72,7 @@ class Check:
 
     def _relation(self, places: Array) -> Relation:
         rules = self._record.rules.take(places)
-        listing = LISTINGS[self._record.procedure]
+        listing = registry.named(self._record.procedure).listing
         reader = Reader.in_memory(replace(self._record, rules=rules), self.run_id)
         columns = {
             "key": rules.keys,
@@ -107,7 +105,8 @@ class Check:
         return "\n".join(lines)
 
     def _headline(self) -> str:
-        record, total = self._record, len(self._before)
+        record = self._record
+        total = len(self._before)
         if not total:
             return f"Run {self.run_id} has no rules, so nothing was checked."
         counts = f"{self.held:,} of {plural(total, 'rule')} held"
@@ -120,21 +119,20 @@ class Check:
 
     def _why_unclear(self) -> list[str]:
         counts = np.bincount(self._verdicts.reason[self._verdicts.are(UNCLEAR)])
-        commonest = [n for n in np.argsort(-counts, kind="stable")[:_REASONS_SHOWN] if counts[n]]
-        return [
-            "An unclear rule is no failure; --format csv lists them. The commonest reasons:",
-            *(f"{counts[n]:>7,}  {self._verdicts.reasons[n]}" for n in commonest),
-        ]
+        lines = ["An unclear rule is no failure; --format csv lists them. The commonest reasons:"]
+        for reason in np.argsort(-counts, kind="stable")[:_REASONS_SHOWN]:
+            if counts[reason]:
+                lines.append(f"{counts[reason]:>7,}  {self._verdicts.reasons[reason]}")
+        return lines
 
     def _failures(self) -> list[str]:
-        listing = LISTINGS[self._record.procedure]
+        listing = registry.named(self._record.procedure).listing
         failed = np.flatnonzero(self._verdicts.are(FAILS))
         strength = np.abs(np.nan_to_num(self._before[failed]))
         strongest = failed[np.argsort(-strength, kind="stable")[:_SHOWN]]
-        measures = [f"{listing.compared}_before", listing.compared, *listing.shown.split(", ")]
+        measures = [f"{listing.compared}_before", listing.compared, *listing.shown]
         shown = self._relation(strongest).project(
-            f"rule_id, {group_size(listing)} as rows, {', '.join(dict.fromkeys(measures))},"
-            " reason, rule"
+            f"rule_id, {listing.group} as rows, {', '.join(dict.fromkeys(measures))}, reason, rule"
         )
         heading = f"{self.failed:,} no longer hold"
         if self.failed == 1:
@@ -144,50 +142,41 @@ class Check:
         return [f"{heading}:", *table_lines(shown.columns, shown.fetchall())]
 
 
-def task_of(run: StoredRun) -> Task:
-    """A stored task omits its defaults, which may have changed since."""
-    return load(run.task | {"source": {}, "missing": run.missing}).task
-
-
-def check(store: Reader, run_id: int | None, source: Any, strict: bool) -> Check:
-    run = store.load(store.resolve(run_id)[0])
-    if has_function(run.task.get("quantifiers", {})):
+def check(store: Reader, run_id: int | None, source: object, strict: bool) -> Check:
+    run = store.load(store.run_id(run_id))
+    if has_function(run):
         raise InputError(
             f"Run {run.run_id} was judged by a Python function, which is not stored. "
             "Mine it with an SQL quantifier to check it."
         )
-    before = figures.stored_measure(store, run, LISTINGS[run.procedure].compared)
     watch = Watch()
     with reopened(run, run.names_in(), source) as (engine, opened, request):
         data = encoded(run, engine, opened, request)
-        if not data.table.rows and len(run.keys):
+        rows = data.table.rows
+        if not rows and len(run.keys):
             raise InputError(f"{opened.description} has no rows to check the rules on.")
         task = with_sql(task_of(run), engine)
-        rules = run.rebound(data.named).with_figures(coefficient=before)
-        pairs = {pair.names: pair for pair in pairs_of(task, data)}
         subjects = [data.named[name] for name in run.subjects]
-        cedents = dict.fromkeys(rules.cedents, Cedent())
-        pattern = Pattern(task, cedents, subjects, [pairs[names] for names in run.pairs])
-        sample = sample_of(engine, data, data.table, "auto", watch)
-        ratio = Fraction(sample.rows, max(1, run.rows))
-        meets, found = pattern.retried(rules, sample, ratio, watch)
-        scaled = task.model_copy(update={"quantifiers": rescaled(task.quantifiers, ratio)})
-        evidence = evidence_for(scaled, subjects, sample.rows)
-        tables = figures.counted_tables(found)
+        pattern = replace(bare_pattern(run, task, subjects), measured=data.measured)
+        sample = sample_of(Prepared(request, data, engine, watch), data.table)
+        ratio = Fraction(rows, max(1, run.rows))
+        meets, counted = retried(pattern, run.rebound(data.named), sample, ratio, watch)
+
+        rescaled = pattern.with_quantifiers(run.procedure.rescaled(task, ratio))
+        evidence = evidence_for(run, rescaled, rows)
         if strict:
-            judged = strict_verdicts(meets, evidence, tables)
+            judged = strict_verdicts(meets, evidence, counted.matrix())
         else:
-            old = figures.stored_observed(store, run)
-            new = figures.counted_observed(found, run.missing)
-            judged = verdicts(meets, evidence, tables, (old, new), run.candidates)
+            observed = figures.stored_observed(store, run), counted.observed_matrix(run.missing)
+            judged = verdicts(meets, evidence, counted.matrix(), observed, run.candidates)
         if run.holdout_rows:
             confirmed = figures.stored_measure(store, run, "confirmed") == 1
-            found = found.with_figures(confirmed=confirmed)
-        record = record_of(replace(request, task=task), watch, found, data)
+            counted = replace(counted, confirmed=confirmed)
+        record = bare_record(replace(request, task=task), watch, counted, data)
     notes = []
     if len(run.keys):
-        notes = [*_remarks(run, source, sample.rows), *data.notes]
-        notes += unknowns(data.attributes, run.missing)
+        notes = [*_remarks(run, source, rows), *data.notes, *unknowns(data.attributes, run.missing)]
+    before = figures.stored_measure(store, run, run.procedure.listing.compared)
     return Check(run.run_id, notes, record, judged, before)
 
 
@@ -204,8 +193,3 @@ def _remarks(run: StoredRun, source: object, rows: int) -> list[str]:
             "lowered in proportion."
         )
     return remarks
-
-
-def has_function(settings: dict[str, Any]) -> bool:
-    nested = (own for own in settings.values() if isinstance(own, dict))
-    return str(settings.get("custom")).startswith("python:") or any(map(has_function, nested))

@@ -10,16 +10,15 @@ from sqlguha.arrays import Array
 from sqlguha.engines.local import Relation, Session, connect
 from sqlguha.engines.spelling import constants
 from sqlguha.errors import InputError, listing, plural, suggest
+from sqlguha.evidence.base import Evidence
 from sqlguha.logic.literals import Attribute
-from sqlguha.pipeline.mining import with_sql
+from sqlguha.logic.rules import FILLING_MODES, Columns
+from sqlguha.pipeline.steps import with_sql
 from sqlguha.quantifiers.drift import Allowance
 from sqlguha.results import figures, matching
-from sqlguha.results.checking import has_function, task_of
-from sqlguha.results.evidence import Evidence, evidence_for
+from sqlguha.results.judging import bare_pattern, evidence_for, has_function, task_of
 from sqlguha.results.matching import Matches
-from sqlguha.store.listings import LISTINGS
 from sqlguha.store.reader import Reader
-from sqlguha.task import fitting
 
 CHANGES = ["new", "gone", "reversed", "stronger", "weaker"]
 _AT_ONCE = 1 << 16
@@ -38,6 +37,8 @@ class _Side:
         self._store = store
         self.run = store.load(run_id)
         self.values = figures.stored_measure(store, self.run, by)
+        self.is_signed = by in self.run.procedure.listing.signed
+        """The sign of the values is a direction."""
         self.tables = figures.stored_tables(store, self.run)
         self.attributes = matching.profiles(store, self.run)
 
@@ -46,16 +47,17 @@ class _Side:
         task = with_sql(task_of(self.run), Session(connect()))
         level = None
         if task.is_corrected:
-            level = min(fitting.levels(task).values()) / Fraction(max(1, self.run.candidates))
+            alpha = min(self.run.procedure.levels(task).values())
+            level = alpha / Fraction(max(1, self.run.candidates))
         subjects = [self._attribute(name) for name in self.run.subjects]
-        return evidence_for(task, subjects, self.run.rows, level)
+        return evidence_for(self.run, bare_pattern(self.run, task, subjects), self.run.rows, level)
 
     def _attribute(self, name: str) -> Attribute:
         profile = self.attributes[name]
         return Attribute(name, 0, tuple(profile.categories), tuple(profile.rows))
 
     def observed(self) -> Array:
-        if self.run.missing in figures.FILLING_MODES:
+        if self.run.missing in FILLING_MODES:
             return figures.stored_observed(self._store, self.run)
         return self.tables
 
@@ -73,18 +75,20 @@ class _Side:
             return tables
         grid = tables.reshape(len(tables), tables.shape[1] // max(1, np.prod(sizes)), *sizes)
         for axis, name in enumerate(self.run.subjects, 2):
-            own, theirs = self.attributes[name], other.attributes[name]
-            if len(own.cuts) != len(theirs.cuts):
+            here = self.attributes[name]
+            there = other.attributes[name]
+            if len(here.cuts) != len(there.cuts):
                 return None
-            if not own.cuts:
-                places = {category: place for place, category in enumerate(own.categories)}
+            if not here.cuts:
+                places = {category: place for place, category in enumerate(here.categories)}
+                # A category that this run lacks takes the empty cell at the end.
                 padded = np.concatenate([grid, np.zeros_like(grid.take([0], axis))], axis)
-                grid = padded.take([places.get(c, -1) for c in theirs.categories], axis)
+                grid = padded.take([places.get(name, -1) for name in there.categories], axis)
         return grid.reshape(len(tables), np.prod(grid.shape[1:]))
 
 
 @dataclass(frozen=True)
-class _Found:
+class _Changed:
     """The places of the rules with each kind of change."""
 
     new: Array
@@ -95,35 +99,36 @@ class _Found:
     """For each of those, whether it now points the other way."""
 
 
-def diff(
-    store: Reader, old: int, new: int, by: str | None, limit: int | None, strict: bool
-) -> Relation:
-    return differences(store, old, new, by, limit, strict).changes
-
-
 def differences(
     store: Reader, old_id: int, new_id: int, by: str | None, limit: int | None, strict: bool
 ) -> Differences:
-    (old_id, first), (new_id, second) = store.resolve(old_id), store.resolve(new_id)
-    view, compared = LISTINGS[second].view, LISTINGS[second].compared
-    if LISTINGS[first].view != view:
+    old_id = store.run_id(old_id)
+    new_id = store.run_id(new_id)
+    first = store.procedure(old_id)
+    second = store.procedure(new_id)
+    if first.listing.view != second.listing.view:
         raise InputError(
-            f"Run {old_id} is {first} and run {new_id} {second}. Compare runs of one kind."
+            f"Run {old_id} is {first.name} and run {new_id} {second.name}. "
+            "Compare runs of one kind."
         )
+    compared = second.listing.compared
     by = by or compared
-    if by not in (numeric := store.numeric_columns(view)):
+    numeric = store.numeric_columns(second.listing.view)
+    if by not in numeric:
         raise InputError(f"Rules have no measure {by!r}. {suggest(by, numeric)}")
-    old, new = _Side(store, old_id, by), _Side(store, new_id, by)
+    old = _Side(store, old_id, by)
+    new = _Side(store, new_id, by)
     matches = matching.by_id(old.run, new.run)
     notes: list[str] = []
     if strict or _have_same_rows(old, new, matches):
-        found = _all_differences(old, new, matches, by)
+        found = _all_differences(old, new, matches)
     else:
         matches = matching.by_meaning((old.run, new.run), (old.attributes, new.attributes))
-        every = _all_differences(old, new, matches, by)
+        every = _all_differences(old, new, matches)
         found = _beyond_chance(old, new, matches, every, in_any_way=by != compared)
         notes = _left_out(matches, every, found)
-    return Differences(_listed(store, old, new, matches, found, by, limit), notes)
+    changes = _greatest_first(_table_of_changes(old, new, matches, found), limit)
+    return Differences(_with_texts(store, old, new, changes, by), notes)
 
 
 def _have_same_rows(old: _Side, new: _Side, matches: Matches) -> bool:
@@ -131,39 +136,46 @@ def _have_same_rows(old: _Side, new: _Side, matches: Matches) -> bool:
     tasks = [task_of(side.run).model_dump_json(fallback=str) for side in (old, new)]
     if tasks[0] == tasks[1] or old.run.rows != new.run.rows:
         return False
-    shared = [(own, new.attributes.get(name)) for name, own in old.attributes.items()]
-    alike = [(x.rows, y.rows) for x, y in shared if y and x.categories == y.categories]
-    if any(first != second for first, second in alike):
+    comparable = [
+        (profile, new.attributes[name])
+        for name, profile in old.attributes.items()
+        if name in new.attributes and profile.categories == new.attributes[name].categories
+    ]
+    if any(before.rows != after.rows for before, after in comparable):
         return False
     if old.run.missing != new.run.missing or not len(matches.old):
-        return bool(alike)
+        return bool(comparable)
     return np.array_equal(old.tables[matches.old], new.tables[matches.new], equal_nan=True)
 
 
-def _all_differences(old: _Side, new: _Side, matches: Matches, by: str) -> _Found:
-    before, after = old.values[matches.old], new.values[matches.new]
-    pairs = np.flatnonzero((before < after) | (before > after))
+def _all_differences(old: _Side, new: _Side, matches: Matches) -> _Changed:
+    before = old.values[matches.old]
+    after = new.values[matches.new]
+    pairs = np.flatnonzero((before < after) | (before > after))  # an undefined value is neither
     turned = np.zeros(len(pairs), bool)
-    if by == "coefficient":
+    if new.is_signed:
         turned = before[pairs] * after[pairs] < 0
-    return _Found(matches.only_new, matches.only_old, pairs, turned)
+    return _Changed(matches.only_new, matches.only_old, pairs, turned)
 
 
 def _beyond_chance(
-    old: _Side, new: _Side, matches: Matches, every: _Found, in_any_way: bool
-) -> _Found:
+    old: _Side, new: _Side, matches: Matches, every: _Changed, in_any_way: bool
+) -> _Changed:
     allowance = Allowance(max(old.run.candidates, new.run.candidates))
     evidence = new.evidence()
-    pairs, turned = every.pairs[:0], every.turned[:0]
+    pairs = every.pairs[:0]
+    turned = every.turned[:0]
     before = old.in_cells_of(new, old.observed()[matches.old[every.pairs]])
     if before is not None and len(before):
         after = new.observed()[matches.new[every.pairs]]
         changed = evidence.changed(before, after, allowance, in_any_way)
-        effects = evidence.effects(before), evidence.effects(after)
+        old_effect = evidence.effects(before)
+        new_effect = evidence.effects(after)
         # An effect that has faded to a trace of the other sign is weaker, not reversed.
-        opposite = (effects[0] * effects[1] < 0) & (abs(effects[1]) > abs(effects[0]) / 2)
-        pairs, turned = every.pairs[changed], opposite[changed]
-    return _Found(
+        opposite = (old_effect * new_effect < 0) & (abs(new_effect) > abs(old_effect) / 2)
+        pairs = every.pairs[changed]
+        turned = opposite[changed]
+    return _Changed(
         _surely_missed(new, old, every.new, allowance),
         _surely_missed(old, new, every.gone, allowance),
         pairs,
@@ -177,7 +189,7 @@ def _surely_missed(having: _Side, lacking: _Side, places: Array, allowance: Allo
     The other run has no figures for them. But a rule that is far above its thresholds cannot have
     fallen below them by chance.
     """
-    if has_function(lacking.run.task.get("quantifiers", {})):
+    if has_function(lacking.run):
         return places[:0]
     evidence = lacking.evidence()
     top = evidence.task.top
@@ -203,13 +215,13 @@ def _would_keep(evidence: Evidence, side: _Side, tables: Array) -> Array:
     kept = evidence.misses(tables) == ""
     top = evidence.task.top
     if top and len(side.tables) == top.k:
-        by = top.by or evidence.task.kind.strength
+        by = top.by or side.run.procedure.listing.strength
         last = np.nan_to_num(evidence.measure(side.tables, by), nan=-np.inf).min()
         kept &= evidence.measure(tables, by) > last
     return np.asarray(kept)
 
 
-def _left_out(matches: Matches, every: _Found, found: _Found) -> list[str]:
+def _left_out(matches: Matches, every: _Changed, found: _Changed) -> list[str]:
     notes = []
     if wobbling := len(every.pairs) - len(found.pairs):
         notes.append(f"{plural(wobbling, 'rule')} of both runs moved by no more than chance.")
@@ -229,43 +241,56 @@ def _left_out(matches: Matches, every: _Found, found: _Found) -> list[str]:
     return notes
 
 
-def _listed(
-    store: Reader,
-    old: _Side,
-    new: _Side,
-    matches: Matches,
-    found: _Found,
-    by: str,
-    limit: int | None,
-) -> Relation:
-    """A rule that both runs have goes by its id and text in the later one."""
-    in_old, in_new = matches.old[found.pairs], matches.new[found.pairs]
-    unknown = np.full(len(found.new) + len(found.gone), np.nan)
-    keys = np.concatenate([new.run.keys[found.new], old.run.keys[found.gone], new.run.keys[in_new]])
-    before = np.concatenate([unknown[: len(found.new)], old.values[found.gone], old.values[in_old]])
-    after = np.concatenate([new.values[found.new], unknown[: len(found.gone)], new.values[in_new]])
-    strength = np.abs if by == "coefficient" else np.asarray
-    rose = strength(new.values[in_new]) > strength(old.values[in_old])
+def _table_of_changes(old: _Side, new: _Side, matches: Matches, found: _Changed) -> Columns:
+    """A rule that both runs have goes by its key in the later one."""
+    in_old = matches.old[found.pairs]
+    in_new = matches.new[found.pairs]
+    before = old.values[in_old]
+    after = new.values[in_new]
+    rose = abs(after) > abs(before) if new.is_signed else after > before
     moves = np.where(rose, CHANGES.index("stronger"), CHANGES.index("weaker"))
     moves[found.turned] = CHANGES.index("reversed")
-    kinds = np.concatenate([np.repeat([0, 1], [len(found.new), len(found.gone)]), moves])
+    pieces = [
+        {
+            "kind": np.full(len(found.new), CHANGES.index("new")),
+            "key": new.run.keys[found.new],
+            "before": np.full(len(found.new), np.nan),
+            "after": new.values[found.new],
+        },
+        {
+            "kind": np.full(len(found.gone), CHANGES.index("gone")),
+            "key": old.run.keys[found.gone],
+            "before": old.values[found.gone],
+            "after": np.full(len(found.gone), np.nan),
+        },
+        {"kind": moves, "key": new.run.keys[in_new], "before": before, "after": after},
+    ]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _greatest_first(changes: Columns, limit: int | None) -> Columns:
+    """Kind by kind, and at most `limit` of each, with the `total` of the kind."""
+    kinds = changes["kind"]
+    before, after = (np.nan_to_num(changes[when], posinf=np.inf) for when in ("before", "after"))
     with np.errstate(all="ignore"):
-        size = abs(np.nan_to_num(after, posinf=np.inf) - np.nan_to_num(before, posinf=np.inf))
-    order = np.lexsort((keys, -size, kinds))
+        order = np.lexsort((changes["key"], -abs(after - before), kinds))
     totals = np.bincount(kinds, minlength=len(CHANGES))
     if limit is not None:
-        rank_in_kind = np.arange(len(order)) - (np.cumsum(totals) - totals)[kinds[order]]
+        first_of_kind = np.cumsum(totals) - totals
+        rank_in_kind = np.arange(len(order)) - first_of_kind[kinds[order]]
         order = order[rank_in_kind < max(1, limit)]
-    columns = {"kind": kinds, "total": totals[kinds], "key": keys, "before": before, "after": after}
-    shown = {name: column[order] for name, column in columns.items()}
-    with store.session.lend("lent", shown | {"place": np.arange(len(order))}):
+    shown = {name: column[order] for name, column in changes.items()}
+    return shown | {"total": totals[shown["kind"]], "place": np.arange(len(order))}
+
+
+def _with_texts(store: Reader, old: _Side, new: _Side, changes: Columns, by: str) -> Relation:
+    with store.session.lend("lent", changes):
         table = store.keep("from lent")
-    view = LISTINGS[new.run.procedure].view
-    is_gone = shown["kind"] == CHANGES.index("gone")
-    texts = " union all ".join(
-        f"select rule_id, rule from ({store.narrowed(view, side.run.run_id, shown['key'][own])})"
-        for side, own in ((old, is_gone), (new, ~is_gone))
-    )
+    view = new.run.procedure.listing.view
+    is_gone = changes["kind"] == CHANGES.index("gone")
+    in_old = store.narrowed(view, old.run.run_id, changes["key"][is_gone])
+    in_new = store.narrowed(view, new.run.run_id, changes["key"][~is_gone])
+    texts = f"select rule_id, rule from ({in_old}) union all select rule_id, rule from ({in_new})"
     return store.session.connection.sql(
         f"select [{constants(CHANGES)}][kind + 1] as change, total, rule_id,"
         f" nullif(before, 'nan') as {by}_before, nullif(after, 'nan') as {by}_after, rule"

@@ -1,11 +1,10 @@
 """A commented task file, drafted from the data."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from sqlguha.attributes.encoding import Data
-from sqlguha.logic.literals import Attribute
+from sqlguha.procedures import registry
 from sqlguha.render.formats import printable
 from sqlguha.task.model import Task
 from sqlguha.task.settings import toml, toml_key
@@ -14,77 +13,76 @@ _REMARKS = {
     "antecedent": "the if side",
     "succedent": "the then side",
     "condition": "the rows to look at",
-    "first_set": "the group to compare",
-    "second_set": "all other rows; or literals, as in the first set",
-    "flexible_antecedent": "what could be changed",
-    "histogram": "whose categories are counted",
-    "table": "the two attributes to cross",
-    "correlation": "each x is ranked against each y",
     "quantifiers": "a rule must meet them all",
     "base": "a rule rests on at least this many rows",
     "correction": "allows for every candidate, so that chance is unlikely to give even one rule",
-    "above_average": "the succedent is this much more frequent than overall",
-    "fisher": "Fisher's test; with the correction, the chance of any false rule",
-    "spearman": "Spearman's test; with the correction, the chance of any false rule",
-    "significance": "a test of the counts; with the correction, the chance of any false rule",
-    "lower_critical_implication": "the succedent's share is above p by more than chance",
-    "difference": "the first table's value less the second's; in ac4ft, after less before",
-    "distance": "this share of the rows lies otherwise than in the whole table",
-    "score": "the weighted categories are this much above their usual share",
-    "cramers_v": "dependence, from 0 to 1",
 }
-
-
-def _remark(key: str) -> str:
-    return f"  # {_REMARKS[key]}" if key in _REMARKS else ""
-
-
-def _entry(literal: Mapping[str, Any], attribute: Attribute | None) -> str:
-    line = f"  {toml(literal if len(literal) > 1 else literal['attribute'])},"
-    if attribute is None or attribute.is_item:
-        return line
-    categories = list(attribute.categories[:6])
-    if len(attribute.categories) > 6:
-        categories.append("…")
-    gaps = f"; {attribute.unknown:,} unknown" if attribute.unknown else ""
-    return f"{line}  # {printable(', '.join(categories))}{gaps}"
+"""On the keys that all procedures have."""
+_CATEGORIES_SHOWN = 6
 
 
 def draft(task: Task, data: Data) -> str:
+    procedure = registry.named(task.procedure)
+    remarks = _REMARKS | dict(procedure.remarks)
     keys = json.loads(task.to_json())
     source = keys.pop("source", None) or {}
-    if not source.keys() & {"path", "url", "query"}:  # a Python object
-        source["path"] = ["data.csv"]
-    if len(source.get("path", ())) == 1:
-        source["path"] = source["path"][0]
     attributes = keys.pop("attributes", {})
     tables = {key: value for key, value in keys.items() if isinstance(value, dict)}
-    lines = [
-        "# A sqlguha task. Check it with `sqlguha explain`, and run it with `sqlguha mine`.",
-        *(f"# {printable(note)}" for note in data.notes),
-        "",
-        *(f"{k} = {toml(value)}{_remark(k)}" for k, value in keys.items() if k not in tables),
-    ]
+
+    lines = ["# A sqlguha task. Check it with `sqlguha explain`, and run it with `sqlguha mine`."]
+    lines += [f"# {printable(note)}" for note in data.notes]
+    lines.append("")
+    for key, value in keys.items():
+        if key not in tables:
+            lines.append(_remarked(f"{key} = {toml(value)}", remarks.get(key)))
     if "missing" not in keys:
-        others = "delete, secured, optimistic, false" if task.kind.classical else "delete, false"
-        lines.append(f'# missing = "known"  # or {others}')
-    lines += [
-        "",
-        "[source]  # a path is relative to this file",
-        *(f"{key} = {toml(value)}" for key, value in source.items()),
-        "",
-        "[attributes]  # optional: any column can be named below as it is",
-        '# Age = { column = "age", cuts = [30, 40, 50] }  # or quantiles = 4, or bins = 4',
-        '# Quality = { column = "status", groups = { good = ["A", "C"], bad = ["B", "D"] } }',
-        *(f"{toml_key(name)} = {toml(spec)}" for name, spec in attributes.items()),
-    ]
-    for table, values in tables.items():
-        lines += ["", f"[{table}]{_remark(table)}"]
-        for key, value in values.items():
+        others = [mode for mode in procedure.modes if mode != task.missing]
+        lines.append(f'# missing = "{task.missing}"  # or {", ".join(others)}')
+    lines += ["", *_source_lines(source), "", *_attribute_lines(attributes)]
+    for name, table in tables.items():
+        lines += ["", _remarked(f"[{name}]", remarks.get(name))]
+        for key, value in table.items():
             if key == "literals":
-                entries = (_entry(x, data.named.get(x["attribute"])) for x in value)
-                lines += ["literals = [", *entries, "]"]
+                lines += ["literals = [", *(_literal_line(one, data) for one in value), "]"]
             else:
-                remark = _remark(key) if table == "quantifiers" else ""
-                lines.append(f"{key} = {toml(value)}{remark}")
+                remark = remarks.get(key) if name == "quantifiers" else None
+                lines.append(_remarked(f"{key} = {toml(value)}", remark))
     return "\n".join(lines) + "\n"
+
+
+def _remarked(line: str, remark: str | None) -> str:
+    return line if remark is None else f"{line}  # {remark}"
+
+
+def _source_lines(source: dict[str, object]) -> Iterator[str]:
+    path = source.get("path")
+    if not source.keys() & {"path", "url", "query"}:  # it was a Python object
+        source = source | {"path": "data.csv"}
+    elif isinstance(path, list) and len(path) == 1:
+        source = source | {"path": path[0]}
+    yield "[source]  # a path is relative to this file"
+    for key, value in source.items():
+        yield f"{key} = {toml(value)}"
+
+
+def _attribute_lines(attributes: Mapping[str, object]) -> Iterator[str]:
+    yield "[attributes]  # optional: any column can be named below as it is"
+    yield '# Age = { column = "age", cuts = [30, 40, 50] }  # or quantiles = 4, or bins = 4'
+    yield '# Quality = { column = "status", groups = { good = ["A", "C"], bad = ["B", "D"] } }'
+    for name, spec in attributes.items():
+        yield f"{toml_key(name)} = {toml(spec)}"
+
+
+def _literal_line(literal: Mapping[str, object], data: Data) -> str:
+    name = str(literal["attribute"])
+    line = f"  {toml(literal if len(literal) > 1 else name)},"
+    attribute = data.named.get(name)
+    if attribute is None or attribute.is_item:
+        return line
+    categories = list(attribute.categories[:_CATEGORIES_SHOWN])
+    if len(attribute.categories) > _CATEGORIES_SHOWN:
+        categories.append("…")
+    remark = printable(", ".join(categories))
+    if attribute.unknown:
+        remark += f"; {attribute.unknown:,} unknown"
+    return _remarked(line, remark)

@@ -1,19 +1,20 @@
 """What a task would do, worked out without mining."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isfinite
 
 from sqlguha.codes.remote import RemoteCodes
 from sqlguha.errors import plural
-from sqlguha.pipeline.mining import Job
+from sqlguha.pipeline.forecast import forecast
+from sqlguha.pipeline.recording import counter_of, notes_of
+from sqlguha.pipeline.stages import Bound, Job
 from sqlguha.render.formats import printable, table_lines
 from sqlguha.results.summary import unknowns
 
-_RANKING = (
-    "That finds the conditions. Ranking adds a pass for each pair and each set of attributes."
-)
+_CATEGORIES_SHOWN = 6
+_SUM_OF_BIT_COUNTS = re.compile(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+")
 
 
 @dataclass(frozen=True)
@@ -31,53 +32,73 @@ class Explanation:
 
 
 def explanation(job: Job) -> Explanation:
-    task, data = job.request.task, job.data
-    outlooks, placement = job.counter.outlook(*job.forecast()), data.source.placement
-    cheapest = min(outlooks, key=lambda name: outlooks[name].seconds or 0)
-    plan = task.counting if task.counting in outlooks else cheapest
-    plan = "cubes" if isinstance(data.table, RemoteCodes) else plan
-    seconds, sql = outlooks[plan].seconds, data.table.sent or outlooks[plan].sql
-    lines = [
-        f"{plural(job.candidates, 'candidate')}, on {plural(data.table.rows, data.unit)} of "
-        f"{data.source.description}.",
-        "Quantifiers: " + ", ".join(job.procedure.thresholds),
-        *(f"- {note}" for note in (*job.notes, *unknowns(data.attributes, task.missing))),
-    ]
-    listed = [
-        (role, choice.attribute.name, len(choice.literals), _some(choice.attribute.categories))
-        for role, cedent in job.cedents.items()
-        for choice in cedent.choices
-        if not choice.attribute.is_item
-    ]
-    for role, cedent in job.cedents.items():
-        if items := [choice for choice in cedent.choices if choice.attribute.is_item]:
-            literals = sum(len(choice.literals) * choice.attribute.copies for choice in items)
-            names = [choice.attribute.name for choice in items if choice.attribute.number >= 0]
-            listed.append((role, f"({data.group})", literals, _some(names)))
-    why = (
-        "by its lower cost; a run decides anew at each level"
-        if task.counting == "auto"
-        else "as set"
+    bound = job.bound
+    data = bound.data
+    counting = bound.task.counting
+    outlooks = counter_of(job).outlook(*forecast(job))
+    if isinstance(data.table, RemoteCodes):
+        plan = "cubes"
+    elif counting in outlooks:
+        plan = counting
+    else:
+        plan = min(outlooks, key=lambda name: outlooks[name].seconds or 0)
+    sql = data.table.sent or outlooks[plan].sql
+
+    lines = [*map(printable, _opening(job)), ""]
+    lines += table_lines(["role", "attribute", "literals", "categories"], _attributes(bound))
+    lines.append("")
+    if data.source.placement:
+        count_in, reason = data.source.placement
+        lines.append(f'Counting: "{count_in}", {reason}.')
+    if counting == "auto":
+        lines.append(f"Plan: {plan}, by its lower cost; a run decides anew at each level.")
+    else:
+        lines.append(f"Plan: {plan}, as set.")
+    lines.append(
+        "Estimated cost on two cores if only rare literals are pruned; most runs take less:"
     )
-    lines = [
-        *map(printable, lines),
-        "",
-        *table_lines(["role", "attribute", "literals", "categories"], listed),
-        "",
-        *([f'Counting: "{placement[0]}", {placement[1]}.'] if placement else []),
-        f"Plan: {plan}, {why}.",
-        "Estimated cost on two cores if only rare literals are pruned; most runs take less:",
-        *(f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()),
-        *[_RANKING] * (task.procedure == "correl"),
-        "",
-        "Sample SQL:",
-        re.sub(r"\(+(bit_count\(.*?\)::smallint).*smallint\)+", r"(\1 + …)", sql),
-    ]
-    return Explanation(job.candidates, plan, seconds, sql, "\n".join(lines))
+    lines += [f"  {name:8} {_duration(outlook.seconds)}" for name, outlook in outlooks.items()]
+    if bound.procedure.cost_remark:
+        lines.append(bound.procedure.cost_remark)
+    lines += ["", "Sample SQL:", _SUM_OF_BIT_COUNTS.sub(r"(\1 + …)", sql)]
+    return Explanation(bound.candidates, plan, outlooks[plan].seconds, sql, "\n".join(lines))
+
+
+def _opening(job: Job) -> Iterator[str]:
+    data = job.bound.data
+    candidates = plural(job.bound.candidates, "candidate")
+    yield f"{candidates}, on {plural(data.table.rows, data.unit)} of {data.source.description}."
+    yield f"Quantifiers: {', '.join(job.miner.thresholds)}"
+    for note in *notes_of(job), *unknowns(data.attributes, job.bound.task.missing):
+        yield f"- {note}"
+
+
+def _attributes(bound: Bound) -> list[tuple[str, str, int, str]]:
+    """A row for each attribute of each cedent, and then one for each cedent's items."""
+    attribute_rows = []
+    item_rows = []
+    for role, cedent in bound.pattern.cedents.items():
+        items = []
+        for choice in cedent.choices:
+            attribute = choice.attribute
+            if attribute.is_item:
+                items.append(choice)
+            else:
+                categories = _some(attribute.categories)
+                attribute_rows.append((role, attribute.name, len(choice.literals), categories))
+        if items:
+            literals = sum(len(choice.literals) * choice.attribute.copies for choice in items)
+            # The stand-in for all the items that are too rare has no number, and no real name.
+            names = [choice.attribute.name for choice in items if choice.attribute.number >= 0]
+            item_rows.append((role, f"({bound.data.group})", literals, _some(names)))
+    return attribute_rows + item_rows
 
 
 def _some(categories: Sequence[str]) -> str:
-    return ", ".join(categories[:6]) + (f", … ({len(categories):,})" if len(categories) > 6 else "")
+    shown = list(categories[:_CATEGORIES_SHOWN])
+    if len(categories) > _CATEGORIES_SHOWN:
+        shown.append(f"… ({len(categories):,})")
+    return ", ".join(shown)
 
 
 def _duration(seconds: float | None) -> str:

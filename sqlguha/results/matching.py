@@ -6,6 +6,7 @@ makes a rule that the other run never tried, and of which it can tell nothing.
 """
 
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, Index
 from sqlguha.logic.literals import Attribute, Literal
-from sqlguha.logic.rules import Hypotheses, digest
+from sqlguha.logic.rules import digest
 from sqlguha.logic.scales import read_cut
 from sqlguha.store.loading import StoredRun
 from sqlguha.store.reader import Reader
@@ -36,17 +37,17 @@ class Profile(NamedTuple):
 
 def profiles(store: Reader, run: StoredRun) -> dict[str, Profile]:
     declared = run.task.get("attributes", {})
-    found = {}
+    by_name = {}
     for name, categories, rows, definition in store.sql(
         "select attribute, list(category order by category_no), list(row_count order by"
         " category_no), any_value(definition) from guha_categories left join guha_definitions"
         f" using (run_id, attribute_no) where run_id = {run.run_id} group by attribute"
     ).fetchall():
         cuts = json.loads(definition)["spec"].get("cuts", []) if definition else []
-        found[name] = Profile(
-            categories[:-1], rows, [] if "cuts" in declared.get(name, {}) else cuts
-        )
-    return found
+        if "cuts" in declared.get(name, {}):
+            cuts = []
+        by_name[name] = Profile(categories[:-1], rows, cuts)
+    return by_name
 
 
 class Matches(NamedTuple):
@@ -62,13 +63,23 @@ class Matches(NamedTuple):
     """The attributes of such cuts."""
 
 
+class _Restated(NamedTuple):
+    """One run's rules, in words that both runs share."""
+
+    keys: Array
+    untried: Array
+    """The places of those that the other run had no words for."""
+
+
 def by_id(old: StoredRun, new: StoredRun) -> Matches:
-    return _matched((old.keys, new.keys), ([], []), [])
+    none = np.zeros(0, np.intp)
+    return _matched(_Restated(old.keys, none), _Restated(new.keys, none), [])
 
 
 def by_meaning(
     runs: tuple[StoredRun, StoredRun], attributes: tuple[dict[str, Profile], dict[str, Profile]]
 ) -> Matches:
+    """Both arguments have the old run's first, and then the new one's."""
     old, new = attributes
     differing = [
         name for name in old if name in new and old[name].categories != new[name].categories
@@ -77,85 +88,78 @@ def by_meaning(
         return by_id(*runs)
     moved = [name for name in differing if old[name].cuts != new[name].cuts]
     partners = {name: _partners(old[name], new[name]) for name in moved}
-    keys, untried, lacking = [], [], set[str]()
+    sides = []
+    without_partner: set[str] = set()
     for side, run in enumerate(runs):
         rules = run.rules
-        restated = [
-            _restated(literal, attributes[side], partners, side) for literal in rules.literals
-        ]
-        lost = [
-            literal is None or _is_regrouped(literal, attributes[side], attributes[1 - side])
-            for literal in restated
-        ]
-        lacking |= {x.attribute.name for x, gone in zip(rules.literals, lost, strict=True) if gone}
-        of_literal = np.array([0, *lost], np.int64)
-        untried.append(np.flatnonzero(sum(rules.summed(of_literal, r) for r in rules.cedents)))
-        literals = [new or same for new, same in zip(restated, rules.literals, strict=True)]
-        keys.append(Hypotheses(literals, rules.terms, rules.cedents).keys ^ _subject_hashes(run))
-    return _matched((keys[0], keys[1]), (untried[0], untried[1]), sorted(lacking))
+        literals = []
+        is_lost = np.zeros(len(rules.literals) + 1, np.int64)
+        for number, literal in enumerate(rules.literals, 1):
+            restated = _restated(literal, attributes[side], partners, side)
+            if restated is None or _is_regrouped(restated, attributes[side], attributes[1 - side]):
+                is_lost[number] = 1
+                without_partner.add(literal.attribute.name)
+            literals.append(restated or literal)
+        untried = np.flatnonzero(sum(rules.summed(is_lost, role) for role in rules.cedents))
+        keys = replace(rules, literals=literals).keys ^ (digest(run.label) >> 1)
+        sides.append(_Restated(keys, untried))
+    return _matched(sides[0], sides[1], sorted(without_partner))
 
 
-def _matched(
-    keys: tuple[Array, Array],
-    untried: tuple[Array | list[int], Array | list[int]],
-    moved: list[str],
-) -> Matches:
-    old_keys, new_keys = (side.astype(np.uint64) for side in keys)
-    in_new = Index(new_keys).find(old_keys)
-    old = np.flatnonzero(in_new >= 0)
-    new = in_new[old]
-    alone = [np.ones(len(side), bool) for side in keys]
-    alone[0][old] = alone[1][new] = False
-    total = alone[0].sum() + alone[1].sum()
-    alone[0][untried[0]] = alone[1][untried[1]] = False
-    only_old, only_new = map(np.flatnonzero, alone)
-    return Matches(old, new, only_old, only_new, int(total) - len(only_old) - len(only_new), moved)
+def _matched(old: _Restated, new: _Restated, moved: list[str]) -> Matches:
+    place_in_new = Index(new.keys.astype(np.uint64)).find(old.keys.astype(np.uint64))
+    paired_old = np.flatnonzero(place_in_new >= 0)
+    paired_new = place_in_new[paired_old]
+    only_old, untried_old = _unpaired(old, paired_old)
+    only_new, untried_new = _unpaired(new, paired_new)
+    return Matches(paired_old, paired_new, only_old, only_new, untried_old + untried_new, moved)
 
 
-def _is_regrouped(literal: Literal, own: dict[str, Profile], other: dict[str, Profile]) -> bool:
+def _unpaired(rules: _Restated, paired: Array) -> tuple[Array, int]:
+    """The places of those that the other run tried, and how many others there are."""
+    is_alone = np.ones(len(rules.keys), bool)
+    is_alone[paired] = False
+    untried = int(is_alone[rules.untried].sum())
+    is_alone[rules.untried] = False
+    return np.flatnonzero(is_alone), untried
+
+
+def _is_regrouped(literal: Literal, here: dict[str, Profile], there: dict[str, Profile]) -> bool:
     """Whether it joins values in a way that only one run could, for a value that the other lacks.
 
     If no row has 2 children, the interval `children(1, 3)` takes the place of `children(1, 2)`.
     """
     name = literal.attribute.name
-    if name not in other or own[name].cuts or own[name].categories == other[name].categories:
+    if name not in there or here[name].cuts or here[name].categories == there[name].categories:
         return False
     joined = set(literal.categories)
     if len(joined) == 1 and not literal.negated:
         return False
-    if not joined <= set(other[name].categories):
+    if not joined <= set(there[name].categories):
         return True
     neighbours = [
         {pair for pair in pairwise([*categories, *categories[:1]]) if joined.issuperset(pair)}
-        for categories in (own[name].categories, other[name].categories)
+        for categories in (here[name].categories, there[name].categories)
     ]
     return not neighbours[0] <= neighbours[1]
-
-
-def _subject_hashes(run: StoredRun) -> Array:
-    """What a rule says beside its cedents."""
-    if run.pairs:
-        of_pair = np.array([digest(sorted(pair)) >> 1 for pair in run.pairs], np.int64)
-        return np.asarray(of_pair[run.rules.figures["pair"]])
-    weights = run.task.get("histogram", {}).get("weights", {})
-    raised = sorted(category for category, weight in weights.items() if weight)
-    return np.full(len(run.keys), digest([run.subjects, raised]) >> 1, np.int64)
 
 
 def _partners(old: Profile, new: Profile) -> list[tuple[int, int]]:
     """The places of the cuts that are one, with the two open ends: -1 and the number of cuts."""
     if not (old.cuts and new.cuts):
         return []
-    pairs = [(i, new.cuts.index(cut)) for i, cut in enumerate(old.cuts) if cut in new.cuts]
-    values = _numbers(old.cuts), _numbers(new.cuts)
-    shares = _shares_below(old), _shares_below(new)
-    distances = abs(values[0][:, None] - values[1])
-    for i, j in enumerate(distances.argmin(axis=1).tolist()):
-        mutual = distances[:, j].argmin() == i
-        gaps = abs(np.delete(values[0], i) - values[0][i])
-        near = distances[i, j] <= gaps.min(initial=np.inf)
-        if mutual and near and abs(shares[0][i] - shares[1][j]) <= _MOST_MOVED_ROWS:
-            pairs.append((i, j))
+    pairs = {(place, new.cuts.index(cut)) for place, cut in enumerate(old.cuts) if cut in new.cuts}
+    old_values = _numbers(old.cuts)
+    old_shares = _shares_below(old)
+    new_shares = _shares_below(new)
+    distances = abs(old_values[:, None] - _numbers(new.cuts))
+    for place, nearest in enumerate(distances.argmin(axis=1).tolist()):
+        is_mutual = distances[:, nearest].argmin() == place
+        to_neighbours = abs(np.delete(old_values, place) - old_values[place])
+        is_near = distances[place, nearest] <= to_neighbours.min(initial=np.inf)
+        moved_rows = abs(old_shares[place] - new_shares[nearest])
+        if is_mutual and is_near and moved_rows <= _MOST_MOVED_ROWS:
+            pairs.add((place, nearest))
     return sorted({(-1, -1), *pairs, (len(old.cuts), len(new.cuts))})
 
 
@@ -193,8 +197,11 @@ def _restated(
     words = literal.categories[len(ranges) :]
     for _, neighbours in groupby(enumerate(ranges), lambda pair: pair[1] - pair[0]):
         codes = [code for _, code in neighbours]
-        low, high = partner_of.get(codes[0] - 1), partner_of.get(codes[-1])
-        if not low or not high or high[0] - low[0] != high[1] - low[1]:
+        low = partner_of.get(codes[0] - 1)
+        high = partner_of.get(codes[-1])
+        if low is None or high is None:
+            return None
+        if high[0] - low[0] != high[1] - low[1]:  # it is more ranges wide in one run
             return None
         words.append(f"{low} to {high}")
     shared = Attribute(name, literal.attribute.number, tuple(words), ())

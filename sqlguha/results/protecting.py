@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -15,9 +14,10 @@ from sqlguha.engines.local import Connection, Relation, connect, is_one_query
 from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError
 from sqlguha.store.reader import Reader
+from sqlguha.task.model import SourceSpec
 
 
-def protect(store: Reader, file: str | os.PathLike[str], source: Any) -> None:
+def protect(store: Reader, file: str | os.PathLike[str], source: object) -> None:
     """`source` is what `check` or `apply` read in place of a run's own, if anything."""
     path = Path(file).expanduser()
     if not path.exists():
@@ -30,7 +30,7 @@ def protect(store: Reader, file: str | os.PathLike[str], source: Any) -> None:
                 )
 
 
-def _protected(store: Reader, source: Any) -> Iterator[tuple[str, Path]]:
+def _protected(store: Reader, source: object) -> Iterator[tuple[str, Path]]:
     """Each file, with what it is to the user."""
     if store.file:
         yield "the store", Path(store.file)
@@ -62,7 +62,7 @@ def _protected(store: Reader, source: Any) -> Iterator[tuple[str, Path]]:
 
 
 def _reached_instead(
-    keys: Mapping[str, Any], stored_keys: Mapping[str, Any], folder: Path
+    keys: Mapping[str, object], stored_keys: Mapping[str, object], folder: Path
 ) -> list[Path]:
     """The files that are read once a caller's keys are laid over those of a run."""
     if not keys:
@@ -74,17 +74,17 @@ def _reached_instead(
     return _reached(merged, Path() if origin is keys else folder)
 
 
-def _keys_of(source: Any) -> dict[str, Any]:
+def _keys_of(source: object) -> dict[str, object]:
     if isinstance(source, Mapping):
         return dict(source)
     if isinstance(source, str | os.PathLike | list | tuple):
         return {"path": source}
-    if hasattr(source, "model_dump"):
-        return dict(source.model_dump(exclude_unset=True))
+    if isinstance(source, SourceSpec):
+        return source.model_dump(exclude_unset=True)
     return {}
 
 
-def _named(keys: Mapping[str, Any], folder: Path) -> list[Path]:
+def _named(keys: Mapping[str, object], folder: Path) -> list[Path]:
     """The files that a `[source]` gives as its path or URL."""
     given = keys.get("path") or keys.get("url") or []
     files = []
@@ -101,19 +101,24 @@ def _named(keys: Mapping[str, Any], folder: Path) -> list[Path]:
     return files
 
 
-def _reached(keys: Mapping[str, Any], folder: Path) -> list[Path]:
+def _reached(keys: Mapping[str, object], folder: Path) -> list[Path]:
     """The same, and those that its query or view reads, for want of a record of them."""
     files = _named(keys, folder)
-    query = keys.get("query")
+    table = _text(keys.get("table"))
+    query = _text(keys.get("query"))
     # A query's paths start from the current folder, which a run does not store.
     bases = dict.fromkeys([folder, Path()])
     found = [file for base in bases for file in inputs.named_in(query or "", base)]
     if len(files) != 1 or not _is_duckdb(files[0]):
         return files + found
     with suppress(duckdb.Error), closing(connect(str(files[0]), read_only=True)) as connection:
-        for relation in _relations(connection, keys.get("table"), query):
+        for relation in _relations(connection, table, query):
             found += [file for base in bases for file in inputs.read_by(relation, base)]
     return files + found
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _is_duckdb(file: Path) -> bool:

@@ -12,16 +12,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import PureWindowsPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlguha.errors import plural
+from sqlguha.procedures.base import Procedure
 from sqlguha.render import pictures, words
+from sqlguha.render.account import CASES, Account, RunFacts
 from sqlguha.render.pages import render
 from sqlguha.results import sentences
-from sqlguha.results.accounts import CASES, Account, accounts_of, unit_of
-from sqlguha.store.listings import LISTINGS
-from sqlguha.store.loading import StoredRun
-from sqlguha.store.reader import Reader, records
+from sqlguha.results.accounts import accounts_of, facts_of
+from sqlguha.store.loading import StoredJson, StoredRun
+from sqlguha.store.reader import Reader
 
 _RULES = 5_000
 _MOST_DRAWN_CELLS = 500_000
@@ -29,25 +30,11 @@ _ATTRIBUTES = 60
 _CATEGORIES = 8
 _FILES = 3
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
-_OBSERVED = ("support", "confidence", "lift")
-MEANINGS = {
-    "rows": "the size of the group that it is about, or of the two that it compares",
-    "support": "of the {unit}s that the rule counts, the share that meet both “if” and “then”",
-    "confidence": "how often “then” holds where “if” does",
-    "lift": "how many times more often that is than usual",
-    "worst-case confidence": "its confidence with blanks filled in against the rule",
-    "best-case confidence": "its confidence with blanks filled in to favour the rule",
-    "coefficient": "from −1 (opposite order) to 1 (the same order)",
-    "confidence1": "how often “then” holds where “if” does, in the first table",
-    "confidence2": "the same in the second",
-    "gap": "how far the two tables are apart, from 0 to 1",
-    "distance": "the share of its {unit}s that must move to give the spread without its condition",
-    "score": "how much the weighted categories are raised",
-    "chi_square": "how far the counts are from independence",
-    "cramers_v": "dependence, from 0 to 1",
-    "kendall": "from −1 (opposite order) to 1 (the same order)",
+_ROWS_MEANING = "the size of the group that it is about, or of the two that it compares"
+_CASE_MEANINGS = {
+    "secured": "its confidence with blanks filled in against the rule",
+    "optimistic": "its confidence with blanks filled in to favour the rule",
 }
-"""The measures that a report can show."""
 _BLANKS = {
     "known": "Each one's figures count only the {unit}s where all its attributes are known.",
     "delete": "Each one's figures leave out the {unit}s where a blank leaves it undecided.",
@@ -72,25 +59,27 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
     most = min(_RULES if limit is None else limit, int(_MOST_DRAWN_CELLS // (cells or 1)))
     run = store.load(run_id, store.keys(run_id, where, by, most))
     rules = accounts_of(store, run, by)
-    unit = unit_of(store, run)
+    facts = facts_of(store, run)
     runs = store.runs().filter(f"run_id = {run_id}")
-    [facts] = records(runs.project("run_id, procedure, started_at, stopped_at, rule_count"))
+    header = runs.project("run_id, procedure, started_at, stopped_at, rule_count")
+    [stored] = header.fetchall()
+    rule_count = stored[-1]
 
-    listing = LISTINGS[run.procedure]
-    fourfold = listing.view == "rules"
-    measures = _measures(run, rules)
+    listing = run.procedure.listing
+    meanings = _meanings(run, rules)
+    measures = list(meanings)
     data = {
-        "rules": [_entry(rule, measures, fourfold) for rule in rules],
+        "rules": [_entry(run.procedure, rule, measures) for rule in rules],
         "measures": measures,
-        "axes": list(_OBSERVED) if fourfold else ["rows", listing.compared],
+        "axes": list(listing.meanings) if listing.is_if_then else ["rows", listing.compared],
         "charts": pictures.CHARTS,
-        "fields": pictures.FIELDS,
+        "fields": pictures.Cell._fields,
     }
     selection = ""
-    if len(rules) < facts["rule_count"]:
+    if len(rules) < rule_count:
         chosen = "those that pass a filter, " if where else ""
         selection = (
-            f"This page shows only {len(rules):,} of the {facts['rule_count']:,}: {chosen}"
+            f"This page shows only {len(rules):,} of the {rule_count:,}: {chosen}"
             f"{store.order(run_id, by)}. Filters and sorting reach only those; `sqlguha export` "
             "gives them all."
         )
@@ -98,17 +87,17 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
     has_blanks = any(attribute.unknown for attribute in attributes)
     return render(
         "report.html",
-        run=facts,
+        run=dict(zip(header.columns, stored, strict=True)),
         source=bare_name(run.task.get("source", {})),
-        unit=unit,
-        finding=_finding(run, unit, facts["rule_count"]),
-        chance=_chance(store, run, unit) if facts["rule_count"] else "",
-        blanks=_BLANKS[run.missing].format(unit=unit) if has_blanks else "",
+        unit=facts.unit,
+        finding=_finding(run, facts.unit, rule_count),
+        chance=_chance(store, run, facts) if rule_count else "",
+        blanks=_BLANKS[run.missing].format(unit=facts.unit) if has_blanks else "",
         has_holdout=bool(run.holdout_rows),
         data=data,
-        fourfold=fourfold,
+        fourfold=listing.is_if_then,
         selection=selection,
-        meanings={name: MEANINGS[name].format(unit=unit) for name in measures},
+        meanings={name: text.format(unit=facts.unit) for name, text in meanings.items()},
         attributes=attributes[:_ATTRIBUTES],
         more_attributes=len(attributes[_ATTRIBUTES:]),
         thresholds=_thresholds(run.task.get("quantifiers", {})),
@@ -117,7 +106,7 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
     )
 
 
-def bare_name(source: Mapping[str, Any]) -> str:
+def bare_name(source: StoredJson) -> str:
     r"""What to call a task's source, with no folder, host, schema or SQL.
 
     >>> bare_name({"path": ["/home/ann/a.csv", r"C:\ann\b.csv"]})
@@ -151,23 +140,22 @@ def _finding(run: StoredRun, unit: str, found: int) -> str:
     return f"{tried}, {found:,} met the thresholds."
 
 
-def _chance(store: Reader, run: StoredRun, unit: str) -> str:
+def _chance(store: Reader, run: StoredRun, facts: RunFacts) -> str:
     confirmed = 0
     if run.holdout_rows:
         query = f"select count(*) from rule_holdouts where run_id = {run.run_id} and confirmed"
         [(confirmed,)] = store.sql(query).fetchall()
-    return sentences.chance_in_run(run, unit, confirmed)
+    is_corrected = run.task.get("correction", "none") != "none"
+    return sentences.chance_in_run(facts, is_corrected, confirmed)
 
 
-def _measures(run: StoredRun, rules: Sequence[Account]) -> list[str]:
-    listing = LISTINGS[run.procedure]
-    if listing.view != "rules":
-        listed = [name for name in listing.shown.split(", ") if name in MEANINGS]
-        return list(dict.fromkeys(["rows", listing.compared, *listed]))
+def _meanings(run: StoredRun, rules: Sequence[Account]) -> dict[str, str]:
+    """The measures that the page shows, with what each means."""
+    meanings = {"rows": _ROWS_MEANING, **run.procedure.listing.meanings}
     if any(rule.filled_in for rule in rules):
         case = CASES[run.missing].replace(" ", "-")
-        return ["rows", *_OBSERVED, f"{case} confidence"]
-    return ["rows", *_OBSERVED]
+        meanings[f"{case} confidence"] = _CASE_MEANINGS[run.missing]
+    return meanings
 
 
 def _value(rule: Account, measure: str) -> float | None:
@@ -183,7 +171,7 @@ def _value(rule: Account, measure: str) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def _entry(rule: Account, measures: Sequence[str], fourfold: bool) -> dict[str, Any]:
+def _entry(procedure: Procedure, rule: Account, measures: Sequence[str]) -> dict[str, object]:
     """What the page's script is told of a rule."""
     row = rule.row
     entry = {
@@ -191,15 +179,15 @@ def _entry(rule: Account, measures: Sequence[str], fourfold: bool) -> dict[str, 
         "text": row["rule"],
         "if": None,
         "then": None,
-        "words": sentences.sentence(rule),
+        "words": sentences.sentence(procedure, rule),
         "chance": sentences.chance(rule),
         "confirmed": rule.confirmed,
         "interval": "",
-        "attributes": sorted({*rule.attributes, *(row[key] for key in "xy" if key in row)}),
+        "attributes": sorted({*rule.attributes, *rule.measured}),
         "values": [_value(rule, measure) for measure in measures],
-        "picture": rule.picture,
+        "picture": procedure.picture(rule),
     }
-    if fourfold:
+    if procedure.listing.is_if_then:
         [table] = rule.tables
         entry["if"] = words.of_cedent([*rule.cedents["antecedent"], *rule.cedents["condition"]])
         entry["then"] = words.of_cedent(rule.cedents["succedent"])
@@ -236,7 +224,7 @@ def _used_attributes(store: Reader, run: StoredRun) -> list[_UsedAttribute]:
     return attributes
 
 
-def _thresholds(quantifiers: Mapping[str, Any]) -> str:
+def _thresholds(quantifiers: Mapping[str, object]) -> str:
     """A formula of the user's is named, but not quoted.
 
     >>> _thresholds({"base": 5, "first": {"lift": {"min": 2}, "custom": "a > 7"}})

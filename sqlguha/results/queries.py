@@ -1,16 +1,17 @@
 """The query that counts a stored rule's table in its source."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import permutations, product
 from math import prod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.engines.dialect import DUCKDB
 from sqlguha.errors import InputError
+from sqlguha.logic.rules import ROLES
+from sqlguha.procedures.base import TableSql
 from sqlguha.quantifiers import fillings
 from sqlguha.render.formats import printable
 from sqlguha.render.words import Cedents, cedents_of
@@ -18,6 +19,7 @@ from sqlguha.results.predicates import Predicates
 from sqlguha.results.reopening import reopened
 from sqlguha.store.loading import StoredRun
 
+_ALWAYS = "1 = 1"
 _MOST_COLUMNS = 1_600
 """PostgreSQL selects at most 1,664, and SQLite 2,000."""
 _REACHES = {
@@ -27,10 +29,19 @@ _REACHES = {
     "d": "coalesce(x, 0) = 0 and coalesce(y, 0) = 0",
     "-": "z is null",
 }
+"""The rows that some filling puts in each cell, or in none. x, y and z are the three cedents."""
 
 
-def query_of(run: StoredRun, source: Any, stored: tuple[Array, Array] | None) -> str:
-    """The `run` has one rule. `stored` has a 4ft rule's raw cells and its filled-in table."""
+class FilledIn(NamedTuple):
+    """A rule whose stored table is a worst or best case."""
+
+    cells: Array
+    """Its raw cells, of shape (3, 3, 2, 1)."""
+    table: Array
+
+
+def query_of(run: StoredRun, source: object, filled_in: FilledIn | None) -> str:
+    """The `run` has one rule."""
     with reopened(run, run.names_in(), source) as (engine, opened, request):
         predicates = Predicates.of(run, engine, opened, request, rows=False)
         remarks, dialect, values = opened.recipe()
@@ -52,53 +63,41 @@ def query_of(run: StoredRun, source: Any, stored: tuple[Array, Array] | None) ->
         if run.holdout_rows:
             remarks.append("It counts the holdout too, which the stored figures leave out.")
         comments = "".join(f"-- {printable(line)}\n" for line in remarks)
-        query = _counting_query(predicates, cedents_of(run.rules, 0), stored)
+        query = _counting_query(predicates, cedents_of(run.rules, 0), filled_in)
         return f"{comments}with {name} as (\n{values}\n)\n{query}"
 
 
-def sides(predicates: Predicates, cedents: Cedents) -> list[dict[str, str]]:
-    """The antecedent, succedent and condition of each of a rule's tables.
+def sides(predicates: Predicates, cedents: Cedents) -> list[TableSql]:
+    """The tests of each of a rule's tables.
 
     The condition also keeps out the rows that the run's whole rule does not count, even if
     `cedents` lack some of its literals.
     """
-    sql = {role: predicates.cedent(clauses) for role, clauses in cedents.items()}
-    plain = {role: sql.get(role, "1 = 1") for role in ("antecedent", "succedent", "condition")}
-    tests = predicates.counted()
-    if cedents["condition"] or not tests:
-        tests = [plain["condition"], *tests]
-    condition = plain["condition"] = " and ".join(tests)
-    if "first_set" in sql:
-        sets = sql["first_set"], sql.get("second_set", f"not ({sql['first_set']})")
-        return [plain | {"condition": f"{condition} and {member}"} for member in sets]
-    if "antecedent_before" in sql:
-        return [
-            plain | {r: f"{plain[r]} and {sql[f'{r}_{when}']}" for r in ("antecedent", "succedent")}
-            for when in ("before", "after")
-        ]
-    if predicates.run.procedure == "uic":
-        return [plain | {"condition": f"{condition} and {plain['antecedent']}"}, plain]
-    return [plain]
+    tests = {role: predicates.cedent(clauses) for role, clauses in cedents.items()}
+    antecedent, succedent, condition = (tests.get(role, _ALWAYS) for role in ROLES)
+    limits = predicates.counted()
+    if cedents["condition"] or not limits:
+        limits = [condition, *limits]
+    plain = TableSql(antecedent, succedent, " and ".join(limits))
+    return predicates.run.procedure.tables_sql(plain, tests)
 
 
-def _counting_query(
-    predicates: Predicates, cedents: Cedents, stored: tuple[Array, Array] | None
-) -> str:
+def _counting_query(predicates: Predicates, cedents: Cedents, filled_in: FilledIn | None) -> str:
     """One row for each table, or for each cell if a row could not hold them."""
     run = predicates.run
     relation = predicates.relation()
     tables = sides(predicates, cedents)
-    has_blanks = any(attribute.unknown for attribute in run.attributes.values())
-    if stored and has_blanks and run.missing in ("secured", "optimistic"):
-        return _filled_in(relation, tables[0], run.missing, *stored)
+    if filled_in and any(attribute.unknown for attribute in run.attributes.values()):
+        return _filling_query(relation, tables[0], run.missing, filled_in)
     if prod(len(run.attributes[name].categories) for name in run.subjects) > _MOST_COLUMNS:
-        return _cell_by_cell(predicates, [table["condition"] for table in tables])
-    counts = [f"{count} as {name}" for name, count in _cells(predicates).items()]
+        return _cell_by_cell(predicates, [table.condition for table in tables])
+    is_fourfold = "succedent" in cedents
+    counts = [f"{count} as {name}" for name, count in _cells(predicates, is_fourfold).items()]
     queries = []
     for number, table in enumerate(tables, 1):
-        rows = f"{relation}\nwhere {table['condition']}"
-        if not (run.pairs or run.subjects):
-            values = _truth(table, x="antecedent", y="succedent")
+        rows = f"{relation}\nwhere {table.condition}"
+        if is_fourfold:
+            values = _truth(x=table.antecedent, y=table.succedent)
             rows = f"(select\n{values}\nfrom {rows}) truth"
         columns = ",\n    ".join([f"{number} as side", *counts] if len(tables) > 1 else counts)
         queries.append(f"select\n    {columns}\nfrom {rows}")
@@ -107,35 +106,36 @@ def _counting_query(
     return "\nunion all\n".join(queries) + "\norder by side"
 
 
-def _truth(table: Mapping[str, str], **roles: str) -> str:
-    """Columns that are 1, 0 or NULL, as some cedents are true, false or unknown."""
+def _truth(**tests: str) -> str:
+    """Columns that are 1, 0 or NULL, as some tests are true, false or unknown."""
     return ",\n".join(
-        f"    case when {table[role]} then 1\n        when not ({table[role]}) then 0 end as {name}"
-        for name, role in roles.items()
+        f"    case when {test} then 1\n        when not ({test}) then 0 end as {name}"
+        for name, test in tests.items()
     )
 
 
 def _axes(predicates: Predicates) -> list[list[str]]:
     """For each attribute of a histogram or table, the test for each of its categories."""
     run = predicates.run
-    return [
-        [f"({predicates.categories(name, [c])})" for c in run.attributes[name].categories]
-        for name in run.subjects
-    ]
+    axes = []
+    for name in run.subjects:
+        categories = run.attributes[name].categories
+        axes.append([f"({predicates.categories(name, [category])})" for category in categories])
+    return axes
 
 
-def _cells(predicates: Predicates) -> dict[str, str]:
+def _cells(predicates: Predicates, is_fourfold: bool) -> dict[str, str]:
     """The name of each cell of a table, and the aggregate that counts it."""
-    if predicates.run.pairs:
-        return {"n": "count(*)"}
     tests = {}
-    if predicates.run.subjects:
+    if is_fourfold:
+        for name, (x, y) in zip("abcd", product("10", "10"), strict=True):
+            tests[name] = f"x = {x} and y = {y}"
+    elif predicates.run.subjects:
         for cell in product(*(enumerate(axis, 1) for axis in _axes(predicates))):
             name = "n" + "_".join(str(position) for position, _ in cell)
             tests[name] = " and ".join(test for _, test in cell)
     else:
-        for name, (x, y) in zip("abcd", product("10", "10"), strict=True):
-            tests[name] = f"x = {x} and y = {y}"
+        return {"n": "count(*)"}
     return {name: f"count(case when {test} then 1 end)" for name, test in tests.items()}
 
 
@@ -161,26 +161,25 @@ def _cell_by_cell(predicates: Predicates, conditions: list[str]) -> str:
     )
 
 
-def _filled_in(
-    relation: str, rule: Mapping[str, str], missing: str, cells: Array, table: Array
-) -> str:
+def _filling_query(relation: str, rule: TableSql, missing: str, stored: FilledIn) -> str:
     """Each row goes to the first cell that it can reach, in the order that gives the stored table.
 
     Where the verdict rests on sharing some rows among cells, their number is a constant.
     """
 
     def shortfall(order: str) -> Array:
-        return np.asarray(table - np.ravel(fillings.corner(cells, order)))
+        return np.asarray(stored.table - np.ravel(fillings.corner(stored.cells, order)))
 
     usual = fillings.WORST if missing == "secured" else fillings.BEST
     orders = [usual, *map("".join, permutations("abcd-"))]
     order = min(orders, key=lambda tried: np.abs(shortfall(tried)).sum())
-    values = _truth(rule, x="antecedent", y="succedent", z="condition")
+    values = _truth(x=rule.antecedent, y=rule.succedent, z=rule.condition)
     routes = "".join(f"\n        when {_REACHES[cell]} then '{cell}'" for cell in order)
-    counts = ",\n    ".join(
-        f"count(case when cell = '{cell}' then 1 end){f' {moved:+}' if moved else ''} as {cell}"
-        for cell, moved in zip("abcd", shortfall(order).tolist(), strict=True)
-    )
+    aggregates = []
+    for cell, moved in zip("abcd", shortfall(order).tolist(), strict=True):
+        added = f" {moved:+}" if moved else ""
+        aggregates.append(f"count(case when cell = '{cell}' then 1 end){added} as {cell}")
+    counts = ",\n    ".join(aggregates)
     shared = ""
     if shortfall(order).any():
         shared = "\n-- The added numbers share out such rows as they were when mined."

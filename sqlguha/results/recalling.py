@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 from sqlguha.logic.scales import label
 from sqlguha.logic.times import as_time
 from sqlguha.sources.base import as_number
 from sqlguha.sources.readings import ColumnReading, Reading, Vocabulary
 from sqlguha.sources.values import column_finder
-from sqlguha.store.loading import StoredRun
+from sqlguha.store.loading import StoredJson, StoredRun
 
 _RECALLED_KEYS = ("delimiter", "decimal", "date_format")
 """These keys of a run's `[source]` settle what new data leaves open, and overrule nothing."""
@@ -17,15 +16,18 @@ _GUESSED_SHARE = 0.02
 """The least that the items in a run's rules are taken to be of all that its baskets held."""
 
 
-def source_keys(run: StoredRun, attributes: Collection[dict[str, Any]]) -> dict[str, Any]:
+def source_keys(run: StoredRun, attributes: Collection[StoredJson]) -> StoredJson:
     """The run's `[source]` for new data, which need have only the columns of the `attributes`."""
-    keys = {k: value for k, value in run.task.get("source", {}).items() if k not in _RECALLED_KEYS}
+    source = run.task.get("source", {})
+    keys = {key: value for key, value in source.items() if key not in _RECALLED_KEYS}
     if "text" in keys:
-        keys["text"] = [c for c in keys["text"] if any(_reads(spec, c) for spec in attributes)]
+        keys["text"] = [
+            column for column in keys["text"] if any(_reads(spec, column) for spec in attributes)
+        ]
     return keys
 
 
-def _reads(spec: dict[str, Any], column: str) -> bool:
+def _reads(spec: StoredJson, column: str) -> bool:
     if "sql" in spec:
         return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", spec["sql"]))
     return column_finder([column])(spec.get("column", "")) is not None
@@ -49,17 +51,21 @@ def recalled(run: StoredRun) -> Reading:
     return reading
 
 
-def _shown_by(definition: dict[str, Any], reading: Reading) -> ColumnReading | None:
+def _shown_by(definition: StoredJson, reading: Reading) -> ColumnReading | None:
     spec = definition["spec"]
     if "column" not in spec:
         return None
     if definition["text"]:
         return ColumnReading(type="text")
-    values = spec.get("cuts") or [x for group in spec.get("groups", {}).values() for x in group]
-    if "date_part" in spec:
-        years = [int(x) for x in values if spec["date_part"] == "year" and x.isdigit()]
-        # An hour may also be that of a time of day.
-        return None if spec["date_part"] == "hour" else _dates(years, reading)
+    grouped = [value for group in spec.get("groups", {}).values() for value in group]
+    values = spec.get("cuts") or grouped
+    date_part = spec.get("date_part")
+    if date_part == "hour":  # it may also be that of a time of day
+        return None
+    if date_part == "year":
+        return _dates([int(value) for value in values if value.isdigit()], reading)
+    if date_part:
+        return _dates([], reading)
     if not values:
         return None
     if {value.lower() for value in values} <= {"true", "false"}:

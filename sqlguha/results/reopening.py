@@ -1,70 +1,75 @@
 """Reading a source with the categories that a run stored, never with new ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from sqlguha.attributes.encoding import Data, encode
 from sqlguha.engines.local import Engine
 from sqlguha.errors import InputError
 from sqlguha.pipeline.reading import reading
+from sqlguha.pipeline.requesting import load_task
+from sqlguha.results.judging import task_of
 from sqlguha.results.recalling import recalled, source_keys
 from sqlguha.results.recoding import judge_novelties
 from sqlguha.sources.base import Source
 from sqlguha.sources.opening import split_source
-from sqlguha.store.loading import StoredRun
-from sqlguha.task.loading import load
+from sqlguha.store.loading import StoredJson, StoredRun
+from sqlguha.task.model import DEFINING_THE_DATA
 from sqlguha.task.request import Request
 
 _ANY_OTHER = "\x00any other value"
 
 
-def request_for(run: StoredRun, names: Sequence[str], keys: dict[str, Any]) -> Request:
+def request_for(run: StoredRun, names: Sequence[str], keys: Mapping[str, object]) -> Request:
     """A task that makes just the named attributes. `keys` are laid over the run's `[source]`."""
     if run.folder is None:
         raise InputError(
             f"Run {run.run_id} was stored without its categories' bounds. Mine it again."
         )
-    attributes, texts = {}, set()
-    for name in names:
-        if (definition := run.attributes[name].definition) is None:
-            continue
-        attributes[name] = dict(definition["spec"])
-        if (
-            name in run.subjects
-            and attributes[name].get("unknown") not in run.attributes[name].categories
-        ):
-            attributes[name].pop("unknown", None)  # it would be one more cell
-        texts |= {name} if definition["text"] else set()
-        if definition["open"] and name not in run.subjects:  # a new value is known to be no old one
-            attributes[name]["other"] = _ANY_OTHER
-    task: dict[str, Any] = {"condition": {"literals": list(names)}}
-    if run.procedure == "correl":
-        task |= {key: run.task[key] for key in ("procedure", "correlation", "quantifiers")}
-        measured = {name for pair in run.pairs for name in pair}
+    definitions = {name: one for name in names if (one := run.attributes[name].definition)}
+    attributes = {name: _frozen(run, name, one) for name, one in definitions.items()}
+    task = {key: run.task[key] for key in DEFINING_THE_DATA if key in run.task}
+    task["condition"] = {"literals": list(names)}
+    if task_of(run).measured():  # only the procedure's own keys can ask for those columns
+        for key in "procedure", "quantifiers", *run.procedure.sections:
+            if key in run.task:
+                task[key] = run.task[key]
         declared = run.task.get("attributes", {})
-        attributes = {name: declared[name] for name in measured & declared.keys()} | attributes
-    source = source_keys(run, attributes.values())
-    request = load(task | {"source": source, "attributes": attributes}, keys)
-    folder = request.folder if keys.keys() & {"path", "url"} else run.folder
+        measured = [name for name in run.rules.measured_columns() if name in declared]
+        attributes = {name: declared[name] for name in measured} | attributes
+    task["attributes"] = attributes
+    task["source"] = source_keys(run, attributes.values())
+    request = load_task(task, keys)
     return replace(
         request,
         name=f"run {run.run_id}, on this source,",
-        folder=folder,
-        stored_texts=texts,
+        folder=request.folder if keys.keys() & {"path", "url"} else run.folder,
+        stored_texts={name for name, definition in definitions.items() if definition["text"]},
         reading=run.reading,
     )
 
 
+def _frozen(run: StoredRun, name: str, definition: StoredJson) -> StoredJson:
+    """An entry of `[attributes]` that gives the stored categories, whatever the data."""
+    spec = dict(definition["spec"])
+    if name in run.subjects:  # any further category would be one more cell
+        if spec.get("unknown") not in run.attributes[name].categories:
+            spec.pop("unknown", None)
+    elif definition["open"]:  # a new value is known to be no old one
+        spec["other"] = _ANY_OTHER
+    return spec
+
+
 @contextmanager
 def reopened(
-    run: StoredRun, names: Sequence[str], source: Any, **settings: Any
+    run: StoredRun, names: Sequence[str], source: object, **settings: object
 ) -> Iterator[tuple[Engine, Source, Request]]:
     """With no `source`, the run's own is read again."""
     keys, given = split_source(source)
     request = request_for(run, names, {**keys, **settings})
-    request.given, request.replaced = given, source is not None
+    request.given = given
+    request.replaced = source is not None
     with reading(request) as (engine, opened):
         opened.earlier = recalled(run)
         yield engine, opened, request
@@ -76,21 +81,26 @@ def encoded(
     """Refuses data that was recoded. Its first notes are on values that the run never saw."""
     data = encode(engine, source, request, numbered)
     request.check()
-    for literal in request.task.condition.literals:
-        found = data.named.get(name := literal.attribute)
-        if data.table.rows and (
-            not found or found.is_item == bool(run.attributes[name].definition)
-        ):
-            if request.task.source.basket == "columns":
-                raise InputError(
-                    f"The column {name!r} was an item in only one of the run and the new data. "
-                    "An item's column holds nothing but true and false, or 1 and 0. Correct it, or "
-                    "make other values unknown with --set missing_values=VALUE."
-                )
-            raise InputError(f"The item {name!r} has the name of a column. Rename that column.")
+    if data.table.rows:
+        for literal in request.task.condition.literals:
+            _check_kind(run, data, request, literal.attribute)
     for name, attribute in data.named.items():
         # The label of a range depends on whether the values were all whole.
         if attribute.scale and (stored := run.attributes[name]).definition:
             attribute.scale = replace(attribute.scale, whole=stored.definition["whole"])
             attribute.categories = tuple(stored.categories)
     return replace(data, notes=[*judge_novelties(run, data), *data.notes])
+
+
+def _check_kind(run: StoredRun, data: Data, request: Request, name: str) -> None:
+    """What was an item in the run must be one now, and what was not must not."""
+    was_item = run.attributes[name].definition is None
+    if name in data.named and data.named[name].is_item == was_item:
+        return
+    if request.task.source.basket == "columns":
+        raise InputError(
+            f"The column {name!r} was an item in only one of the run and the new data. "
+            "An item's column holds nothing but true and false, or 1 and 0. Correct it, or "
+            "make other values unknown with --set missing_values=VALUE."
+        )
+    raise InputError(f"The item {name!r} has the name of a column. Rename that column.")

@@ -1,27 +1,27 @@
 """One rule in full: in words, with its table, its literals' parts in it, and its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from sqlguha.counting.coverage import SUBJECT
 from sqlguha.errors import SqlguhaError
-from sqlguha.render import pictures, words
+from sqlguha.render import phrases, pictures, words
+from sqlguha.render.account import CASES, Account, Fourfold
 from sqlguha.render.files import File
 from sqlguha.render.formats import printable, shown, table_lines
 from sqlguha.render.words import Cedents
 from sqlguha.results import sentences
-from sqlguha.results.accounts import CASES, Account
 from sqlguha.results.predicates import Predicates
 from sqlguha.results.queries import sides
 from sqlguha.results.reopening import reopened
+from sqlguha.store.loading import StoredRun
 
 _OBSERVED = ("support", "confidence", "lift")
 
 
 class Rows(NamedTuple):
     columns: list[str]
-    rows: list[tuple[Any, ...]]
+    rows: list[tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Shown:
 
 
 def _measure_lines(rule: Account) -> list[str]:
-    def listed(size: int, figures: dict[str, Any]) -> str:
+    def listed(size: int, figures: Mapping[str, object]) -> str:
         measures = [f"rows {size:,}"]
         for name, value in figures.items():
             if isinstance(value, float):
@@ -92,9 +92,9 @@ def _measure_lines(rule: Account) -> list[str]:
 
 def _headings(rule: Account) -> tuple[str, str, str]:
     """Of the contributions, the examples and the counterexamples."""
-    rows = f"{rule.unit}s"
+    rows = f"{rule.run.unit}s"
     counted = f"the source's {rows}"
-    if limits := sentences.blanks_left_out(rule):
+    if limits := phrases.blanks_left_out(rule):
         counted += f" where {' and where '.join(limits)}"
     if rule.run.holdout_rows:
         counted += ", holdout included"
@@ -113,22 +113,21 @@ def _headings(rule: Account) -> tuple[str, str, str]:
     return f"What each literal contributes, on {counted}:", examples, "Counterexamples:"
 
 
-def stored_parts(rule: Account) -> Shown:
+def stored_parts(run: StoredRun, rule: Account) -> Shown:
     return Shown(
         rule_id=rule.row["rule_id"],
-        words=sentences.sentence(rule),
+        words=sentences.sentence(run.procedure, rule),
         chance=sentences.chance(rule),
         figures=rule.row,
-        picture=rule.picture,
+        picture=run.procedure.picture(rule),
         intervals=[words.wilson(table.a, table.group) for table in rule.tables],
         _account=rule,
     )
 
 
-def with_rows(rule: Account, source: Any, count: int) -> Shown:
+def with_rows(run: StoredRun, rule: Account, source: object, count: int) -> Shown:
     """With what needs the source. If the run's own is out of reach, a note says so."""
-    stored = stored_parts(rule)
-    run = rule.run
+    stored = stored_parts(run, rule)
     try:
         with reopened(run, run.names_in(), source) as (engine, opened, request):
             predicates = Predicates.of(run, engine, opened, request, rows=True)
@@ -146,15 +145,15 @@ def with_rows(rule: Account, source: Any, count: int) -> Shown:
         if source is not None:
             raise
         cause = " ".join(str(error).split())
-        note = f"To see its {rule.unit}s, give the source with --source. {cause}"
+        note = f"To see its {rule.run.unit}s, give the source with --source. {cause}"
         return replace(stored, notes=[note])
 
 
 def _group(predicates: Predicates, cedents: Cedents) -> tuple[str, str]:
     """SQL for the rows of the cells a and b of a rule's first table."""
     table = sides(predicates, cedents)[0]
-    about = f"{table['condition']} and {table['antecedent']}"
-    return f"{about} and {table['succedent']}", f"{about} and not ({table['succedent']})"
+    about = f"{table.condition} and {table.antecedent}"
+    return f"{about} and {table.succedent}", f"{about} and not ({table.succedent})"
 
 
 def _rows(predicates: Predicates, condition: str, count: int) -> Rows:
@@ -165,29 +164,32 @@ def _rows(predicates: Predicates, condition: str, count: int) -> Rows:
     return Rows([one.name for one in listed], predicates.values.rows(query))
 
 
-def _without_each(cedents: Cedents) -> Iterator[tuple[str, Cedents]]:
+def _without_each(cedents: Cedents, roles: tuple[str, ...]) -> Iterator[tuple[str, Cedents]]:
+    """The rule as it is, and then without each literal of some roles; each after what it lacks."""
     yield "(nothing)", cedents
     for role, clauses in cedents.items():
-        if role not in SUBJECT:
+        if role not in roles:
             continue
         for literal in (literal for clause in clauses for literal in clause):
-            rest = ([x for x in clause if x is not literal] for clause in clauses)
-            yield words.of_literal(literal), {**cedents, role: list(filter(None, rest))}
+            shortened = [[one for one in clause if one is not literal] for clause in clauses]
+            left = [clause for clause in shortened if clause]
+            yield words.of_literal(literal), {**cedents, role: left}
 
 
 def _contributions(predicates: Predicates, cedents: Cedents) -> Rows:
-    variants = dict(_without_each(cedents))
-    counts = [
+    variants = dict(_without_each(cedents, predicates.run.procedure.group_roles))
+    aggregates = [
         f"count(case when {test} then 1 end)"
         for variant in variants.values()
         for test in _group(predicates, variant)
     ]
-    found = predicates.values.row(f"select {', '.join(counts)} from {predicates.relation()}")
-    sizes = [a + b for a, b in zip(found[::2], found[1::2], strict=True)]
-    shares = [a / size if size else None for a, size in zip(found[::2], sizes, strict=True)]
-    whole = shares[0]
-    rows = []
-    for place, (name, size, share) in enumerate(zip(variants, sizes, shares, strict=True)):
-        gain = whole - share if place and whole is not None and share is not None else None
-        rows.append((name, size, share, gain))
+    counts = predicates.values.row(f"select {', '.join(aggregates)} from {predicates.relation()}")
+    tables = [Fourfold(a, b, 0, 0) for a, b in zip(counts[::2], counts[1::2], strict=True)]
+    whole = tables[0].confidence
+    rows: list[tuple[object, ...]] = []
+    for place, (lacking, table) in enumerate(zip(variants, tables, strict=True)):
+        gain = None
+        if place > 0 and whole is not None and table.confidence is not None:
+            gain = whole - table.confidence
+        rows.append((lacking, table.group, table.confidence, gain))
     return Rows(["without", "rows", "confidence", "it adds"], rows)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
+from sqlguha.evidence.base import Evidence, is_base
 from sqlguha.quantifiers.drift import Allowance
-from sqlguha.results.evidence import Evidence, is_base
 
 VERDICTS = FAILS, UNCLEAR, HOLDS = "fails", "unclear", "holds"
 _MEETS = "it meets every threshold"

@@ -49,7 +49,9 @@ class TypedSource(LocalSource):
             # A run that stored no reading took every moment in UTC, and these for integers.
             self.zones = {}
             self.units = {}
-        for column, zone in request.reading.get("zones", {}).items():
+        stored_zones = request.reading.get("zones", {})
+        assert isinstance(stored_zones, dict)
+        for column, zone in stored_zones.items():
             if column in self._types and _is_zoned(self._types[column]):
                 self.zones[column] = zone
         zoned = [column for column, kind in self._types.items() if _is_zoned(kind)]

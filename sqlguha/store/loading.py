@@ -2,182 +2,215 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, changes, group_rows, pick, renumber
+from sqlguha.arrays import Array, pick
 from sqlguha.engines.local import Session
 from sqlguha.logic.literals import Attribute, Literal
-from sqlguha.logic.rules import Hypotheses
+from sqlguha.logic.rules import Columns, Hypotheses
 from sqlguha.logic.scales import Scale, read_cut
+from sqlguha.store.cedents import ReadCedents, read_cedents
+
+if TYPE_CHECKING:
+    from sqlguha.procedures.base import Procedure
+    from sqlguha.procedures.storage import Storage
+
+StoredJson = dict[str, Any]
+"""Written by this or an earlier version, and so of no fixed shape."""
+_NO_CEDENT = -1
 
 
 class StoredAttribute(NamedTuple):
     name: str
     categories: list[str]
     unknown: int
-    definition: dict[str, Any] | None
+    definition: StoredJson | None
     """None for an item."""
 
 
 @dataclass(frozen=True)
 class StoredRun:
     run_id: int
-    task: dict[str, Any]
-    procedure: str
+    task: StoredJson
+    procedure: "Procedure"
     missing: str
     rows: int
     """Those that the search saw."""
+    holdout_rows: int
+    candidates: int
     folder: Path | None
     """None in a run of the first format, which has no definitions either."""
+    reading: StoredJson
+    """How its source was read. Empty in a run that was stored before format 4."""
     subjects: list[str]
+    """The attributes of its histograms or tables."""
+    label: str
+    """What its rules call those."""
     attributes: dict[str, StoredAttribute]
     """Those that the rules use."""
     keys: Array
     rules: Hypotheses
     """Its literals have only the names and categories of their attributes."""
-    pairs: list[tuple[str, str]]
-    reading: dict[str, Any]
-    """How its source was read. Empty in a run that was stored before format 4."""
-    candidates: int
-    holdout_rows: int
+
+    @property
+    def pairs(self) -> list[list[str]]:
+        columns = self.rules.measured_columns()
+        return [columns] if columns else []
 
     def rebound(self, attributes: Mapping[str, Attribute]) -> Hypotheses:
         """The rules over the same attributes as found in other rows. Others stay as they are."""
-
-        codes = {name: {c: n for n, c in enumerate(a.categories)} for name, a in attributes.items()}
+        codes = {
+            name: {category: code for code, category in enumerate(attribute.categories)}
+            for name, attribute in attributes.items()
+        }
 
         def moved(literal: Literal) -> Literal:
-            if (name := literal.attribute.name) not in attributes:
+            name = literal.attribute.name
+            if name not in attributes:
                 return literal
-            coefficient = tuple(sorted(codes[name][c] for c in literal.categories))
+            coefficient = tuple(sorted(codes[name][category] for category in literal.categories))
             return Literal(attributes[name], coefficient, literal.negated)
 
-        rules = self.rules
-        return Hypotheses(
-            [*map(moved, rules.literals)], rules.terms, rules.cedents, figures=rules.figures
-        )
+        return replace(self.rules, literals=[moved(literal) for literal in self.rules.literals])
 
-    def names_in(self, roles: tuple[str, ...] | None = None) -> list[str]:
+    def names_in(self, roles: Collection[str] | None = None) -> list[str]:
         """The attributes of some cedents, or of the whole rules."""
         rules = self.rules
-        own = {role: t for role, t in rules.cedents.items() if roles is None or role in roles}
-        used = Hypotheses(rules.literals, rules.terms, own).used_literals.values()
-        names = [literal.attribute.name for literal in used]
-        return list(dict.fromkeys([*names, *(self.subjects if roles is None else ())]))
+        if roles is not None:
+            cedents = {role: terms for role, terms in rules.cedents.items() if role in roles}
+            rules = Hypotheses(rules.literals, rules.terms, cedents)
+        names = [literal.attribute.name for literal in rules.used_literals.values()]
+        if roles is None:
+            names += self.subjects
+        return list(dict.fromkeys(names))
 
 
-def load_run(session: Session, run: int, table: str, keys: Array | None = None) -> StoredRun:
-    """`table` holds the run's rules, of which all are loaded, or those with some `keys`."""
+class _StoredRules(NamedTuple):
+    keys: Array
+    cedent_numbers: Columns
+    """By role. Only for the roles that the rules have."""
+    claims: Columns
+    cedents: ReadCedents
+
+
+def load_run(
+    session: Session, run: int, procedure: "Procedure", keys: Array | None = None
+) -> StoredRun:
+    """With all its rules, or those that have some `keys`."""
     of_run = f"where run_id = {run}"
-    task, procedure, missing, rows, candidates, holdout_rows = session.row(
-        "select task, procedure, missing, row_count - holdout_rows, candidate_count, holdout_rows"
-        f" from runs {of_run}"
+    task, missing, rows, holdout_rows, candidates = session.row(
+        f"select task, missing, row_count, holdout_rows, candidate_count from runs {of_run}"
     )
     readings = session.rows(f"select reading from guha_readings {of_run}")
-    origin = session.rows(f"select folder from guha_origins {of_run}")
-    roles = [name[:-3] for name in session.types(f"from {table}") if name.endswith("_no")]
-    chosen = "" if keys is None else " and rule_key in (select key from wanted)"
-    with session.lend("wanted", {"key": np.zeros(0, np.int64) if keys is None else keys}):
-        stored = f"(from {table} {of_run}{chosen})"
-        columns = ", ".join(f"coalesce({role}_no, -1)" for role in roles)
-        extra = ", x, y" * (procedure == "correl")
-        found, *numbers = session.arrays(f"select rule_key, {columns}{extra} from {stored}")
-        needed = f"select unnest([{columns}]) from {stored}"
-        cedents = session.arrays(
-            f"select cedent_no, place, clause, literal_no from guha_cedents {of_run}"
-            + f" and cedent_no in ({needed})" * bool(chosen)
-        )
-    last = max(own.max(initial=0) for own in numbers[: len(roles)])
-    literal_numbers, terms, table_of_cedents = _terms(last, *cedents)
-    matrices = {}
-    for role, own in zip(roles, numbers, strict=False):
-        if own.min(initial=0) >= 0:
-            matrix = pick(table_of_cedents, own)
-            matrices[role] = matrix[:, : np.count_nonzero(matrix.any(axis=0))]
-    listed = [*zip(*numbers[len(roles) :], strict=True)]
-    pairs = {pair: place for place, pair in enumerate(dict.fromkeys(listed))}
-    figures = {"pair": np.array([pairs[pair] for pair in listed], np.int32)} if extra else {}
-    subjects = session.rows(f"select attribute_no from guha_subjects {of_run} order by axis")
-    attributes, literals = _literals(
-        session, run, literal_numbers, [n for (n,) in subjects], bool(origin)
-    )
+    origins = session.rows(f"select folder from guha_origins {of_run}")
+    subjects = session.rows(f"select attribute_no, label from guha_subjects {of_run} order by axis")
+    subject_numbers = [number for number, _ in subjects]
+
+    stored = _stored_rules(session, run, procedure.storage, keys)
+    literal_rows = _literal_rows(session, run, stored.cedents.literal_numbers)
+    used = [*subject_numbers, *(row.attribute_no for row in literal_rows)]
+    attributes = _attributes(session, run, used)
+    literals = _literals(literal_rows, attributes, has_definitions=bool(origins))
+    cedents = {}
+    for role, numbers in stored.cedent_numbers.items():
+        terms = pick(stored.cedents.cedents, numbers)
+        cedents[role] = terms[:, : np.count_nonzero(terms.any(axis=0))]
+    rules = Hypotheses(literals, stored.cedents.terms, cedents)
     return StoredRun(
-        run,
-        json.loads(task),
-        procedure,
-        missing,
-        rows,
-        Path(origin[0][0]) if origin else None,
-        [attributes[number].name for (number,) in subjects],
-        {attribute.name: attribute for attribute in attributes.values()},
-        found,
-        Hypotheses(literals, terms, matrices, figures=figures),
-        list(pairs),
-        json.loads(readings[0][0]) if readings else {},
-        int(candidates),
-        holdout_rows,
+        run_id=run,
+        task=json.loads(task),
+        procedure=procedure,
+        missing=missing,
+        rows=rows - holdout_rows,
+        holdout_rows=holdout_rows,
+        candidates=int(candidates),
+        folder=Path(origins[0][0]) if origins else None,
+        reading=json.loads(readings[0][0]) if readings else {},
+        subjects=[attributes[number].name for number in subject_numbers],
+        label=subjects[0][1] if subjects else "",
+        attributes={attribute.name: attribute for attribute in attributes.values()},
+        keys=stored.keys,
+        rules=procedure.storage.restored(rules, stored.claims),
     )
 
 
-def _terms(
-    last: int, cedent: Array, place: Array, clause: Array, literal: Array
-) -> tuple[Array, Array, Array]:
-    """The stored numbers of the literals in use, each term's literals, and each cedent's terms."""
-    order = np.argsort(cedent.astype(np.int64) << 16 | place, kind="stable")
-    cedent, clause, literal = cedent[order], clause[order], literal[order]
-    last = max(last, cedent.max(initial=0))  # rules that were left out have cedents, too
-    used = np.unique(literal)
-    starts = changes(cedent.astype(np.int64) << 16 | clause)
-    owner = np.cumsum(starts) - 1
-    within = np.arange(len(owner)) - np.flatnonzero(starts)[owner]
-    clauses = np.zeros((starts.sum() + 1, within.max(initial=0) + 1), np.int32, order="F")
-    clauses[owner + 1, within] = (
-        renumber(literal.astype(np.int64), int(used.max(initial=0)) + 1)[0] + 1
-    )
-    numbers, terms = group_rows(clauses)
-    cedents = np.zeros((last + 1, clause.max(initial=0)), np.int32, order="F")
-    cedents[cedent[starts], clause[starts] - 1] = numbers[1:]
-    return used, terms, cedents
+def _stored_rules(
+    session: Session, run: int, storage: "Storage", keys: Array | None
+) -> _StoredRules:
+    number_columns = [f"coalesce({role}_no, {_NO_CEDENT})" for role in storage.roles]
+    rules = f"from {storage.table} where run_id = {run}"
+    cedents = f"from guha_cedents where run_id = {run}"
+    if keys is not None:
+        rules += " and rule_key in (select key from wanted)"
+        cedents += f" and cedent_no in (select unnest([{', '.join(number_columns)}]) {rules})"
+    selected = ", ".join(["rule_key", *number_columns, *storage.claims])
+    with session.lend("wanted", {"key": np.zeros(0, np.int64) if keys is None else keys}):
+        found_keys, *columns = session.arrays(f"select {selected} {rules}")
+        cedent_rows = session.arrays(f"select cedent_no, place, clause, literal_no {cedents}")
+    by_name = dict(zip((*storage.roles, *storage.claims), columns, strict=True))
+    numbers = {
+        role: by_name[role] for role in storage.roles if by_name[role].min(initial=0) != _NO_CEDENT
+    }
+    last = max(column.max(initial=0) for column in numbers.values())
+    claims = {name: by_name[name] for name in storage.claims}
+    return _StoredRules(found_keys, numbers, claims, read_cedents(last, *cedent_rows))
 
 
-def _literals(
-    session: Session, run: int, numbers: Array, subjects: list[int], defined: bool
-) -> tuple[dict[int, StoredAttribute], list[Literal]]:
+class _LiteralRow(NamedTuple):
+    attribute_no: int
+    codes: list[int]
+    negated: bool
+
+
+def _literal_rows(session: Session, run: int, numbers: Array) -> list[_LiteralRow]:
     with session.lend("wanted", {"literal_no": numbers}):
-        found = session.rows(
+        rows = session.rows(
             "select attribute_no, list(category_no order by category_no), negated"
             f" from guha_literals join wanted using (literal_no) where run_id = {run}"
             " group by literal_no, attribute_no, negated order by literal_no"
         )
-    categories: dict[int, list[Any]] = defaultdict(list)
-    with session.lend(
-        "wanted", {"attribute_no": np.unique([*subjects, *(r[0] for r in found), -1])}
-    ):
-        for number, *row in session.rows(
+    return [_LiteralRow(*row) for row in rows]
+
+
+def _attributes(session: Session, run: int, numbers: list[int]) -> dict[int, StoredAttribute]:
+    """By their numbers."""
+    with session.lend("wanted", {"attribute_no": np.unique(np.array(numbers, np.int64))}):
+        rows = session.rows(
             "select attribute_no, attribute, category, row_count from guha_categories join wanted"
             f" using (attribute_no) where run_id = {run} order by attribute_no, category_no"
-        ):
-            categories[number].append(row)
+        )
     query = f"select attribute_no, definition from guha_definitions where run_id = {run}"
     definitions = {number: _definition(text) for number, text in session.rows(query)}
-    stored, made = {}, {}
-    for number, (*rows, (name, _, unknown)) in categories.items():
-        labels = [category for _, category, _ in rows]
-        stored[number] = StoredAttribute(name, labels, unknown, definitions.get(number))
-        scale = _scale(definitions[number]) if number in definitions else None
-        is_item = defined and number not in definitions
-        made[number] = Attribute(name, number, tuple(labels), (), scale, is_item=is_item)
-    return stored, [Literal(made[a], tuple(codes), negated) for a, codes, negated in found]
+    categories: dict[int, list[str]] = defaultdict(list)
+    attributes = {}
+    for number, name, category, row_count in rows:
+        if category is not None:
+            categories[number].append(category)
+        else:  # the last row of an attribute counts its unknown values
+            definition = definitions.get(number)
+            attributes[number] = StoredAttribute(name, categories[number], row_count, definition)
+    return attributes
 
 
-def _definition(text: str) -> dict[str, Any]:
+def _literals(
+    rows: list[_LiteralRow], stored: Mapping[int, StoredAttribute], has_definitions: bool
+) -> list[Literal]:
+    attributes = {}
+    for number, (name, categories, _, definition) in stored.items():
+        scale = _scale(definition) if definition else None
+        is_item = has_definitions and definition is None
+        attributes[number] = Attribute(name, number, tuple(categories), (), scale, is_item=is_item)
+    return [Literal(attributes[row.attribute_no], tuple(row.codes), row.negated) for row in rows]
+
+
+def _definition(text: str) -> StoredJson:
     """A task cannot declare a single range with no cut, so that becomes a group of all values."""
-    definition: dict[str, Any] = json.loads(text)
+    definition: StoredJson = json.loads(text)
     spec = definition["spec"]
     if spec.get("cuts") == []:
         del spec["cuts"], spec["closed"]
@@ -186,7 +219,7 @@ def _definition(text: str) -> dict[str, Any]:
     return definition
 
 
-def _scale(definition: dict[str, Any]) -> Scale | None:
+def _scale(definition: StoredJson) -> Scale | None:
     spec = definition["spec"]
     if "cuts" not in spec or "labels" in spec:
         return None

@@ -5,17 +5,9 @@ from typing import NamedTuple
 
 from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError, suggest
+from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.viewing import P_VALUES
 from sqlguha.store import arguments
-from sqlguha.store.listings import Listing
-
-_P_VALUES = ("p_value", "adjusted_p_value")
-_LOWER_IS_STRONGER = {
-    *_P_VALUES,
-    "conditional_entropy",
-    "conditional_entropy1",
-    "conditional_entropy2",
-}
-_SIZE_OF_COEFFICIENT = "abs(coefficient)"
 
 
 class Order(NamedTuple):
@@ -41,26 +33,22 @@ class Order(NamedTuple):
         first = f"abs({name(self.column)})" if self.absolute else name(self.column)
         direction = "asc" if self.ascending else "desc"
         terms = [f"{first} {direction} nulls last"]
-        if self.column in _P_VALUES:
+        if self.column in P_VALUES:
             # Corrections make p-values equal, and so does an underflow to 0.
             opposite = "desc" if self.ascending else "asc"
-            terms += [f"p_value {direction}", f"{listing.strength} {opposite}"]
+            terms += [f"p_value {direction}", f"{listing.strength_sql} {opposite}"]
         return ", ".join([*terms, f"{listing.size} desc", "rule_id"])
 
 
-def asked_for(by: str, columns: Collection[str]) -> Order:
-    """The strongest first, unless `asc` or `desc` follows the column's name.
-
-    >>> [asked_for(by, ["p_value"]).ascending for by in ("p_value", "p_value DESC")]
-    [True, False]
-    """
+def asked_for(listing: Listing, by: str, columns: Collection[str]) -> Order:
+    """The strongest first, unless `asc` or `desc` follows the column's name."""
     words = arguments.text("by", by, "lift").split()
     column = words[0] if words else by
     if column not in columns:
         raise InputError(f"Rules have no column {column!r} to sort by. {suggest(column, columns)}")
     direction = " ".join(words[1:]).lower()
     if not direction:
-        return Order(column, ascending=column in _LOWER_IS_STRONGER)
+        return Order(column, ascending=column in (*P_VALUES, *listing.lower_is_stronger))
     if direction not in ("asc", "desc"):
         raise InputError(
             f'Cannot sort by {by!r}. Give one column, as in "{column}", "{column} asc" or '
@@ -72,6 +60,4 @@ def asked_for(by: str, columns: Collection[str]) -> Order:
 def as_mined(listing: Listing, ranked_by: str | None) -> Order:
     """The order in which a run ranked its own rules. `ranked_by` is its task's `top.by`."""
     measure = ranked_by or listing.strength
-    if measure in ("coefficient", _SIZE_OF_COEFFICIENT):
-        return Order("coefficient", absolute=True)
-    return Order(measure)
+    return Order(measure, absolute=measure in listing.signed)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
-from sqlguha.logic.rules import Correlations, Findings, Rules
+from sqlguha.logic.rules import RuleSet
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Record:
     attributes: Sequence[Attribute]
     unit: str
     """What a row is."""
-    rules: Rules | Correlations | Findings
+    rules: RuleSet
     ranked_by: str | None
     """Set if the rules are only the best by this measure, in order."""
     counting: str = "none"

@@ -1,7 +1,9 @@
-"""The store's views, and the tables that registered procedures add to it."""
+"""The store's views: those of `sql/views`, and those that procedures bring."""
 
 import re
+from functools import cache
 
+from sqlguha.procedures import registry, viewing
 from sqlguha.resources import bundled
 
 
@@ -10,13 +12,46 @@ def queries(keyed: bool = False) -> dict[str, str]:
 
     If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
     """
-    files = sorted((bundled("sql") / "views").glob("*.sql"))
-    text = "\n".join(file.read_text("utf-8") for file in files)
+    views = _common() | {"rule_literals": _rule_literals()}
+    for procedure in registry.every():
+        if procedure.listing.view not in views:
+            views[procedure.listing.view] = procedure.view_query()
     if keyed:
-        text = text.replace("printf('r%016x', rule_key)", "rule_key")
-    return dict(re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", text))
+        return {view: query.replace(viewing.RULE_ID, "rule_key") for view, query in views.items()}
+    return views
 
 
 def added_tables() -> dict[str, str]:
     """The columns, as in CREATE TABLE, of each table that no migration makes."""
-    return {}
+    tables: dict[str, str] = {}
+    for procedure in registry.added():
+        tables.update(procedure.storage.added_tables)
+    return tables
+
+
+@cache
+def _common() -> dict[str, str]:
+    files = sorted((bundled("sql") / "views").glob("*.sql"))
+    text = "\n".join(file.read_text("utf-8") for file in files)
+    return dict(re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", text))
+
+
+def _rule_literals() -> str:
+    roles_by_table = {one.storage.table: one.storage.roles for one in registry.every()}
+    cedents = []
+    for table, roles in roles_by_table.items():
+        names = ", ".join(f"'{role}'" for role in roles)
+        numbers = ", ".join(f"{role}_no" for role in roles)
+        cedents.append(
+            f"select run_id, rule_key, unnest([{names}]) as role, unnest([{numbers}]) as cedent_no"
+            f" from {table}"
+        )
+    of_every_table = "\n    union all ".join(cedents)
+    return f"""select
+    run_id, {viewing.RULE_ID} as rule_id, role, attribute, negated, category, clause
+from (
+    {of_every_table}
+) roles
+join guha_cedents using (run_id, cedent_no)
+join guha_literals using (run_id, literal_no)
+join guha_categories using (run_id, attribute_no, category_no)"""

@@ -1,8 +1,14 @@
-"""A task drawn up from the data, for a user who has named no more than a target."""
+"""A task drawn up from the data, for a user who has named no more than a target.
+
+Nothing in it depends on how the targets go with other attributes, so it hides no further test, and
+its correction counts every rule that was tried. Each procedure makes its own draft from `Material`.
+"""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
@@ -11,9 +17,11 @@ from sqlguha.task.question import Target
 
 ALPHA = 0.05
 """The chance that a drawn-up task gives any false rule."""
+CORRECTION = "bonferroni"
 _MOST_CANDIDATES = 3_000_000
-_GAIN = 0.2
-_ALL = {"attribute": EVERY}
+
+Keys = dict[str, object]
+"""A task, or one of its tables."""
 
 
 class Goal(NamedTuple):
@@ -38,170 +46,111 @@ class Goal(NamedTuple):
         return [size / max(1, known) for size in self.sizes()]
 
 
-def _literal(attribute: Attribute, ordered: bool) -> tuple[dict[str, Any], int]:
-    """An entry for `literals`, and how many literals it makes."""
-    total = len(attribute.categories)
-    if not ordered or total < 3:
-        return {"attribute": attribute.name}, total
-    widest = 2 if total < 8 else 3
-    entry = {"attribute": attribute.name, "coefficient": "interval", "size": [1, widest]}
-    return entry, sum(total - width for width in range(widest))
+class _Entry(NamedTuple):
+    """An entry of a cedent's `literals`."""
+
+    keys: Keys
+    literal_count: int
 
 
-def drawn_up(
-    attributes: Sequence[Attribute],
-    ordered: Collection[Attribute],
-    goals: Sequence[Goal],
-    items_entry: dict[str, Any] | None,
-) -> dict[str, Any]:
-    """One task, whose correction counts every rule that it describes.
+@dataclass(frozen=True)
+class Material:
+    """What the data offers for a draft."""
 
-    Nothing in it depends on how the goals go with other attributes, so it hides no further test.
-    `items_entry` is the entry of `literals` that stands for the items of baskets.
-    """
-    items = [attribute for attribute in attributes if attribute.is_item]
-    targets = {goal.attribute for goal in goals}
-    others = [a for a in attributes if a not in targets and not a.is_item]
-    entries = [_literal(attribute, attribute in ordered) for attribute in others]
-    if items and items_entry:
-        entries.append((items_entry, len(items)))
-    succedents: list[Any] = [goal.target.literal() for goal in goals] or [items_entry or _ALL]
-    outcomes = sum(len(goal.sizes()) for goal in goals) or len(items)
-    longest = _longest([count for _, count in entries], outcomes, bool(items))
-    rows = attributes[0].total if attributes else 0
-    return {
-        "correction": "bonferroni",
-        "antecedent": {"length": [1, longest], "literals": [e for e, _ in entries] or [_ALL]},
-        "succedent": {"literals": succedents},
-        "quantifiers": {
-            "base": _base(rows, goals, bool(items)),
-            "above_average": _gain(goals),
-            "fisher": ALPHA,
-        },
-    }
+    attributes: Sequence[Attribute]
+    """Those that the user did not exclude."""
+    ordered: Collection[Attribute]
+    numeric: Sequence[str]
+    """The names of those that can be ranked."""
+    goals: Sequence[Goal]
+    items_entry: Keys | None
+    """The entry of `literals` that stands for the items, if the source has baskets."""
 
+    @cached_property
+    def items(self) -> list[Attribute]:
+        return [attribute for attribute in self.attributes if attribute.is_item]
 
-def _longest(literals: Sequence[int], outcomes: int, has_items: bool) -> int:
-    """Antecedents are as long as keeps the search quick, given each entry's literals.
+    @cached_property
+    def predictors(self) -> list[Attribute]:
+        """The attributes that are neither targets nor items."""
+        targets = {goal.attribute for goal in self.goals}
+        return [one for one in self.attributes if one not in targets and not one.is_item]
 
-    Only those items that occur together cost any time, so baskets always get two.
-    """
-    ways = [outcomes, 0, 0, 0]
-    for count in literals:
-        for length in (3, 2, 1):
-            ways[length] += ways[length - 1] * count
-    if has_items:
-        ways = [outcomes * math.comb(sum(literals), length) for length in range(4)]
-    affordable = [n for n in (2, 3) if sum(ways[1 : n + 1]) <= _MOST_CANDIDATES]
-    return max([2 if has_items else 1, *affordable])
+    @cached_property
+    def _entries(self) -> list[_Entry]:
+        entries = [_entry(attribute, attribute in self.ordered) for attribute in self.predictors]
+        if self.items and self.items_entry:
+            entries.append(_Entry(self.items_entry, len(self.items)))
+        return entries
 
+    @property
+    def base(self) -> int:
+        """1% of the rows or 0.2% of the baskets, or less for a rare goal; to two digits."""
+        rows = self.attributes[0].total if self.attributes else 0
+        rarest = min((size for goal in self.goals for size in goal.sizes()), default=rows)
+        usual = rows // (500 if self.items else 100)
+        for_rarest = max(rarest // 10, rows // 2000)
+        least = min(5, max(3, rows // 10))
+        base = max(least, min(usual, for_rarest))
+        return round(base, 2 - len(str(base)))
 
-def _base(rows: int, goals: Sequence[Goal], has_items: bool) -> int:
-    """1% of the rows or 0.2% of the baskets, or less for a rare goal; to two digits."""
-    rarest = min((size for goal in goals for size in goal.sizes()), default=rows)
-    usual = rows // (500 if has_items else 100)
-    for_rarest = max(rarest // 10, rows // 2000)
-    least = min(5, max(3, rows // 10))
-    base = max(least, min(usual, for_rarest))
-    return round(base, 2 - len(str(base)))
+    def goal_shares(self) -> list[float]:
+        return [share for goal in self.goals for share in goal.shares()]
 
+    def succedent(self) -> Keys:
+        if self.goals:
+            return {"literals": [goal.target.literal() for goal in self.goals]}
+        return {"literals": [self.items_entry or {"attribute": EVERY}]}
 
-def _gain(goals: Sequence[Goal]) -> float:
-    """20%, unless all the goals are too frequent to gain twice that."""
-    rarest = min((share for goal in goals for share in goal.shares()), default=0)
-    if not rarest:
-        return _GAIN
-    return min(_GAIN, float(f"{(1 / rarest - 1) / 2:.1g}"))
+    def widest_antecedent(self) -> Keys:
+        """Of everything but the targets, and as long as keeps the search quick."""
+        literals = [entry.keys for entry in self._entries] or [{"attribute": EVERY}]
+        return {"length": [1, self._affordable_length()], "literals": literals}
 
+    def _affordable_length(self) -> int:
+        """Only those items that occur together cost any time, so baskets always get two."""
+        outcomes = sum(len(goal.sizes()) for goal in self.goals) or len(self.items)
+        counts = [entry.literal_count for entry in self._entries]
+        if self.items:
+            by_length = [outcomes * math.comb(sum(counts), length) for length in range(4)]
+        else:
+            by_length = [outcomes, 0, 0, 0]
+            for count in counts:
+                for length in 3, 2, 1:
+                    by_length[length] += by_length[length - 1] * count
+        for length in 3, 2:
+            if sum(by_length[1 : length + 1]) <= _MOST_CANDIDATES:
+                return length
+        return 2 if self.items else 1
 
-def _implication(goals: Sequence[Goal], attributes: Iterable[Attribute]) -> dict[str, float]:
-    """A confidence of 0.9 says nothing of a succedent that is so frequent anyway."""
-    shares = [share for goal in goals for share in goal.shares()]
-    if not goals:
-        shares = [item.rows[0] / item.total for item in attributes if item.is_item]
-    halfway = (1 + max(shares, default=0)) / 2
-    return {"p": max(0.9, math.ceil(halfway * 1000) / 1000), "alpha": ALPHA}
-
-
-def recast(
-    task: dict[str, Any],
-    procedure: str,
-    goals: Sequence[Goal],
-    numbers: Sequence[str],
-    named: Mapping[str, Attribute],
-) -> dict[str, Any]:
-    """A drawn-up 4ft task, as one of another procedure. `numbers` can be ranked."""
-    base = task["quantifiers"]["base"]
-    if procedure == "4ft":
-        return task
-    if procedure == "assoc":
-        return task | {"quantifiers": {"base": base, "fisher": ALPHA}}
-    if procedure == "impl":
-        test = _implication(goals, named.values())
-        return task | {"quantifiers": {"base": base, "lower_critical_implication": test}}
-    target = goals[0].attribute if goals else None
-    entries = task["antecedent"]["literals"]
-    plain = [named[e["attribute"]] for e in entries if e["attribute"] in named]
-    if not (target and target.categories and plain) or (procedure == "correl" and len(numbers) < 2):
-        needed = "two numeric columns" if procedure == "correl" else "a target and other columns"
-        raise InputError(f"A draft for {procedure} needs {needed}. Write this task by hand.")
-    group, *more = sorted(plain, key=lambda a: (bool(a.scale), len(a.categories)))
-    crossed = (more or [group])[0]
-
-    def others(shortest: int, longest: int, *taken: Attribute) -> dict[str, Any]:
+    def cedent(self, shortest: int, longest: int, *taken: Attribute) -> Keys:
+        """Of everything but the targets and what is `taken` for another part of the rule."""
         names = [attribute.name for attribute in taken]
-        own = [entry for entry in entries if entry["attribute"] not in names]
-        return {"length": [shortest * bool(own), longest], "literals": own}
+        literals = [entry.keys for entry in self._entries if entry.keys["attribute"] not in names]
+        return {"length": [shortest if literals else 0, longest], "literals": literals}
 
-    sets = {"first_set": {"literals": [{"attribute": group.name}]}, "second_set": {"rest": True}}
-    histogram = {"attribute": target.name}
-    table = {"rows": crossed.name, "columns": target.name}
-    rarest = target.categories[target.rows.index(min(target.rows[:-1]))]
-    raised = goals[0].target.categories or [rarest]
-    tasks: dict[str, dict[str, Any]] = {
-        "correl": {
-            "correlation": {"x": numbers[:-1], "y": numbers[1:], "direction": "either"},
-            "condition": others(0, 1),
-            "quantifiers": {"spearman": ALPHA},
-        },
-        "sd4ft": {
-            "antecedent": others(1, 2, group),
-            "succedent": task["succedent"],
-            **sets,
-            "quantifiers": {"difference": {"confidence": 0.1}},
-        },
-        "ac4ft": {
-            "antecedent": others(0, 1, group),
-            "flexible_antecedent": sets["first_set"],
-            "succedent": task["succedent"],
-            "quantifiers": {"difference": {"confidence": 0.1}},
-        },
-        "cf": {"histogram": histogram, "condition": others(1, 2), "quantifiers": {"distance": 0.2}},
-        "uic": {
-            "histogram": histogram | {"weights": dict.fromkeys(raised, 1)},
-            "antecedent": others(1, 2),
-            "quantifiers": {"score": 0.5},
-        },
-        "kl": {
-            "table": table,
-            "condition": others(0, 2, crossed),
-            "quantifiers": {"cramers_v": 0.2},
-        },
-        "sdcf": {
-            "histogram": histogram,
-            "condition": others(0, 1, group),
-            **sets,
-            "quantifiers": {"difference": {"distance": 0.1}},
-        },
-        "sdkl": {
-            "table": table,
-            "condition": others(0, 1, group, crossed),
-            **sets,
-            "quantifiers": {"difference": {"cramers_v": 0.1}},
-        },
-    }
-    chosen = tasks[procedure]
-    quantifiers = {"base": base, **chosen["quantifiers"]}
-    if procedure != "correl":
-        quantifiers["significance"] = ALPHA
-    return {"correction": task["correction"], **chosen, "quantifiers": quantifiers}
+    @property
+    def has_target_and_predictors(self) -> bool:
+        return bool(self.goals and self.goals[0].attribute.categories and self.predictors)
+
+    @property
+    def target(self) -> Attribute:
+        """The first."""
+        return self.goals[0].attribute
+
+    def groupings(self) -> list[Attribute]:
+        """The predictors, from the one that makes the plainest groups on."""
+        return sorted(self.predictors, key=lambda one: (bool(one.scale), len(one.categories)))
+
+
+def undraftable(procedure: str, needed: str) -> InputError:
+    return InputError(f"A draft for {procedure} needs {needed}. Write this task by hand.")
+
+
+def _entry(attribute: Attribute, is_ordered: bool) -> _Entry:
+    categories = len(attribute.categories)
+    if not is_ordered or categories < 3:
+        return _Entry({"attribute": attribute.name}, categories)
+    widest = 2 if categories < 8 else 3
+    keys: Keys = {"attribute": attribute.name, "coefficient": "interval", "size": [1, widest]}
+    return _Entry(keys, sum(categories - width for width in range(widest)))

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from sqlguha.errors import InputError, Problem, TaskError, suggest
 from sqlguha.quantifiers import catalogue
@@ -18,54 +19,87 @@ from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings, lay_over, path_of
 from sqlguha.task.values import spelt
 
-TaskLike = str | PathLike[str] | Mapping[str, Any] | Task
-Location = tuple[int | str, ...]
+TaskLike = str | PathLike[str] | Mapping[str, object] | Task
+_Keys = dict[str, object]
+_Location = tuple[int | str, ...]
+"""The keys and list positions that lead to a value."""
 _AT_THE_TOP = "It belongs at the top of the task, above the first [table]."
 _TOP_LINES = ("procedure", "missing", "keep", "correction", "drop_idle_categories", "counting")
 _OPEN_TABLES = ("quantifiers", "attributes")
 """They take keys of any name, so a line that strays into them shows only by its value."""
+_PLACES = {"path", "url"}
+_CHOICES = {"table", "query"}
 
 
 def load(
-    task: TaskLike, source_keys: Mapping[str, Any] | None = None, settings: Settings | None = None
+    model: type[Task],
+    task: TaskLike,
+    source_keys: Mapping[str, object] | None = None,
+    settings: Settings | None = None,
 ) -> Request:
-    """`source_keys` are laid over the task's `[source]`; a path among them is the caller's own."""
-    name, folder = "the task", Path()
-    if isinstance(task, Task | Mapping):
-        raw = _plain(task)
-    elif isinstance(task, str | PathLike):
-        raw, name, folder = _read(Path(task)), str(task), Path(task).parent
-    else:
-        raise InputError(
-            f"A task is a path, a dict or a Task, not a {type(task).__name__}. "
-            "Give data as source=…"
-        )
-    if source_keys and isinstance(own := raw.get("source", {}), dict):
-        for rivals in ({"path", "url"}, {"table", "query"}):
-            if rivals & source_keys.keys():
-                own = {key: value for key, value in own.items() if key not in rivals}
-        raw["source"] = own | _plain(source_keys)
-        folder = Path() if source_keys.keys() & {"path", "url"} else folder
+    """`model` has the sections of every registered procedure.
+
+    `source_keys` are laid over the task's `[source]`, and then `settings` over all of it.
+    """
+    source_keys = source_keys or {}
     settings = settings or {}
-    was_corrected = raw.get("correction", "none") != "none"
-    lay_over(raw, _plain(settings))
-    request = _validate(raw)
-    request.name, request.folder = name, folder
+    keys, name, folder = _opened(task)
+    source = keys.get("source", {})
+    if source_keys and isinstance(source, dict):
+        keys["source"] = _with_callers_keys(source, source_keys)
+        if source_keys.keys() & _PLACES:
+            folder = Path()  # the caller's path is not relative to the task
+    was_corrected = keys.get("correction", "none") != "none"
+    lay_over(keys, _plain_keys(settings))
+
+    request = _validated(model, keys)
+    request.name = name
+    request.folder = folder
     set_in_source = {path[-1] for path in map(path_of, settings) if path[:-1] == ["source"]}
-    request.caller_keys = frozenset(source_keys or ()) | set_in_source
+    request.caller_keys = frozenset(source_keys) | set_in_source
     request.settings = settings
     request.weakened = was_corrected and not (request.task.is_corrected or request.task.holdout)
-    request.task = fitting.with_defaults(request.task)
-    # A key that was set aside may be all that a task seems to lack.
-    unsure = [
-        key for key in ("quantifiers", "correction", "holdout") if request.failed("quantifiers")
-    ]
-    found = [] if request.failed("procedure") else fitting.problems(request.task)
-    request.problems += [p for p in found if p.key not in unsure and not request.failed(p.key)]
+    request.task = request.task.outline.with_defaults(request.task)
+    request.problems += _misfits(request)
     return request
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _opened(task: TaskLike) -> tuple[_Keys, str, Path]:
+    """A task's keys, its name, and the folder to which its paths are relative."""
+    if isinstance(task, Task):
+        return _plain_keys(task.model_dump(exclude_unset=True)), "the task", Path()
+    if isinstance(task, Mapping):
+        return _plain_keys(task), "the task", Path()
+    if isinstance(task, str | PathLike):
+        return _read(Path(task)), str(task), Path(task).parent
+    raise InputError(
+        f"A task is a path, a dict or a Task, not a {type(task).__name__}. Give data as source=…"
+    )
+
+
+def _with_callers_keys(source: _Keys, callers_keys: Mapping[str, object]) -> _Keys:
+    """A caller's path replaces the task's URL, a table its query, and the other way round."""
+    for rivals in _PLACES, _CHOICES:
+        if rivals & callers_keys.keys():
+            source = {key: value for key, value in source.items() if key not in rivals}
+    return source | _plain_keys(callers_keys)
+
+
+def _misfits(request: Request) -> list[Problem]:
+    """A key that was set aside may be all that a task seems to lack, so that goes unreported."""
+    if request.failed("procedure"):
+        return []
+    unsure: tuple[str, ...] = ()
+    if request.failed("quantifiers"):
+        unsure = ("quantifiers", "correction", "holdout")
+    return [
+        problem
+        for problem in fitting.problems(request.task)
+        if problem.key not in unsure and not request.failed(problem.key)
+    ]
+
+
+def _read(path: Path) -> _Keys:
     if ":/" in str(path)[2:]:
         raise InputError("A task is a TOML file, not a URL. Give the URL as the source.")
     try:
@@ -83,69 +117,89 @@ def _read(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _plain(value: Any) -> Any:
+def _plain_keys(table: Mapping[str, object]) -> _Keys:
     """A copy whose containers are ours to change."""
+    return {key: _plain(value) for key, value in table.items()}
+
+
+def _plain(value: object) -> object:
     if isinstance(value, Spec):
-        value = value.model_dump(exclude_unset=True)
+        return _plain_keys(value.model_dump(exclude_unset=True))
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return _plain_keys(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
 
 
-def _validate(raw: dict[str, Any]) -> Request:
+def _validated(model: type[Task], keys: _Keys) -> Request:
+    """Faulty keys are set aside until the rest is valid."""
     problems: list[Problem] = []
-    set_aside: list[Location] = []
+    set_aside: list[_Location] = []
     while True:
         try:
-            return Request(Task.model_validate(raw), problems=problems)
+            return Request(model.model_validate(keys), problems=problems)
         except ValidationError as failure:
             errors = failure.errors()
-        # A fault that appears only once a key is gone is no news to the user.
-        problems += [
-            Problem(_key(error["loc"]), _message(error))
-            for error in errors
-            if not any(gone[: len(error["loc"])] == error["loc"] for gone in set_aside)
-        ]
+        for error in errors:
+            location = error["loc"]
+            # A fault that appears only once a key is gone is no news to the user.
+            if not any(gone[: len(location)] == location for gone in set_aside):
+                problems.append(Problem(_key(location), _message(model, error)))
         # Find every place before changing any, or a second fault in one value would cost more.
-        places = {place for error in errors if (place := _removable(raw, error["loc"]))}
+        places = {_removable(keys, error["loc"]) for error in errors} - {()}
         if not places:
             raise TaskError(problems)
         for place in sorted(places, key=len, reverse=True):
-            holder: Any = raw
-            for step in place[:-1]:
-                holder = holder[step]
-            if isinstance(holder, list):
-                holder[int(place[-1])] = ""  # holds the place, so later literals keep their numbers
-            else:
-                del holder[place[-1]]
+            _set_aside(keys, place)
         set_aside += places
 
 
-def _removable(raw: dict[str, Any], location: Location) -> Location:
+def _removable(keys: _Keys, location: _Location) -> _Location:
     """The innermost key or literal that exists along a location."""
-    place: Location = ()
-    value: Any = raw
+    place: _Location = ()
+    value: object = keys
     for depth, step in enumerate(location):
         if isinstance(value, dict) and step in value:
             place = location[: depth + 1]
-        elif not (isinstance(value, list) and isinstance(step, int)):
+            value = value[step]
+        elif isinstance(value, list) and isinstance(step, int):
+            if location[depth - 1] == "literals":
+                place = location[: depth + 1]
+            value = value[step]
+        else:
             break
-        elif location[depth - 1] == "literals":
-            place = location[: depth + 1]
-        value = value[step]
     return place
 
 
-def _key(location: Location) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in location).lstrip(".")
+def _set_aside(holder: object, place: _Location) -> None:
+    step, *inner = place
+    if isinstance(holder, list) and inner:
+        _set_aside(holder[int(step)], tuple(inner))
+    elif isinstance(holder, list):
+        holder[int(step)] = ""  # holds the place, so later literals keep their numbers
+    elif isinstance(holder, dict) and inner:
+        _set_aside(holder[step], tuple(inner))
+    elif isinstance(holder, dict):
+        del holder[step]
 
 
-def _message(error: Mapping[str, Any]) -> str:
-    kind, location = error["type"], error["loc"]
+def _key(location: _Location) -> str:
+    """
+    >>> _key(("antecedent", "literals", 0, "size"))
+    'antecedent.literals[0].size'
+    """
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in location]
+    return "".join(steps).lstrip(".")
+
+
+def _message(model: type[Task], error: ErrorDetails) -> str:
+    kind = error["type"]
+    location = error["loc"]
     if len(location) == 2 and location[0] in _OPEN_TABLES and location[1] in _TOP_LINES:
         return f"no such key here. {_AT_THE_TOP}"
     if kind == "extra_forbidden":
-        return f"no such key. {_key_remedy(location)}"
+        return f"no such key. {_key_remedy(model, location)}"
     if kind == "missing":
         return "is missing. Add it."
     if kind == "value_error":
@@ -159,20 +213,26 @@ def _message(error: Mapping[str, Any]) -> str:
     return f"got {got}. {error['msg'].replace('Input', 'It').replace(' after validation', '')}."
 
 
-def _key_remedy(location: Location) -> str:
-    spec: type[Spec] = Task
+def _key_remedy(model: type[Task], location: _Location) -> str:
+    """For a key that its table does not have."""
+    table: type[Spec] = model
     for step in location[:-1]:
-        if step in spec.model_fields:
-            spec = _spec_in(spec.model_fields[str(step)].annotation) or spec
+        if step in table.model_fields:
+            table = _spec_in(table.model_fields[str(step)].annotation) or table
     key = str(location[-1])
-    if spec is not Task and key in Task.model_fields and key != "table":
+    # Far more often than a section, a stray `table` means that of a database.
+    if table is not model and key in model.model_fields and key != "table":
         return _AT_THE_TOP
     if key in catalogue.NAMES:
         return "It belongs under [quantifiers]."
-    return suggest(key, spec.model_fields)
+    return suggest(key, table.model_fields)
 
 
-def _spec_in(annotation: Any) -> type[Spec] | None:
-    if inner := get_args(annotation):
-        return next(filter(None, map(_spec_in, inner)), None)
-    return annotation if isinstance(annotation, type) and issubclass(annotation, Spec) else None
+def _spec_in(annotation: object) -> type[Spec] | None:
+    """The class of a table, within a type such as `list[PartSpec] | None`."""
+    for inner in get_args(annotation):
+        if spec := _spec_in(inner):
+            return spec
+    if get_args(annotation) or not isinstance(annotation, type):
+        return None
+    return annotation if issubclass(annotation, Spec) else None

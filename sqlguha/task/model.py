@@ -1,20 +1,23 @@
-"""The task, as typed classes that mirror the task file."""
+"""The keys that every task has, as typed classes that mirror the task file.
+
+Each procedure adds sections of its own. `sqlguha.Task` is the class that has them all.
+"""
 
 import json
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sqlguha.errors import listing
+from sqlguha.errors import listing, suggest
 from sqlguha.logic.coefficients import CoefficientType
-from sqlguha.logic.scales import label
+from sqlguha.logic.scales import Value, label
 from sqlguha.quantifiers.corrections import Correction
-from sqlguha.quantifiers.correlational import Direction
 from sqlguha.quantifiers.judge import Missing
-from sqlguha.task.kinds import KINDS, Kind, ProcedureName
+from sqlguha.task.defaults import DEFAULT_PROCEDURE
 from sqlguha.task.values import (
     Basket,
     Bytes,
@@ -24,18 +27,32 @@ from sqlguha.task.values import (
     OneOrMore,
     Range,
     Setting,
-    Weights,
     formulas,
     mode_name,
+    spelt,
 )
+
+if TYPE_CHECKING:
+    from sqlguha.task.outline import Outline
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
 Counting = Literal["auto", "batches", "cubes"]
 EVERY = "*"
+DEFINING_THE_DATA = ("source", "attributes")
+"""The keys that say which rows there are, and which categories.
+
+Tasks share a table of codes only if these agree, and a stored run's data is read again by them.
+"""
+_LAST_KEYS = ("quantifiers", "holdout", "top", "limits")
+"""In a written task they follow the procedure's own sections."""
 
 
 class Spec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    """A table of a task file."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True
+    )
 
     def given(self, *keys: str) -> list[str]:
         """Those of the keys that the user set."""
@@ -43,7 +60,8 @@ class Spec(BaseModel):
         return [key for key, value in values.items() if value is not None and value is not False]
 
     def _at_most_one(self, *keys: str) -> None:
-        if len(given := self.given(*keys)) > 1:
+        given = self.given(*keys)
+        if len(given) > 1:
             raise ValueError(f"has {' and '.join(given)}, which exclude each other. Keep one.")
 
     def _needs(self, key: str, *others: str) -> None:
@@ -51,8 +69,12 @@ class Spec(BaseModel):
             raise ValueError(f"{key} goes with {' or '.join(others)}. Add that, or remove {key}.")
 
 
-def _no_repeats(key: str, values: Iterable[Any]) -> None:
-    if repeated := [text for text, n in Counter(map(label, values)).items() if n > 1]:
+Section = TypeVar("Section", bound=Spec)
+
+
+def _no_repeats(key: str, values: Iterable[Value]) -> None:
+    repeated = [text for text, times in Counter(map(label, values)).items() if times > 1]
+    if repeated:
         raise ValueError(f"{key} has {listing(repeated)} more than once. List each just once.")
 
 
@@ -154,10 +176,14 @@ class LiteralSpec(Spec):
         return self
 
 
-_LiteralOrName = Annotated[
-    LiteralSpec,
-    BeforeValidator(lambda x: {"attribute": str(x)} if isinstance(x, str) or type(x) is int else x),
-]
+def _as_literal(given: object) -> object:
+    """A name stands for its attribute's literals."""
+    if isinstance(given, str) or type(given) is int:
+        return {"attribute": str(given)}
+    return given
+
+
+_LiteralOrName = Annotated[LiteralSpec, BeforeValidator(_as_literal)]
 
 
 class PartSpec(Spec):
@@ -189,53 +215,10 @@ class CedentSpec(PartSpec):
         return self
 
     def keyed_parts(self, role: str) -> list[tuple[str, PartSpec]]:
-        parts = [(f"{role}.parts[{place}]", part) for place, part in enumerate(self.parts)]
-        return parts or [(role, self)]
-
-
-class SecondSetSpec(CedentSpec):
-    """A cedent, or with `rest` all the rows outside the first set."""
-
-    rest: bool = False
-
-    @model_validator(mode="after")
-    def _alone(self) -> Self:
-        for key in "literals", "parts", "length":
-            self._at_most_one("rest", key)
-        return self
-
-
-class HistogramSpec(Spec):
-    """The attribute whose categories CF, UIC and SDCF count."""
-
-    attribute: str | None = None
-    step: Annotated[int, Field(ge=1)] = 1
-    weights: Weights | None = None
-
-    @field_validator("weights")
-    @classmethod
-    def _some_weight(cls, weights: dict[str, Decimal] | None) -> dict[str, Decimal] | None:
-        if (
-            weights is not None
-            and not 0 <= min(weights.values(), default=0) <= max(weights.values(), default=0) > 0
-        ):
-            raise ValueError("needs a weight above 0, and none below it.")
-        return weights
-
-
-class TableSpec(Spec):
-    """The two attributes that KL and SDKL cross."""
-
-    rows: str | None = None
-    columns: str | None = None
-
-
-class CorrelationSpec(Spec):
-    """The columns that CORREL compares: each of `x` with each of `y`."""
-
-    x: OneOrMore = []
-    y: OneOrMore = []
-    direction: Direction = "positive"
+        """Each part, after its key in the task."""
+        if not self.parts:
+            return [(role, self)]
+        return [(f"{role}.parts[{place}]", part) for place, part in enumerate(self.parts)]
 
 
 class HoldoutSpec(Spec):
@@ -265,28 +248,35 @@ class Limits(Spec):
 class Task(Spec):
     """A mining task. `Task(**tomllib.load(file))` reads a task file."""
 
-    procedure: ProcedureName = "4ft"
+    outlines: ClassVar["Mapping[str, Outline]"] = {}
+    """Of the registered procedures, by their names."""
+
+    procedure: str = DEFAULT_PROCEDURE
     missing: Annotated[Missing, BeforeValidator(mode_name)] = "known"
     keep: Literal["all", "prime"] = "all"
     correction: Correction = "none"
     drop_idle_categories: bool = False
     counting: Counting = "auto"
-    source: SourceSpec = SourceSpec()
+    source: SourceSpec = Field(default_factory=SourceSpec)
     attributes: dict[str, AttributeSpec] = {}
-    antecedent: CedentSpec = CedentSpec()
-    succedent: CedentSpec = CedentSpec()
-    condition: CedentSpec = CedentSpec()
-    first_set: CedentSpec = CedentSpec()
-    second_set: SecondSetSpec = SecondSetSpec()
-    flexible_antecedent: CedentSpec = CedentSpec()
-    flexible_succedent: CedentSpec = CedentSpec()
-    histogram: HistogramSpec = HistogramSpec()
-    table: TableSpec = TableSpec()
-    correlation: CorrelationSpec = CorrelationSpec()
+    antecedent: CedentSpec = Field(default_factory=CedentSpec)
+    succedent: CedentSpec = Field(default_factory=CedentSpec)
+    condition: CedentSpec = Field(default_factory=CedentSpec)
     quantifiers: Annotated[dict[str, Setting], BeforeValidator(formulas)] = {}
     holdout: HoldoutSpec | None = None
     top: TopSpec | None = None
-    limits: Limits = Limits()
+    limits: Limits = Field(default_factory=Limits)
+
+    @field_validator("procedure", mode="before")
+    @classmethod
+    def _registered(cls, name: object) -> object:
+        if not isinstance(name, str) or name not in cls.outlines:
+            raise ValueError(f"got {spelt(name)}. {suggest(str(name), cls.outlines)}")
+        return name
+
+    @property
+    def outline(self) -> "Outline":
+        return self.outlines[self.procedure]
 
     @property
     def is_corrected(self) -> bool:
@@ -295,34 +285,27 @@ class Task(Spec):
     @property
     def roles(self) -> tuple[str, ...]:
         """The keys of its cedents."""
-        return tuple(r for r in self.kind.cedents if r != "second_set" or not self.second_set.rest)
+        return self.outline.cedent_keys_of(self)
 
-    @property
-    def kind(self) -> Kind:
-        return KINDS[self.procedure]
+    def section(self, key: str, kind: type[Section]) -> Section:
+        """One that a procedure has added to the common keys."""
+        section = getattr(self, key)
+        assert isinstance(section, kind)
+        return section
+
+    def cedent(self, key: str) -> CedentSpec:
+        return self.section(key, CedentSpec)
 
     def subjects(self) -> dict[str, str | None]:
         """The keys that name the attributes of its histogram or table, with those names."""
-        if self.kind.table == "histogram":
-            return {"histogram.attribute": self.histogram.attribute}
-        names = {"table.rows": self.table.rows, "table.columns": self.table.columns}
-        return names if self.kind.table == "table" else {}
+        return self.outline.subjects(self)
 
     def measured(self) -> list[tuple[str, str]]:
         """The columns whose values it needs, and not their categories; each after its key."""
-        sides = "xy" if self.procedure == "correl" else ""
-        return [(f"correlation.{s}", name) for s in sides for name in getattr(self.correlation, s)]
-
-    def least_item_count(self, rows: int, wildcards: set[str], blanks: bool) -> int:
-        from sqlguha.task.fitting import least_count
-
-        return least_count(self, rows, wildcards, blanks)
-
-    def cedent(self, role: str) -> CedentSpec:
-        cedent: CedentSpec = getattr(self, role)
-        return cedent
+        return self.outline.measured(self)
 
     def keyed_literals(self) -> Iterator[tuple[str, LiteralSpec]]:
+        """All that name an attribute, each after its key."""
         for role in self.roles:
             for key, part in self.cedent(role).keyed_parts(role):
                 for place, literal in enumerate(part.literals):
@@ -330,12 +313,32 @@ class Task(Spec):
         for key, name in self.subjects().items():
             yield key, LiteralSpec(attribute=name or "")
 
+    def least_item_count(self, rows: int, wildcards: Collection[str], blanks: bool) -> int:
+        """How many of the baskets an item must be in, for a wildcard to make a true rule of it.
+
+        `blanks` says whether any attribute of the baskets has unknown values.
+        """
+        names = [literal.attribute.casefold() for _, literal in self.keyed_literals()]
+        if not any(name in wildcards for name in names):
+            return sys.maxsize
+        for role in self.roles:
+            for _, part in self.cedent(role).keyed_parts(role):
+                wild = [one for one in part.literals if one.attribute.casefold() in wildcards]
+                is_negated = any(literal.sign != "positive" for literal in wild)
+                if is_negated or (wild and part.connective == "or"):
+                    return 0
+        return self.outline.least_rows(self, rows, blanks)
+
     def to_json(self) -> str:
         """The keys that were set, in the task file's shape."""
+        keys = self.model_dump(exclude_unset=True)
+        for key in _LAST_KEYS:
+            if key in keys:
+                keys[key] = keys.pop(key)
+        return json.dumps(keys, default=_as_json, ensure_ascii=False)
 
-        def plain(value: Any) -> Any:
-            if isinstance(value, Decimal):
-                return int(value) if value == int(value) else float(value)
-            return str(value)
 
-        return json.dumps(self.model_dump(exclude_unset=True), default=plain, ensure_ascii=False)
+def _as_json(value: object) -> int | float | str:
+    if not isinstance(value, Decimal):
+        return str(value)
+    return int(value) if value == int(value) else float(value)

@@ -3,16 +3,16 @@
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlguha.errors import InputError
-from sqlguha.task.model import EVERY
+from sqlguha.task.model import DEFINING_THE_DATA, EVERY
 from sqlguha.task.settings import Settings, path_of
 
 Name = str | int
 TargetLike = Name | Mapping[Name, object] | Sequence[Name]
 
-_FOR_READING = {"source", "attributes", "limits", "counting"}
+_FOR_READING = {*DEFINING_THE_DATA, "limits", "counting"}
 _FOR_JUDGING = {"quantifiers", "correction", "missing", "drop_idle_categories"}
 
 
@@ -41,7 +41,10 @@ class Question:
         ):
             raise InputError('settings takes a dict, as in settings={"quantifiers.base": 20}.')
         if isinstance(target, Mapping):
-            targets = [Target(_name("target", k), _categories(v)) for k, v in target.items()]
+            targets = [
+                Target(_name("target", name), _categories(categories))
+                for name, categories in target.items()
+            ]
         else:
             targets = [Target(name) for name in _names("target", target)]
         return cls(tuple(targets), tuple(_names("exclude", exclude)), dict(settings or {}))
@@ -50,7 +53,7 @@ class Question:
         """Read a target `y=yes` as one category of y, unless something has that whole name."""
         return replace(self, targets=tuple(_split(one, is_attribute) for one in self.targets))
 
-    def opening_task(self) -> dict[str, Any]:
+    def opening_task(self) -> dict[str, object]:
         """Just enough of a task to have every usable column made an attribute."""
         everything: dict[str, object] = {"attribute": EVERY, "without": list(self.excluded)}
         goals = [target.literal() for target in self.targets] or [everything]
@@ -59,7 +62,8 @@ class Question:
     @property
     def reading_settings(self) -> Settings:
         """Those that bear on how the source is read, and so come before the task is drawn up."""
-        return {k: v for k, v in self.settings.items() if path_of(k)[0] in _FOR_READING}
+        settings = self.settings.items()
+        return {key: value for key, value in settings if path_of(key)[0] in _FOR_READING}
 
     @property
     def needs_other_attributes(self) -> bool:

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from sqlguha.errors import Problem, TaskError
 from sqlguha.task.model import Task
@@ -20,7 +19,7 @@ class Request:
     folder: Path = Path()
     """What the task's paths are relative to."""
     problems: list[Problem] = field(default_factory=list)
-    given: Any = None
+    given: object = None
     """The source, if it is a Python object."""
     replaced: bool = False
     """The caller gave a source in place of the task's, so keys for another kind of source lapse."""
@@ -34,12 +33,13 @@ class Request:
     """The task came with a correction for many tests, and the caller's settings took it away."""
     stored_texts: set[str] | None = None
     """Set if the attributes are a stored run's: those that were text then, and so stay text."""
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, object] = field(default_factory=dict)
     """How a stored run's source was read, if this is to be read in the same way."""
 
     def failed(self, key: str) -> bool:
         """Whether something at or under the key was set aside."""
-        return any(re.match(rf"{re.escape(key)}($|[.[])", p.key) for p in self.problems)
+        at_or_under = re.compile(rf"{re.escape(key)}($|[.[])")
+        return any(at_or_under.match(problem.key) for problem in self.problems)
 
     def check(self) -> None:
         if self.problems:

@@ -4,7 +4,6 @@ import json
 import tomllib
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
 
 from sqlguha.errors import InputError
 from sqlguha.logic.scales import label
@@ -56,23 +55,25 @@ def read_setting(text: str) -> tuple[str, object]:
         return key, value
 
 
-def lay_over(task: dict[str, Any], settings: Settings) -> None:
+def lay_over(task: dict[str, object], settings: Settings) -> None:
     """A value, even a whole table, takes the place of the one that is there."""
     for key, value in settings.items():
         *tables, last = path_of(key)
         holder = task
         for depth, table in enumerate(tables):
-            if not depth and isinstance(holder.get(table), list):  # a cedent's short form
-                holder[table] = {"literals": holder[table]}
-            if holder.get(table) is None:
-                holder[table] = {}
-            holder = holder[table]
-            if not isinstance(holder, dict):
+            inner = holder.get(table)
+            if depth == 0 and isinstance(inner, list):  # a cedent's short form
+                inner = {"literals": inner}
+            elif inner is None:
+                inner = {}
+            if not isinstance(inner, dict):
                 whole = ".".join(tables[: depth + 1])
                 raise InputError(
                     f"Cannot set {key}, as {whole} is not a table. Set it as a whole: "
                     f'--with "{whole}={{…}}"'
                 )
+            holder[table] = inner
+            holder = inner
         holder[last] = value
 
 
@@ -83,7 +84,9 @@ def toml(value: object, equals: str = " = ", padding: str = " ") -> str:
     '{ base = 3, "a b" = ["x", 0.5] }'
     """
     if isinstance(value, Mapping):
-        entries = (f"{toml_key(k)}{equals}{toml(v, equals, padding)}" for k, v in value.items())
+        entries = [
+            f"{toml_key(key)}{equals}{toml(item, equals, padding)}" for key, item in value.items()
+        ]
         return "{" + padding + ", ".join(entries) + padding + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(toml(item, equals, padding) for item in value) + "]"

@@ -16,11 +16,17 @@ from sqlguha.logic.scales import Value, label
 from sqlguha.quantifiers import custom
 from sqlguha.quantifiers.custom import Formula
 
+_MOST_SPELT = 12
+_BASKET_KEYS = ("id", "item", "separator")
+
 
 def spelt(value: object) -> str:
     """A value roughly as a task file has it."""
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(spelt, value[:12])) + (", …]" if len(value) > 12 else "]")
+        items = [spelt(item) for item in value[:_MOST_SPELT]]
+        if len(value) > _MOST_SPELT:
+            items.append("…")
+        return f"[{', '.join(items)}]"
     if isinstance(value, Mapping):
         return "a table"
     if ":/" in str(value):
@@ -28,7 +34,7 @@ def spelt(value: object) -> str:
     return label(value) if isinstance(value, bool | Decimal | date) else repr(value)[:80]
 
 
-def _number(value: Any) -> Decimal:
+def _number(value: object) -> Decimal:
     """The decimal number that the user typed, not the nearest binary fraction."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
         raise ValueError(f"got {spelt(value)}. Give a number, without quotes.")
@@ -38,7 +44,7 @@ def _number(value: Any) -> Decimal:
     return number
 
 
-def _value(value: Any) -> Value:
+def _value(value: object) -> Value:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, time):
@@ -52,7 +58,7 @@ def _value(value: Any) -> Value:
     raise ValueError(f"got {spelt(value)}. Give a text, a number, a date, a time, true or false.")
 
 
-def _setting(value: Any) -> Any:
+def _setting(value: object) -> object:
     if isinstance(value, bool | Formula):
         return value
     if isinstance(value, Mapping):
@@ -60,16 +66,17 @@ def _setting(value: Any) -> Any:
     return _number(value)
 
 
-def formulas(settings: Any) -> Any:
+def formulas(settings: object) -> object:
     """The same quantifiers, with each custom one marked as such."""
     if not isinstance(settings, Mapping):
         return settings
-    found = {key: formulas(setting) for key, setting in settings.items()}
-    if custom.KEY in found and not isinstance(given := found[custom.KEY], Formula):
+    marked = {key: formulas(setting) for key, setting in settings.items()}
+    given = marked.get(custom.KEY)
+    if custom.KEY in marked and not isinstance(given, Formula):
         if not (isinstance(given, str) or callable(given)):
             raise ValueError(f'custom got {spelt(given)}. Give SQL, such as "a > 2 * b".')
-        found[custom.KEY] = Formula(given)
-    return found
+        marked[custom.KEY] = Formula(given)
+    return marked
 
 
 def mode_name(value: object) -> object:
@@ -77,41 +84,50 @@ def mode_name(value: object) -> object:
     return "false" if value is False else value
 
 
-def _range(value: Any) -> tuple[int, int]:
-    pair = isinstance(value, list | tuple) and len(value) == 2
-    if not pair or any(isinstance(n, bool) or not isinstance(n, numbers.Integral) for n in value):
+def _is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def _range(value: object) -> tuple[int, int]:
+    if not isinstance(value, list | tuple) or len(value) != 2 or not all(map(_is_whole, value)):
         raise ValueError(
             f"got {spelt(value)}. Give two whole numbers, [least, most], as in [1, 3]."
         )
-    if not 0 <= value[0] <= value[1]:
+    least, most = value
+    if not 0 <= least <= most:
         raise ValueError(f"got {spelt(value)}. Give [least, most] with 0 ≤ least ≤ most.")
-    return int(value[0]), int(value[1])
+    return int(least), int(most)
 
 
-def _listed(value: Any) -> Any:
+def _listed(value: object) -> list[object]:
     items = value if isinstance(value, list | tuple) else [value]
     return [str(item) if isinstance(item, PathLike) else item for item in items]
 
 
-def _texts(value: Any) -> Any:
-    listed = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    return [label(_value(item)) for item in value] if listed else value
+def _texts(value: object) -> object:
+    if not isinstance(value, Iterable) or isinstance(value, str | Mapping):
+        return value
+    return [label(_value(item)) for item in value]
 
 
-def _text_keys(value: Any) -> Any:
-    return {label(_value(k)): v for k, v in value.items()} if isinstance(value, Mapping) else value
+def _text_keys(value: object) -> object:
+    if not isinstance(value, Mapping):
+        return value
+    return {label(_value(key)): item for key, item in value.items()}
 
 
-def _bytes(value: Any) -> int:
+def _bytes(value: object) -> int:
     size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(I?)B", str(value).upper())
     if size:
-        value = int(float(size[1]) * (1024 if size[3] else 1000) ** ("MGT".index(size[2]) + 2))
+        amount, prefix, binary = size.groups()
+        step = 1024 if binary else 1000
+        value = int(float(amount) * step ** {"M": 2, "G": 3, "T": 4}[prefix])
     if not isinstance(value, int) or value < 100_000_000:
         raise ValueError(f'got {spelt(value)}. Give a size of "100MB" or more, such as "4GB".')
     return value
 
 
-def _basket(value: Any) -> Any:
+def _basket(value: object) -> object:
     if value is None or (isinstance(value, str) and value in ("lines", "columns")):
         return value
     if not isinstance(value, Mapping) or "item" not in value:
@@ -119,16 +135,17 @@ def _basket(value: Any) -> Any:
             f'got {spelt(value)}. Give "lines" for one basket a line, "columns" for one column an '
             'item, or the columns that hold them: { id = "receipt", item = "product" }.'
         )
-    for key in value.keys() - {"id", "item", "separator"}:
-        raise ValueError(f"has no key {key!r}. {suggest(str(key), ['id', 'item', 'separator'])}")
+    for key in value.keys() - set(_BASKET_KEYS):
+        raise ValueError(f"has no key {key!r}. {suggest(str(key), _BASKET_KEYS)}")
     ids = _listed(value.get("id", []))
-    if not all(
-        isinstance(x, str) and x for x in (*ids, value["item"], value.get("separator", ","))
-    ):
+    texts = [*ids, value["item"], value.get("separator", ",")]
+    if not all(isinstance(text, str) and text for text in texts):
         raise ValueError("needs text in quotes for id, item and separator. An id may list several.")
     if value["item"] in ids or (ids and "separator" in value):
         raise ValueError("has an id, so each row is one item of another column, with no separator.")
-    return {**value, **({"id": ids} if "id" in value else {})}
+    if "id" in value:
+        return {**value, "id": ids}
+    return dict(value)
 
 
 Basket = Annotated[Any, PlainValidator(_basket)]

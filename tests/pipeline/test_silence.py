@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import sqlguha
-from sqlguha.task.kinds import KINDS
+from sqlguha.procedures import registry
 from tests.support import noise
 from tests.support.helpers import ROOT, SEEDS, SHARED, cli, needs_shared, problems, tables
 
@@ -32,7 +32,7 @@ def uncorrected(task):
     return task | {"correction": "none", "quantifiers": quantifiers}
 
 
-@pytest.mark.parametrize("procedure", KINDS)
+@pytest.mark.parametrize("procedure", registry.names())
 def test_a_draft_is_silent_on_noise(procedure, record_property):
     false, unguarded = 0, 0
     for seed in range(RUNS):
@@ -60,7 +60,7 @@ def test_mining_with_no_task_is_silent_on_noise(kind, record_property):
     assert all("No rules" in run.summary() for run in runs if not len(run))
 
 
-@pytest.mark.parametrize("procedure", KINDS)
+@pytest.mark.parametrize("procedure", registry.names())
 def test_a_draft_finds_what_is_planted(procedure):
     rng = np.random.default_rng(0)
     group, level = rng.integers(0, 2, 4000), rng.integers(0, 3, 4000)

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import sqlguha
+from sqlguha.procedures import registry
 from sqlguha.store import writer
-from sqlguha.task.kinds import KINDS
 from tests.support.helpers import stored_clauses
 
 EITHER = {"literals": ["A", "B"], "length": [1, 2], "connective": "or"}
@@ -175,7 +175,7 @@ def stored_tables(cell, rule):
     """The counts of each of a rule's tables."""
     if cell.procedure == "correl":
         return [[rule["n"]]]
-    if KINDS[cell.procedure].table == "fourfold":
+    if "succedent" in registry.named(cell.procedure).cedent_keys:
         sides = [side for side in ("", "1", "2") if f"a{side}" in rule]
         return [[rule[name + side] for name in "abcd"] for side in sides]
     tables = cell.run.sql(
@@ -197,7 +197,7 @@ def fires(clauses, row, missing):
 
 
 def test_every_procedure_is_crossed():
-    assert TASKS.keys() == KINDS.keys()
+    assert set(TASKS) == set(registry.names())
 
 
 @pytest.mark.parametrize(("procedure", "feature"), REFUSED)
@@ -221,7 +221,7 @@ def test_show(cell):
         assert (" worst case" if cell.feature == "secured" else " best case") in shown.words
     elif cell.procedure != "correl":
         assert drawn == [count for table in tables for count in table]
-    if KINDS[cell.procedure].table == "fourfold":
+    if "succedent" in registry.named(cell.procedure).cedent_keys:
         a, b = drawn[:2]
         assert f"({a} of {a + b})" in shown.words
         assert (len(shown.examples.rows), len(shown.counterexamples.rows)) == (a, b)

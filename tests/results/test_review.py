@@ -13,7 +13,7 @@ import pytest
 import python_calamine
 
 import sqlguha
-from sqlguha.render import exporting
+from sqlguha.results import exporting
 from tests.attributes.test_baskets import BASKETS, FILES
 from tests.procedures.test_against_brute_force import random_case
 from tests.procedures.test_family import PROCEDURES, example

@@ -1,19 +1,19 @@
 """A query's rows as a CSV, JSON, Parquet or Excel file, in which users' text stays text."""
 
 import math
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from sqlguha.engines.local import Relation, reason
+from sqlguha.engines.relations import rows_of
 from sqlguha.engines.spelling import constant, name
 from sqlguha.errors import InputError
 from sqlguha.render.files import File, output_path, replacing
 from sqlguha.render.formats import FORMULA, NUMBER
-from sqlguha.store.reader import rows_of
 
 SHEET_ROWS = 1_048_575
 _LONGEST_CELL = 32_767
@@ -32,11 +32,12 @@ def export(rows: Relation, file: File) -> None:
         raise InputError(f"Cannot write {file}: {reason(error)}") from None
 
 
-def _changed(rows: Relation, kind: str, template: str) -> Relation:
-    columns = zip(map(name, rows.columns), rows.types, strict=True)
-    return rows.project(
-        ", ".join(f"{template.replace('§', c)} as {c}" if t.id == kind else c for c, t in columns)
-    )
+def _changed(rows: Relation, kind: str, change: Callable[[str], str]) -> Relation:
+    """`change` gives SQL for each column of one type."""
+    selected = []
+    for column, its_type in zip(map(name, rows.columns), rows.types, strict=True):
+        selected.append(f"{change(column)} as {column}" if its_type.id == kind else column)
+    return rows.project(", ".join(selected))
 
 
 def _copy(rows: Relation, file: Path, options: str) -> None:
@@ -45,19 +46,27 @@ def _copy(rows: Relation, file: Path, options: str) -> None:
 
 def _csv(rows: Relation, file: Path) -> None:
     """The byte-order mark makes Excel read UTF-8."""
-    risky = f"regexp_matches(§, {constant('^' + FORMULA)}) and not regexp_full_match(§, '{NUMBER}')"
+
+    def as_text(column: str) -> str:
+        is_formula = f"regexp_matches({column}, {constant('^' + FORMULA)})"
+        is_number = f"regexp_full_match({column}, {constant(NUMBER)})"
+        return f"case when {is_formula} and not {is_number} then '''' || {column} else {column} end"
+
     header = constant("\ufeff" + ",".join(map(name, rows.columns)) + "\n")
-    safe = _changed(rows, "varchar", f"case when {risky} then '''' || § else § end")
-    _copy(safe, file, f"format csv, header false, prefix {header}, suffix {constant(chr(10))}")
+    line_end = constant("\n")
+    options = f"format csv, header false, prefix {header}, suffix {line_end}"
+    _copy(_changed(rows, "varchar", as_text), file, options)
 
 
 def _json(rows: Relation, file: Path) -> None:
-    spelt = "case when isinf(§) then to_json(if(§ > 0, '', '-') || 'Infinity') else to_json(§) end"
-    _copy(
-        _changed(rows, "double", spelt),
-        file,
-        f"format json, array {file.suffix.lower() == '.json'}",
-    )
+    """JSON has no infinity, so that is written as text."""
+
+    def as_json(column: str) -> str:
+        infinity = f"if({column} > 0, 'Infinity', '-Infinity')"
+        return f"case when isinf({column}) then to_json({infinity}) else to_json({column}) end"
+
+    is_array = file.suffix.lower() == ".json"
+    _copy(_changed(rows, "double", as_json), file, f"format json, array {is_array}")
 
 
 def _parquet(rows: Relation, file: Path) -> None:
@@ -73,16 +82,20 @@ def _xlsx(rows: Relation, file: Path) -> None:
         day = book.add_format({"num_format": "yyyy-mm-dd"})
         moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
 
-        def new_sheet() -> Any:
+        def new_sheet() -> "xlsxwriter.worksheet.Worksheet":
             sheet = book.add_worksheet(f"rules {len(book.worksheets()) + 1}")
             sheet.freeze_panes(1, 0)
             for column, title in enumerate(rows.columns):
                 sheet.write_string(0, column, title, bold)
             return sheet
 
-        sheet, place = new_sheet(), 0
+        sheet = new_sheet()
+        place = 0
         for row in rows_of(rows):
-            sheet, place = (new_sheet(), 1) if place == SHEET_ROWS else (sheet, place + 1)
+            if place == SHEET_ROWS:
+                sheet = new_sheet()
+                place = 0
+            place += 1
             for column, value in enumerate(row):
                 if isinstance(value, bool):
                     sheet.write_boolean(place, column, value)

@@ -15,8 +15,8 @@ _SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'["$`\\!]')
 
 def rerun(request: Request, store: str | None, more: Settings) -> str:
     """A source or a task that is a Python object has no command."""
-    from_file = request.question is not None or Path(request.name).is_file()
-    if request.given is not None or not from_file:
+    has_task_object = request.question is None and not Path(request.name).is_file()
+    if request.given is not None or has_task_object:
         return f"add settings={dict(more)!r} to the call"
     words = ["sqlguha", "mine", *_subject(request), *_source_options(request)]
     for key, value in {**request.settings, **more}.items():
@@ -29,8 +29,9 @@ def rerun(request: Request, store: str | None, more: Settings) -> str:
 
 def _subject(request: Request) -> Iterator[str]:
     """The task's file, or the data and the question. A URL's password is hidden by now."""
-    source, question = request.task.source, request.question
-    places = source.path or [*filter(None, [source.url])]
+    source = request.task.source
+    question = request.question
+    places = [source.url] if source.url else source.path or []
     if question is None:
         yield request.name
         if request.caller_keys & {"path", "url"}:
@@ -38,8 +39,10 @@ def _subject(request: Request) -> Iterator[str]:
         return
     yield from places
     for name, categories in question.targets:
-        for text in [f"{name}={category}" for category in map(_text, categories)] or [name]:
-            yield from ("--target", text)
+        if not categories:
+            yield from ("--target", name)
+        for category in categories:
+            yield from ("--target", f"{name}={_text(category)}")
     for name in question.excluded:
         yield from ("--exclude", name)
 

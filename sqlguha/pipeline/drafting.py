@@ -2,22 +2,23 @@
 
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
 
 from sqlguha.attributes.encoding import Data
-from sqlguha.errors import InputError, suggest
+from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
+from sqlguha.pipeline.requesting import load_task
+from sqlguha.procedures import registry
 from sqlguha.sources.base import Source, as_number
 from sqlguha.sources.values import column_finder
-from sqlguha.task import automatic
-from sqlguha.task.automatic import Goal
-from sqlguha.task.kinds import KINDS
-from sqlguha.task.loading import load
+from sqlguha.task.automatic import CORRECTION, Goal, Keys, Material
+from sqlguha.task.defaults import DEFAULT_PROCEDURE
 from sqlguha.task.model import CedentSpec
 from sqlguha.task.question import Question, Target
 from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings, path_of
+
+_FEW_CATEGORIES = 10
 
 
 def find_targets(opening: Request, source: Source) -> None:
@@ -32,7 +33,9 @@ def find_targets(opening: Request, source: Source) -> None:
 def with_last_column(question: Question, data: Data) -> Question:
     """With no target, the last attribute of few categories is taken for one."""
     usable = _usable(question, data)
-    few = [attribute for attribute in usable if len(attribute.categories) <= 10] or usable
+    few = [
+        attribute for attribute in usable if len(attribute.categories) <= _FEW_CATEGORIES
+    ] or usable
     if question.targets or data.items or not few:
         return question
     return replace(question, targets=(Target(few[-1].name),))
@@ -47,24 +50,12 @@ def drawn_request(opening: Request, data: Data, more: Settings | None = None) ->
     assert question
     data.named.update((attribute.name, attribute) for attribute in data.every)
     settings = {**question.settings, **(more or {})}
-    goals = [Goal(data.named[target.name], target) for target in question.targets]
-    usable = _usable(question, data)
-    items: dict[str, Any] | None = None
-    if data.group:
-        items = {"attribute": data.group}
-        if question.excluded:
-            items["without"] = list(question.excluded)
-    task = automatic.drawn_up(usable, data.ordered, goals, items)
-    procedure = str(settings.get("procedure", "4ft"))
-    if procedure not in KINDS:
-        raise InputError(f"There is no procedure {procedure!r}. {suggest(procedure, KINDS)}")
-    numbers = [attribute.name for attribute in usable if _is_numeric(attribute)]
-    task = automatic.recast(task, procedure, goals, numbers, data.named)
-    if "quantifiers" in settings:  # the correction belongs to the quantifiers that it came with
-        del task["correction"]
-    source = opening.task.source
-    others = {key: value for key, value in settings.items() if path_of(key)[0] != "source"}
-    drawn = load(task | {"source": source}, settings=others)
+    procedure = registry.named(str(settings.get("procedure", DEFAULT_PROCEDURE)))
+    keys = procedure.drafted(_material(question, data)) | {"source": opening.task.source}
+    if "quantifiers" not in settings:  # the correction belongs to the quantifiers that it came with
+        keys["correction"] = CORRECTION
+    beyond_source = {key: value for key, value in settings.items() if path_of(key)[0] != "source"}
+    drawn = load_task(keys, settings=beyond_source)
     drawn.task = drawn.task.model_copy(update={"limits": opening.task.limits})
     return replace(
         opening,
@@ -75,13 +66,29 @@ def drawn_request(opening: Request, data: Data, more: Settings | None = None) ->
     )
 
 
+def _material(question: Question, data: Data) -> Material:
+    usable = _usable(question, data)
+    items_entry: Keys | None = None
+    if data.group:
+        items_entry = {"attribute": data.group}
+        if question.excluded:
+            items_entry["without"] = list(question.excluded)
+    return Material(
+        attributes=usable,
+        ordered=data.ordered,
+        numeric=[attribute.name for attribute in usable if _is_numeric(attribute)],
+        goals=[Goal(data.named[target.name], target) for target in question.targets],
+        items_entry=items_entry,
+    )
+
+
 def _usable(question: Question, data: Data) -> list[Attribute]:
     is_excluded = column_finder(question.excluded)
     for target in question.targets:
         if is_excluded(target.name):
             raise InputError(f"{target.name!r} is both the target and excluded. Choose one.")
     attributes = data.every or data.attributes
-    return [a for a in attributes if a.is_item or not is_excluded(a.name)]
+    return [one for one in attributes if one.is_item or not is_excluded(one.name)]
 
 
 def _is_numeric(attribute: Attribute) -> bool:

@@ -1,0 +1,62 @@
+"""What a miner is given: the rules to look for, and the rows to look in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlguha.logic.atoms import Atoms
+from sqlguha.logic.cedents import Cedent
+from sqlguha.logic.literals import Attribute, Literal, View, covering_view
+from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.judge import Missing
+from sqlguha.search.tally import Counter, Tally
+from sqlguha.search.terms import Terms
+from sqlguha.task.model import Task
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A task whose names have been found in the data."""
+
+    task: Task
+    cedents: Mapping[str, Cedent]
+    """By their roles."""
+    subjects: Sequence[Attribute] = ()
+    """The attributes whose categories are counted, as in a histogram."""
+    measured: Mapping[str, frozenset[Attribute]] = field(default_factory=dict)
+    """The columns whose values are kept, in order, each with the attributes that restate it."""
+
+    def with_quantifiers(self, quantifiers: Mapping[str, Setting]) -> "Pattern":
+        return replace(self, task=self.task.model_copy(update={"quantifiers": quantifiers}))
+
+
+def _in_the_whole_source(attribute: Attribute) -> Sequence[int]:
+    return attribute.rows[:-1]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows to search or to confirm on. The attributes describe the whole source."""
+
+    attributes: Sequence[Attribute]
+    rows: int
+    counter: Callable[[Atoms], Counter]
+    histogram: Callable[[Attribute], Sequence[int]] = _in_the_whole_source
+    """How many of these rows each category has."""
+
+    @property
+    def has_unknowns(self) -> bool:
+        return any(attribute.unknown for attribute in self.attributes)
+
+    def search_view(self, missing: Missing) -> View:
+        """The view whose counts no allowed filling of the blanks can exceed."""
+        if missing != "false" and not self.has_unknowns:
+            return View.SURE
+        if missing == "optimistic":
+            return View.POSSIBLE
+        return covering_view(missing)
+
+    def tally(self, terms: Terms, view: View, probes: Sequence[Literal] = ()) -> Tally:
+        views = [view]
+        if self.has_unknowns:
+            views += [other for other in (View.SURE, View.POSSIBLE) if other is not view]
+        return Tally(terms, self.attributes, views, self.counter, probes)

@@ -1,0 +1,81 @@
+"""The values that the steps of a run hand on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from sqlguha.attributes.encoding import Data
+from sqlguha.codes.table import CodeTable
+from sqlguha.engines.local import Engine
+from sqlguha.logic.deductions import Deductions
+from sqlguha.logic.rules import RuleSet
+from sqlguha.miners.inputs import Pattern
+from sqlguha.procedures.base import Procedure, SomeMiner
+from sqlguha.progress import Watch
+from sqlguha.task.model import Task
+from sqlguha.task.request import Request
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A task, and its source as a table of codes."""
+
+    request: Request
+    data: Data
+    engine: Engine
+    """The scratch database that holds the table."""
+    watch: Watch
+
+
+@dataclass(frozen=True)
+class Bound(Prepared):
+    """A valid task, whose names have been found in the data."""
+
+    procedure: Procedure
+    pattern: Pattern
+    candidates: int
+    notes: Sequence[str]
+
+    @property
+    def task(self) -> Task:
+        return self.request.task
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to search. Each sieve may change it beforehand."""
+
+    table: CodeTable
+    """The rows to search."""
+    most: int
+    """How many rules the search may find."""
+    held_out: CodeTable | None = None
+    level: Fraction | None = None
+    """Replaces the α of each statistical test."""
+    needs_every_rule: bool = False
+    """A sieve must see all true rules, so the search may not skip those that rank low."""
+    best: tuple[int, str] | None = None
+    """If only the best rules are wanted: how many, and by which measure."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A search that is ready to start."""
+
+    bound: Bound
+    plan: Plan
+    miner: SomeMiner
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The rules of a search, as far as the sieves have kept them."""
+
+    rules: RuleSet
+    found: int
+    """How many there were before any sieve."""
+    stopped_at: str | None
+    """The limit that cut them short."""
+    deductions: Deductions | None = None
+    """Set if they are only the prime rules."""
+    notes: Sequence[str] = ()

@@ -1,0 +1,125 @@
+"""What a procedure says about itself, beyond the `Outline` of its tasks."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.evidence.base import Evidence, TableJudge
+from sqlguha.logic.cedents import count_rules
+from sqlguha.logic.rules import RuleSet
+from sqlguha.miners.base import Miner
+from sqlguha.miners.inputs import Pattern, Sample
+from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.storage import Storage
+from sqlguha.progress import Watch
+from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.render.account import Account
+from sqlguha.render.pictures import Picture
+from sqlguha.task.automatic import Keys, Material, undraftable
+from sqlguha.task.model import Task
+from sqlguha.task.outline import Outline
+from sqlguha.task.rescaling import rescaled
+
+SomeMiner = Miner[Any]
+"""Of whatever kind of rules its procedure has."""
+
+
+class Standing(NamedTuple):
+    """What the summary weighs when it picks a few rules. One entry for each rule."""
+
+    strength: Array
+    """Rewards both reach and precision."""
+    level: Array
+    """The figure that a longer rule must raise to be worth another line."""
+    hits: Array
+    reach: Array
+    """The rows that bear it out, and those that it is about."""
+    effect: Array
+    """Rules that have the same number here speak of the same thing."""
+
+    @classmethod
+    def of_measure(cls, values: Array, reach: Array, effect: Array | None = None) -> "Standing":
+        level = np.nan_to_num(values)
+        strength = (level + 1e-9) * np.sqrt(reach + 1e-9)
+        if effect is None:
+            effect = np.zeros(len(level), np.intp)
+        return cls(strength, level, reach, reach, effect)
+
+
+class TableSql(NamedTuple):
+    """Tests of a source's row, for one of a rule's tables. What a rule lacks is always true."""
+
+    antecedent: str
+    succedent: str
+    condition: str
+
+    def within(self, test: str) -> "TableSql":
+        return self._replace(condition=f"{self.condition} and {test}")
+
+
+class Procedure(Outline):
+    listing: Listing
+    storage: Storage
+    group_roles: tuple[str, ...] = ("antecedent", "condition")
+    """The cedents that say which rows a rule is about."""
+    second_roles: tuple[str, ...] = ()
+    """Those that only its second table has."""
+    remarks: Mapping[str, str] = {}
+    """What a draft says beside each of its sections and quantifiers."""
+    cost_remark = ""
+    """What `explain` should add to its estimates, which are those of growing the cedents."""
+
+    # Mining.
+
+    def candidates(self, pattern: Pattern) -> int:
+        """How many rules the pattern describes. A correction allows for them all."""
+        return count_rules(list(pattern.cedents.values()))
+
+    @abstractmethod
+    def miner(
+        self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
+    ) -> SomeMiner:
+        """`level` replaces the α of each statistical test."""
+
+    def rescaled(self, task: Task, ratio: Fraction) -> dict[str, Setting]:
+        """The task's quantifiers for `ratio` times the rows."""
+        return rescaled(task.quantifiers, ratio)
+
+    # With no task.
+
+    def drafted(self, material: Material) -> Keys:
+        """Cedents, sections, and quantifiers that include a statistical test at `ALPHA`."""
+        raise undraftable(self.name, "more than the data can tell")
+
+    def weaker_quantifiers(self, base: int) -> list[Keys]:
+        """To offer, in turn, if a draft finds nothing even without its correction."""
+        return []
+
+    # With stored rules.
+
+    @abstractmethod
+    def view_query(self) -> str:
+        """Of `listing.view`. It has `run_id`, `rule_id`, `rule`, and what the listing names."""
+
+    @abstractmethod
+    def standing(self, rules: RuleSet) -> Standing:
+        """Of a set that has at least one rule."""
+
+    @abstractmethod
+    def sentence(self, rule: Account) -> str:
+        """What the rule says, with its figures as they were observed."""
+
+    @abstractmethod
+    def picture(self, rule: Account) -> Picture: ...
+
+    def tables_sql(self, plain: TableSql, cedents: Mapping[str, str]) -> list[TableSql]:
+        """For each of a rule's tables. `cedents` has the test of each role."""
+        return [plain]
+
+    @abstractmethod
+    def evidence(self, pattern: Pattern, judge: TableJudge) -> Evidence:
+        """`judge` is a miner of the pattern, which has no cedents."""

@@ -1,0 +1,61 @@
+"""SDKL-Miner: a K×L table that differs between two sets of rows."""
+
+from fractions import Fraction
+
+from sqlguha.logic.findings import Distributions
+from sqlguha.miners.inputs import Pattern, Sample
+from sqlguha.miners.sets import SetsMiner
+from sqlguha.procedures import kl
+from sqlguha.procedures.differing import SET_REMARKS, SET_SECTIONS, DistributionSetsProcedure
+from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.paired import GAP_MEANING
+from sqlguha.procedures.subjects import TABLE_REMARK
+from sqlguha.progress import Watch
+from sqlguha.render import pictures
+from sqlguha.render.account import Account
+from sqlguha.task.automatic import Keys, Material
+
+
+class Sdkl(DistributionSetsProcedure):
+    name = "sdkl"
+    plain = kl.PROCEDURE
+    sections = {**SET_SECTIONS, **plain.sections}
+    listing = Listing(
+        view="sdkl_rules",
+        strength="gap",
+        compared="gap",
+        shown=("gap", "kendall1", "kendall2"),
+        meanings=GAP_MEANING,
+        size="n1 + n2",
+        group="n1 + n2",
+        lower_is_stronger=("conditional_entropy1", "conditional_entropy2"),
+    )
+    remarks = SET_REMARKS | TABLE_REMARK
+
+    def miner(
+        self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
+    ) -> SetsMiner[Distributions]:
+        return self.sets_miner(
+            pattern, lambda one: self.plain.miner(one, sample, None, watch), level
+        )
+
+    def drafted_pattern(self, material: Material) -> Keys:
+        target = material.target
+        crossed = kl.crossed_attribute(material)
+        return {
+            "table": {"rows": crossed.name, "columns": target.name},
+            "condition": material.cedent(0, 1, material.groupings()[0], crossed),
+            **self.drafted_sets(material),
+        }
+
+    def drafted_effect(self) -> Keys:
+        return {"difference": {"cramers_v": 0.1}}
+
+    def view_query(self) -> str:
+        return self.view_with(kl.NAME_COLUMNS)
+
+    def picture(self, rule: Account) -> pictures.Picture:
+        return pictures.of_tables(rule.counts, self.set_names(rule))
+
+
+PROCEDURE = Sdkl()
