@@ -152,11 +152,9 @@ def example(procedure):
 def test_the_example_and_the_draft_run_from_the_command_line(procedure, tmp_path):
     cli(tmp_path, "example")
     status, out, _ = cli(tmp_path, "mine", f"loans-{procedure}.toml")
-    assert (
-        status,
-        "The strongest rules" in out,
-        'missing = "delete"' in out or "unknown" not in out,
-    ) == (0, True, True)
+    assert status == 0
+    assert "The strongest rules" in out
+    assert 'missing = "known"' in out or "unknown" not in out
     assert cli(tmp_path, "rules")[1].startswith("rule_id")
     (tmp_path / "t.toml").write_text(
         cli(tmp_path, "init", "loans.csv", "--procedure", procedure)[1], "utf-8"

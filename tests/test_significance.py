@@ -78,7 +78,7 @@ def test_a_secured_p_value_is_that_of_the_worst_filling():
     task = simple_task(
         {"attribute": "x", "categories": ["a"]}, {"attribute": "y", "categories": ["u"]}
     )
-    task["quantifiers"] = {"founded_implication": 0.5, "fisher": 0.05}
+    task |= {"missing": "secured", "quantifiers": {"founded_implication": 0.5, "fisher": 0.05}}
     run = sqlguha.mine(task, source=frame(rows))
     [rule] = stored_rules(run)
     every = oracle.fillings([[oracle.value(c, row, "secured") for c in rule] for row in rows])
