@@ -9,6 +9,7 @@ import threading
 import time
 from uuid import uuid4
 
+import engines
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -154,8 +155,10 @@ IN_SOURCE = simple_task(counting="cubes")
 
 
 @ALCHEMY
-def test_all_queries_see_one_snapshot(engine):
+def test_all_queries_see_one_snapshot(engine, tmp_path):
     if engine.name == "sqlite":
+        # The mode stays with the file, and would spoil other tests' locks.
+        engine = engines.sqlite(tmp_path)
         engine.run("pragma journal_mode = wal")
     table = loaded(engine)
     change = once_searching(lambda: engine.run(f"update {table} set x = 'b'"))

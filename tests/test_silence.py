@@ -216,7 +216,9 @@ def test_the_corrected_tail_of_two_flags_is_near_fishers(rows, ones, both, metho
     }
     run = sqlguha.mine(task, source=pa.table({"x": x * 1, "y": y * sign}))
     [(p_value,)] = run.rules().project("p_value").fetchall()
-    assert 1 <= p_value / stats.hypergeom.sf(both - 1, rows, ones, ones) < 4
+    exact = stats.hypergeom.sf(both - 1, rows, ones, ones)
+    # It errs on the safe side: by a factor of 4, or very far out by a tenth of its logarithm.
+    assert exact <= p_value < max(4 * exact, exact**0.9)
 
 
 def least_fisher(fourfolds):

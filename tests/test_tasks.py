@@ -154,9 +154,9 @@ def test_a_run_stops_at_a_limit_and_says_which(key, value):
     assert f"limits.{key}" in run.sql("select stopped_at from runs").fetchall()[0][0]
 
 
-def test_a_target_in_pure_noise_relaxes_the_thresholds_and_warns():
+def test_a_target_in_pure_noise_gives_no_rule():
     rng = random.Random(1)
     data = pa.table({f"x{n}": rng.choices("abc", k=600) for n in range(30)})
-    summary = sqlguha.mine(source=data, target="x0").summary()
-    assert "fisher = 0.001" in summary
-    assert "chance alone could give" in summary
+    run = sqlguha.mine(source=data, target="x0")
+    assert len(run) == 0
+    assert "none stands out from chance" in run.summary()
