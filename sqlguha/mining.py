@@ -66,11 +66,12 @@ class Job:
             self._searched, self._held_out = tables
         pairs = list(pairs_of(task, data))
         self._pattern = pattern = Pattern(with_sql(task, engine), self.cedents, subjects, pairs)
-        self.candidates, searched = pattern.candidates(), self._sample(self._searched)
+        self.candidates = pattern.candidates()
+        sample = self._sample(self._searched)
         self._significance = Significance(
             task, fitting.levels(task), self.candidates, request.weakened
         )
-        self.procedure = pattern.procedure(searched, self._significance.level, watch)
+        self.procedure = pattern.procedure(sample, self._significance.level, watch)
         counter = self.procedure.tally.counter
         assert isinstance(counter, SqlCounter)
         self.counter = counter
