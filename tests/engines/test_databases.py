@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 import sqlguha
 from sqlguha.engines.database import Database
+from tests.support import engines
 from tests.support.helpers import categories_of, cli, problems, simple_task, tables
 
 ALCHEMY = pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mysql"], indirect=True)
@@ -154,8 +155,10 @@ IN_SOURCE = simple_task(counting="cubes")
 
 
 @ALCHEMY
-def test_all_queries_see_one_snapshot(engine):
+def test_all_queries_see_one_snapshot(engine, tmp_path):
     if engine.name == "sqlite":
+        # The mode stays with the file, and would spoil other tests' locks.
+        engine = engines.sqlite(tmp_path)
         engine.run("pragma journal_mode = wal")
     table = loaded(engine)
     change = once_searching(lambda: engine.run(f"update {table} set x = 'b'"))
