@@ -1,6 +1,42 @@
+"""The engines that tests share, and the tiers into which tests fall.
+
+A test is in the quick tier unless it has one of the markers of `pyproject.toml`.
+"""
+
+import os
+from collections import defaultdict
+from importlib.util import find_spec
+
 import pytest
 
 from tests.support import engines
+from tests.support.helpers import SHARED
+
+SERVERS = {"postgresql", "mysql", "spark"}
+QUICK_CASES = 2
+"""Of a test with many cases, so many are in the quick tier. The others are marked `slow`."""
+
+
+def needs_server(item):
+    names = {name.removesuffix("_engine") for name in getattr(item, "fixturenames", ())}
+    if hasattr(item, "callspec"):
+        names.add(item.callspec.params.get("engine"))
+    return bool(names & SERVERS)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
+def pytest_collection_modifyitems(items):
+    cases_of_test = defaultdict(list)
+    for item in items:
+        if needs_server(item):
+            item.add_marker("server")
+        else:
+            cases_of_test[item.nodeid.partition("[")[0]].append(item)
+    for cases in cases_of_test.values():
+        step = -(-len(cases) // QUICK_CASES)
+        for place, case in enumerate(cases):
+            if place % step:
+                case.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +72,13 @@ def spark_engine(tmp_path_factory):
 def engine(request):
     """The engine named by an indirect parameter."""
     return request.getfixturevalue(f"{request.param}_engine")
+
+
+def pytest_runtest_setup(item):
+    """With CI set, a test that lacks what it needs fails instead."""
+    if os.environ.get("CI"):
+        return
+    if item.get_closest_marker("data") and not SHARED.is_dir():
+        pytest.skip("needs the public data in ../shared")
+    if item.get_closest_marker("peer") and not find_spec("cleverminer"):
+        pytest.skip("needs the extra `peers`")

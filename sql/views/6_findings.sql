@@ -3,7 +3,7 @@ create or replace view guha_found as
 select
     f.*, printf('r%016x', rule_key) as rule_id, procedure,
     x.attribute as first_name, y.attribute as second_name, x.label,
-    p_value, adjusted_p_value
+    p_value, adjusted_p_value, confirmed
 from guha_findings f
 join guha_runs using (run_id)
 left join guha_tests using (run_id, rule_key)

@@ -20,7 +20,6 @@ SIGNIFICANCE_REMARK = {
 
 class FamilyProcedure(Procedure):
     usual_test = cellwise.KEY
-    takes_holdout = False
 
     def levels(self, task: Task) -> dict[str, Fraction]:
         alpha = bounds.significance_level(task.quantifiers)
@@ -48,6 +47,7 @@ class FamilyProcedure(Procedure):
             *columns,
             f"{text} as rule",
             *viewing.P_VALUES,
+            "confirmed",
         ]
         where = f"procedure = '{self.name}'"
         return viewing.query(every_column, f"guha_found stored\n{source}", roles, where)

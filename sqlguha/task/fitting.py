@@ -81,8 +81,6 @@ def _unserved_settings(task: Task) -> Iterator[Problem]:
         if task.keep == "prime":
             yield Problem("keep", f'{outline.name} has no deduction rules. Use "all".')
         yield from out_of_place(task, task.given("drop_idle_categories"))
-    if not outline.takes_holdout:
-        yield from out_of_place(task, task.given("holdout"))
 
 
 def _top(task: Task) -> Iterator[Problem]:
@@ -100,8 +98,9 @@ def _testing(task: Task) -> Iterator[Problem]:
     """What keeps a correction or a holdout from holding its error rate."""
     levels = task.outline.levels(task)
     if task.is_corrected and not levels:
-        test = task.outline.usual_test
-        remedy = f'Add {test} = 0.05 under [quantifiers], or set correction = "none".'
+        remedy = f'{task.procedure} has none. Set correction = "none".'
+        if test := task.outline.usual_test:
+            remedy = f'Add {test} = 0.05 under [quantifiers], or set correction = "none".'
         yield Problem("correction", f"needs a statistical quantifier. {remedy}")
     if not levels or not (task.is_corrected or task.holdout):
         return

@@ -41,9 +41,8 @@ class Outline(ABC):
     """The values of `missing` that it serves."""
     deduces = False
     """It has deduction rules, and with them `keep = "prime"` and `drop_idle_categories`."""
-    takes_holdout = True
-    usual_test: str
-    """The statistical quantifier to propose to a task that needs one."""
+    usual_test: str | None = None
+    """The statistical quantifier to propose to a task that needs one, if it has any."""
 
     def cedent_keys_of(self, task: Task) -> tuple[str, ...]:
         """Those that are searched in one task."""

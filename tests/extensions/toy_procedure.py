@@ -1,8 +1,8 @@
 """A procedure from outside the package: the conditions that a large share of the rows meet.
 
-    procedure = "common"
-    condition = { literals = ["*"], length = [1, 2] }
-    common = { share = 0.25 }
+procedure = "common"
+condition = { literals = ["*"], length = [1, 2] }
+common = { share = 0.25 }
 """
 
 from dataclasses import dataclass, field

@@ -207,6 +207,7 @@ def cleverminer_rules(procedure, quantifiers, target=None, **cedents):
     return [(rule["cedents_str"], rule["params"]) for rule in found.result["rules"]]
 
 
+@pytest.mark.peer
 @pytest.mark.filterwarnings("ignore")
 def test_sd4ft_agrees_with_cleverminer():
     sets = ["district"], 1
@@ -244,6 +245,7 @@ def test_sd4ft_agrees_with_cleverminer():
     }
 
 
+@pytest.mark.peer
 @pytest.mark.filterwarnings("ignore")
 def test_cf_agrees_with_cleverminer():
     names = ["district", "purpose", "status"]
@@ -426,7 +428,6 @@ def test_sql_and_a_function_say_the_same(procedure, formulas, where):
             "'confidence'",
         ),
         ("sd4ft", {"second_set": {}}, "second_set.literals", "is missing"),
-        ("sd4ft", {"holdout": {}}, "holdout", "has no place"),
         (
             "ac4ft",
             {"antecedent": {"literals": [{"attribute": "Age", "to": ["≤30"]}]}},

@@ -13,7 +13,10 @@ from tests.results.test_words import BLANKS, half_failing, women_aged_18_to_40
 from tests.support.helpers import ROOT, simple_task
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium")
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -16,9 +16,7 @@ from sqlguha.cli.app import main
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
-needs_shared = pytest.mark.skipif(
-    not SHARED.is_dir() and not os.environ.get("CI"), reason="needs the public data in ../shared"
-)
+needs_shared = pytest.mark.data
 SEEDS = int(os.environ.get("SQLGUHA_TEST_SEEDS", "1"))
 """Multiplies the number of random cases."""
 
