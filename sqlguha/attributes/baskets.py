@@ -1,14 +1,21 @@
-"""From the forms in which people hold baskets to one row for each, and the items that it has."""
+"""From the forms in which people hold baskets to one row for each, and the items that it has.
+
+All of this runs in the scratch database. It takes two steps, because most items are too rare to
+matter: first every spelling is counted, and then only the chosen ones are read from each basket.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.codes.occurrences import Occurrences
+from sqlguha.engines.dialect import DUCKDB, Dialect
 from sqlguha.engines.local import Engine, Session
-from sqlguha.engines.spelling import constant, constants
+from sqlguha.engines.spelling import constant
 from sqlguha.errors import Problem, listing, plural, refusal
 from sqlguha.logic.literals import PRESENCE
 from sqlguha.logic.scales import Value
@@ -17,231 +24,315 @@ from sqlguha.task.model import AttributeSpec
 from sqlguha.task.request import Request
 
 MOST_ITEMS = 5_000_000
-_SLAB = 122_880
+_ROW_GROUP = 122_880
 """DuckDB keeps a table in groups of so many rows."""
-_NUMBERED = "create or replace view vals as select *, rowid as basket from baskets"
-TRUE, _FALSE = ("true", "t", "yes", "y", "x", "1"), ("false", "f", "no", "n", "0")
+_SHOW_NUMBERED = "create or replace view vals as select *, rowid as basket from baskets"
+_MOST_NAMED = 8
+
+
+class Truth(NamedTuple):
+    """The ways in which a column of its own says that an item is there, or is not."""
+
+    words: tuple[str, ...]
+    number: int
+
+
+TRUE = Truth(("true", "t", "yes", "y", "x", "1"), 1)
+_FALSE = Truth(("false", "f", "no", "n", "0"), 0)
+
+
+def holds(dialect: Dialect, column: Wanted, truth: Truth) -> str:
+    """SQL for whether the column says so."""
+    if column.kind == "text":
+        return f"lower({column.sql}) in ({', '.join(map(dialect.constant, truth.words))})"
+    return f"{column.sql} = {truth.number}"
+
+
+class Spellings(NamedTuple):
+    """The different values that stand for items."""
+
+    values: Sequence[Value]
+    counts: Array
+    """(values,): how often each occurs."""
+
+
+Slab = tuple[Array, Array]
+"""The items of some baskets that follow each other, as `Occurrences.slab` gives them."""
 
 
 class Baskets(ABC):
     """Makes `vals` a view with one row for each basket, numbered in the column `basket`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self.rows = engine, 0
+    def __init__(self, engine: Engine, rows: int) -> None:
+        self._engine = engine
+        self.rows = rows
         self.notes: list[str] = []
 
-    @abstractmethod
-    def spellings(self) -> tuple[Sequence[Value], Array]:
-        """The different values that stand for items, and how often each occurs."""
+    @cached_property
+    def spellings(self) -> Spellings:
+        return self._count_spellings()
 
     @abstractmethod
-    def slabs(self, ranks: Array) -> Iterator[tuple[Array, Array]]:
-        """As `Occurrences.slab`, given each spelling's rank, or -1 to pass over it."""
+    def _count_spellings(self) -> Spellings: ...
+
+    @abstractmethod
+    def slabs(self, ranks: Array) -> Iterator[Slab]:
+        """`ranks` has, for each spelling, the rank of its item, or -1 to pass over it."""
 
 
 def number_rows(engine: Engine, query: str = "from vals") -> int:
     """Keep a query's rows in the table `baskets`, and show them as `vals` with their numbers."""
-    rows: int = engine.row(f"create table baskets as {query}")[0]
-    engine.run(_NUMBERED)
-    return rows
+    [rows] = engine.row(f"create table baskets as {query}")
+    engine.run(_SHOW_NUMBERED)
+    return int(rows)
 
 
 def _rank_type(ranks: Array) -> np.dtype:
-    return np.min_scalar_type(max(ranks.max(initial=0), 0))
+    return np.min_scalar_type(ranks.max(initial=0))
 
 
-class _Spelt(Baskets):
-    """Baskets whose items are values."""
+def _tabulate_spellings(engine: Engine, occurrences: str) -> Spellings:
+    """Make the table `spellings`, from a relation with a column `item`."""
+    [different] = engine.row(
+        f"create table spellings as select item, count(*) as n from {occurrences}"
+        " where item is not null group by item"
+    )
+    if different > MOST_ITEMS:
+        message = f"gives {different:,} different items, above the limit of {MOST_ITEMS:,}."
+        raise refusal("source.basket", f"{message} Check the item column and its separator.")
+    rows = engine.rows("select item, n from spellings order by rowid")
+    return Spellings([item for item, _ in rows], np.array([count for _, count in rows], np.int64))
 
-    def _spellings_in(self, occurrences: str) -> tuple[Sequence[Value], Array]:
-        [count] = self._engine.row(
-            f"create table spellings as select item, count(*) as n from {occurrences}"
-            " where item is not null group by item"
+
+def _tabulate_ranks(engine: Engine, ranks: Array) -> None:
+    """Replace `spellings` by the table `ranked`, which has the kept ones, each with its rank."""
+    kept = np.flatnonzero(ranks >= 0)
+    with engine.lend("lent", {"row": kept, "rank": ranks[kept].astype(_rank_type(ranks))}):
+        engine.run(
+            "create table ranked as select item, rank from spellings s join lent"
+            " on s.rowid = row; drop table spellings"
         )
-        if count > MOST_ITEMS:
-            message = f"gives {count:,} different items, above the limit of {MOST_ITEMS:,}."
-            raise refusal("source.basket", f"{message} Check the item column and its separator.")
-        found = self._engine.rows("select item, n from spellings order by rowid")
-        return [item for item, _ in found], np.array([n for _, n in found], np.int64)
-
-    def _rank(self, ranks: Array) -> None:
-        kept = np.flatnonzero(ranks >= 0)
-        with self._engine.lend(
-            "lent", {"row": kept, "rank": ranks[kept].astype(_rank_type(ranks))}
-        ):
-            self._engine.run(
-                "create table ranked as select item, rank from spellings s join lent"
-                " on s.rowid = row; drop table spellings"
-            )
 
 
 def item_lists(session: Session, relation: str, item: Wanted, separator: str | None) -> str:
-    """SQL for each row's list of items."""
+    """DuckDB's SQL for each row's list of items."""
     if item.is_list:
         return item.sql
     text = f"{item.sql}::varchar"
     if separator is None:
-        listed = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
-        if session.row(f"select bool_and({listed}) from {relation}")[0] is False:
+        is_printed_list = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
+        [are_all_lists] = session.row(f"select bool_and({is_printed_list}) from {relation}")
+        if are_all_lists is False:  # it is NULL if there are no rows
             raise refusal(
                 "source.basket",
                 f'{item.name!r} holds no lists. Add id = "…", the column that tells the '
                 'baskets apart, or separator = "," if one cell has several items.',
             )
         return f"{text}::varchar[]"
-    plain = f"string_split({text}, {constant(separator)})"
-    if not session.rows(f"from {relation} where contains({text}, '\"') limit 1"):
-        return plain
+    if not session.first_rows(f"from {relation} where contains({text}, '\"')", 1):
+        return f"string_split({text}, {constant(separator)})"
     mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
-    unclosed = constant(f'(^|{mark}) *"([^"]|"")*$')
-    quoted = constant(f'(^|{mark}) *"([^"]|"")*"')
-    closed = f"regexp_replace({text}, {quoted}, '\\1x', 'g')"
-    query = f"select {text} from {relation} where regexp_matches({closed}, {unclosed}) limit 1"
-    for (line,) in session.rows(query):
+    _refuse_unclosed_quotes(session, relation, text, mark)
+    return _split_outside_quotes(text, mark)
+
+
+def _refuse_unclosed_quotes(session: Session, relation: str, text: str, mark: str) -> None:
+    """`mark` is a regular expression for the separator."""
+    quoted_item = constant(f'(^|{mark}) *"([^"]|"")*"')
+    open_to_the_end = constant(f'(^|{mark}) *"([^"]|"")*$')
+    without_quoted_items = f"regexp_replace({text}, {quoted_item}, '\\1x', 'g')"
+    is_unclosed = f"regexp_matches({without_quoted_items}, {open_to_the_end})"
+    for (line,) in session.first_rows(f"select {text} from {relation} where {is_unclosed}", 1):
         raise refusal(
             "source.path",
             f"the basket {line[:80]!r} has an unclosed quote. Keep each basket on one line.",
         )
-    cells = f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)'
+
+
+def _split_outside_quotes(text: str, mark: str) -> str:
+    """As a line of CSV is split: `a,"b,c"` has two items."""
+    cell_with_mark = constant(f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)')
     bare = f"regexp_replace(cell, {constant(f'{mark}$')}, '')"
-    inner = f"replace(trim({bare})[2:-2], '\"\"', '\"')"
+    unquoted = f"replace(trim({bare})[2:-2], '\"\"', '\"')"
     return (
-        f"list_transform(regexp_extract_all({text}, {constant(cells)}), lambda cell:"
-        f" case when trim({bare}) like '\"%\"' then {inner} else {bare} end)"
+        f"list_transform(regexp_extract_all({text}, {cell_with_mark}), lambda cell:"
+        f" case when trim({bare}) like '\"%\"' then {unquoted} else {bare} end)"
     )
 
 
-class Lists(_Spelt):
+class Lists(Baskets):
     """A row for each basket, with a list of items, or with text that lists them."""
 
     def __init__(self, engine: Engine, item: Wanted, separator: str | None) -> None:
-        super().__init__(engine)
-        self.rows, self._column = number_rows(engine), item.sql
+        super().__init__(engine, number_rows(engine))
+        self._column = item.sql
         self._list = item_lists(engine, "baskets", item, separator)
 
-    def spellings(self) -> tuple[Sequence[Value], Array]:
-        return self._spellings_in(f"(select unnest({self._list}) as item from baskets)")
+    def _count_spellings(self) -> Spellings:
+        occurrences = f"(select unnest({self._list}) as item from baskets)"
+        return _tabulate_spellings(self._engine, occurrences)
 
-    def slabs(self, ranks: Array) -> Iterator[tuple[Array, Array]]:
-        self._rank(ranks)
-        step = min(_SLAB, max(1024, self.rows // self._engine.threads + 1))
+    def slabs(self, ranks: Array) -> Iterator[Slab]:
+        _tabulate_ranks(self._engine, ranks)
+        share_of_a_thread = self.rows // self._engine.threads + 1
+        step = min(_ROW_GROUP, max(1024, share_of_a_thread))
 
-        def work(session: Session, start: int) -> tuple[Array, Array]:
-            baskets, found = session.arrays(
+        def slab_from(session: Session, start: int) -> Slab:
+            baskets, item_ranks = session.arrays(
                 f"select basket, rank from (select (rowid - {start})::uinteger as basket,"
                 f" unnest({self._list}) as item from baskets"
                 f" where rowid >= {start} and rowid < {start + step}) join ranked using (item)"
             )
-            return Occurrences.slab(baskets, found, min(step, self.rows - start), _rank_type(ranks))
+            size = min(step, self.rows - start)
+            return Occurrences.slab(baskets, item_ranks, size, _rank_type(ranks))
 
-        yield from self._engine.each(work, range(0, max(1, self.rows), step))
-        self._engine.run(f"alter table baskets drop column {self._column}; {_NUMBERED}")
+        yield from self._engine.each(slab_from, range(0, max(1, self.rows), step))
+        self._engine.run(f"alter table baskets drop column {self._column}; {_SHOW_NUMBERED}")
 
 
-class LongTable(_Spelt):
+class LongTable(Baskets):
     """A row for each item of each basket. Further columns may describe the basket."""
 
     def __init__(
-        self, engine: Engine, request: Request, ids: list[Wanted], item: Wanted, more: list[Wanted]
+        self,
+        engine: Engine,
+        request: Request,
+        ids: list[Wanted],
+        item: Wanted,
+        columns: list[Wanted],
     ) -> None:
-        super().__init__(engine)
-        self._keys = ", ".join(one.sql for one in ids)
+        self._ids = ", ".join(one.sql for one in ids)
         self._item = f"unnest({item.sql})" if item.is_list else item.sql
         engine.run("alter view vals rename to long")
-        lacking = " or ".join(f"{one.sql} is null" for one in ids)
-        orphans = engine.row(
-            f"select count({item.sql}), min({item.sql})::varchar from long where {lacking}"
+        lacks_id = " or ".join(f"{one.sql} is null" for one in ids)
+        orphans, example = engine.row(
+            f"select count({item.sql}), min({item.sql})::varchar from long where {lacks_id}"
         )
-        if orphans[0]:
+        if orphans:
             raise refusal(
                 "source.basket",
-                f"{listing(one.name for one in ids)} is empty in {plural(orphans[0], 'row')}, such "
-                f"as one with {orphans[1]!r}. Give each row its basket's id, or remove those rows.",
+                f"{listing(one.name for one in ids)} is empty in {plural(orphans, 'row')}, such "
+                f"as one with {example!r}. Give each row its basket's id, or remove those rows.",
             )
-        ends = "".join(f", min({x.sql}) as {x.sql}, max({x.sql}) as {x.sql}_max" for x in more)
-        query = f"select {self._keys}{ends} from long where not ({lacking}) group by all"
-        self.rows = number_rows(engine, query)
-        self._drop_varying(request, ids, more)
+        # A column describes the basket if its least and its greatest value there are the same.
+        selected = [self._ids]
+        for one in columns:
+            selected += [f"min({one.sql}) as {one.sql}", f"max({one.sql}) as {one.sql}_max"]
+        query = f"select {', '.join(selected)} from long where not ({lacks_id}) group by all"
+        super().__init__(engine, number_rows(engine, query))
+        if columns:
+            self._drop_varying(request, ids[0], columns)
 
-    def _drop_varying(self, request: Request, ids: list[Wanted], more: list[Wanted]) -> None:
-        names = f"concat_ws(', ', {self._keys})"
-        examples = (f"min({names}) filter ({one.sql} <> {one.sql}_max)" for one in more)
-        found = self._engine.row(f"select {', '.join(examples)} from baskets") if more else ()
+    def _drop_varying(self, request: Request, first_id: Wanted, columns: list[Wanted]) -> None:
+        """Such a column loses its `sql`. That is a problem if the task asks for the column."""
+        basket_name = f"concat_ws(', ', {self._ids})"
+        selected = [f"min({basket_name}) filter ({one.sql} <> {one.sql}_max)" for one in columns]
+        examples = self._engine.row(f"select {', '.join(selected)} from baskets")
         left_out = []
-        for one, example in zip(more, found, strict=True):
-            if example is not None and (one.named or one.declared or one.measured):
-                request.problems.append(
-                    Problem(
-                        one.key,
-                        f"{one.name} has several values in basket {example!r}, so it does not "
-                        f'describe the basket. Leave it out, or add it to the id: id = ["'
-                        f'{ids[0].name}", "{(one.columns or [one.name])[0]}"].',
-                    )
-                )
-            elif example is not None:
+        for one, example in zip(columns, examples, strict=True):
+            if example is None:
+                continue
+            one.sql = ""
+            if one.is_optional and not one.measured:
                 left_out.append(one.name)
-            one.sql = one.sql if example is None else ""
+                continue
+            column = one.columns[0] if one.columns else one.name
+            message = (
+                f"{one.name} has several values in basket {example!r}, so it does not describe "
+                f'the basket. Leave it out, or add it to the id: id = ["{first_id.name}", '
+                f'"{column}"].'
+            )
+            request.problems.append(Problem(one.key, message))
         if left_out:
             self.notes.append(f"{', '.join(left_out)} — left out: it varies within a basket.")
 
-    def spellings(self) -> tuple[Sequence[Value], Array]:
-        return self._spellings_in(f"(select {self._item} as item from long)")
+    def _count_spellings(self) -> Spellings:
+        return _tabulate_spellings(self._engine, f"(select {self._item} as item from long)")
 
-    def slabs(self, ranks: Array) -> Iterator[tuple[Array, Array]]:
-        self._rank(ranks)
-        baskets, found = self._engine.arrays(
-            f"select basket::uinteger, rank from (select {self._keys}, {self._item} as item"
+    def slabs(self, ranks: Array) -> Iterator[Slab]:
+        _tabulate_ranks(self._engine, ranks)
+        baskets, item_ranks = self._engine.arrays(
+            f"select basket::uinteger, rank from (select {self._ids}, {self._item} as item"
             f" from long) join ranked using (item)"
-            f" join (select basket, {self._keys} from vals) using ({self._keys})"
+            f" join (select basket, {self._ids} from vals) using ({self._ids})"
         )
-        yield Occurrences.slab(baskets, found, self.rows, _rank_type(ranks))
+        yield Occurrences.slab(baskets, item_ranks, self.rows, _rank_type(ranks))
+
+
+class _Census(NamedTuple):
+    """How many rows of a column say true, say false, and have any value."""
+
+    true: int
+    false: int
+    known: int
+
+
+class _ItemColumn(NamedTuple):
+    name: str
+    is_present: str
+    """SQL."""
+    baskets: int
 
 
 class OneHot(Baskets):
     """A column for each item. The columns that hold anything else are ordinary attributes."""
 
     def __init__(self, engine: Engine, columns: list[Wanted]) -> None:
-        super().__init__(engine)
-        self.rows = number_rows(engine)
-        self._items: list[tuple[str, str, int]] = []
+        super().__init__(engine, number_rows(engine))
+        self._items: list[_ItemColumn] = []
         flat = [one for one in columns if one.kind in ("text", "integer", "float", "decimal")]
-        others = [one.name for one in columns if one not in flat]
-        for one, (true, false, known) in zip(flat, engine.each(self._census, flat), strict=True):
-            if true + false < known:
-                others.append(one.name)
-            elif false and known < self.rows:  # unknown is not absent
-                one.sql = f"({holds(one, TRUE)})::utinyint"
-                one.kind, one.sql_type, one.order = "integer", "UTINYINT", None
-                one.spec = AttributeSpec(groups=dict(zip(PRESENCE, ([1], [0]), strict=True)))
-                one.is_item = True
+        no_items = [one.name for one in columns if one not in flat]
+        for column, census in zip(flat, engine.each(_census, flat), strict=True):
+            if census.true + census.false < census.known:
+                no_items.append(column.name)
+                continue
+            column.is_item = True
+            is_present = holds(DUCKDB, column, TRUE)
+            if census.false and census.known < self.rows:
+                _keep_as_column(column, is_present)  # beside false, a blank is not absent
             else:
-                self._items.append((one.name, holds(one, TRUE), true))
-                one.sql, one.is_item = "", True
-        if others:
+                self._items.append(_ItemColumn(column.name, is_present, census.true))
+                column.sql = ""
+        if no_items:
+            named = no_items[:_MOST_NAMED]
+            if len(no_items) > _MOST_NAMED:
+                named.append("…")
             self.notes.append(
-                f"{', '.join(others[:8])}{', …' * (len(others) > 8)} — no items, as they hold "
-                "other values than true and false, or 1 and 0."
+                f"{', '.join(named)} — no items, as they hold other values than true and false, "
+                "or 1 and 0."
             )
 
-    def _census(self, session: Session, column: Wanted) -> tuple[int, ...]:
-        counts = (f"count(*) filter ({holds(column, values)})" for values in (TRUE, _FALSE))
-        return session.row(f"select {', '.join(counts)}, count({column.sql}) from baskets")
+    def _count_spellings(self) -> Spellings:
+        names = [item.name for item in self._items]
+        return Spellings(names, np.array([item.baskets for item in self._items], int))
 
-    def spellings(self) -> tuple[Sequence[Value], Array]:
-        return [name for name, *_ in self._items], np.array([n for *_, n in self._items], int)
-
-    def slabs(self, ranks: Array) -> Iterator[tuple[Array, Array]]:
-        def work(session: Session, item: int) -> Array:
-            query = f"select rowid::uinteger from baskets where {self._items[item][1]}"
-            return session.arrays(query)[0]
+    def slabs(self, ranks: Array) -> Iterator[Slab]:
+        def baskets_with(session: Session, item: _ItemColumn) -> Array:
+            query = f"select rowid::uinteger from baskets where {item.is_present}"
+            [baskets] = session.arrays(query)
+            return baskets
 
         kept = np.flatnonzero(ranks >= 0)
-        baskets = [np.zeros(0, np.uint32), *self._engine.each(work, kept.tolist())]
-        found = np.repeat(ranks[kept].astype(_rank_type(ranks)), [len(b) for b in baskets[1:]])
-        yield Occurrences.slab(np.concatenate(baskets), found, self.rows, found.dtype)
+        of_items = list(self._engine.each(baskets_with, [self._items[place] for place in kept]))
+        rank_type = _rank_type(ranks)
+        item_ranks = np.repeat(ranks[kept].astype(rank_type), list(map(len, of_items)))
+        baskets = np.concatenate([np.zeros(0, np.uint32), *of_items])
+        yield Occurrences.slab(baskets, item_ranks, self.rows, rank_type)
 
 
-def holds(column: Wanted, values: Sequence[str]) -> str:
-    if column.kind == "text":
-        return f"lower({column.sql}) in ({constants(values)})"
-    return f"{column.sql} = {values[-1]}"
+def _census(session: Session, column: Wanted) -> _Census:
+    counts = session.row(
+        f"select count(*) filter ({holds(DUCKDB, column, TRUE)}),"
+        f" count(*) filter ({holds(DUCKDB, column, _FALSE)}), count({column.sql}) from baskets"
+    )
+    return _Census(*counts)
+
+
+def _keep_as_column(column: Wanted, is_present: str) -> None:
+    """Occurrences cannot say unknown, so such an item is counted as an ordinary attribute."""
+    present, absent = PRESENCE
+    column.sql = f"({is_present})::utinyint"
+    column.kind = "integer"
+    column.sql_type = "UTINYINT"
+    column.order = None
+    column.spec = AttributeSpec(groups={present: [1], absent: [0]})

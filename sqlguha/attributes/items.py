@@ -1,106 +1,123 @@
-"""The items of baskets, as attributes."""
+"""The items of baskets. Each is an attribute whose two categories are present and absent."""
 
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.attributes.baskets import Baskets, Lists, LongTable, OneHot
-from sqlguha.attributes.spellings import merged_by_case, remarks
+from sqlguha.arrays import Array
+from sqlguha.attributes.baskets import TRUE, Baskets, holds
+from sqlguha.attributes.categorisation import Categorisation
+from sqlguha.attributes.spellings import case_folder, item_name, merged_by_case, remarks
 from sqlguha.codes.occurrences import Occurrences
-from sqlguha.engines.local import Engine
-from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.engines.dialect import DUCKDB, Dialect, Values
+from sqlguha.errors import Problem, suggest
 from sqlguha.logic.literals import PRESENCE, Attribute
-from sqlguha.logic.scales import label
-from sqlguha.sources.base import Source
-from sqlguha.sources.lines import ITEM, LinesSource
-from sqlguha.sources.values import Wanted, column_finder, plain
+from sqlguha.logic.scales import Value
+from sqlguha.sources.values import Wanted, column_finder
 from sqlguha.task.model import EVERY
 from sqlguha.task.request import Request
 
 
-@dataclass(frozen=True)
-class Form:
-    """How a source holds its baskets."""
+@dataclass
+class Item(Categorisation):
+    """In a query, an item is a column of flags: 1 where a basket has it, and 0 where not.
 
-    name: str
-    """What the task calls all the items together."""
-    keys: list[Wanted]
-    """The ids, if any, and then the item column; nothing for one-hot columns."""
-    separator: str | None = None
+    Mining has too many items for a column each. It counts their `Occurrences` instead.
+    """
 
-    def other_columns(self, source: Source) -> list[str]:
-        """A column that is only part of an id, such as the store, still describes the basket."""
-        used = self.keys[-1:] if len(self.keys) > 2 else self.keys
-        return [c for c in source.columns if not any(c in key.columns for key in used)]
+    labels = PRESENCE
+    flag: str
+    """The name of that column."""
+    can_be_unknown: bool
 
-    def gather(self, engine: Engine, request: Request, wanted: list[Wanted]) -> Baskets:
-        if not self.keys:
-            return OneHot(engine, [one for one in wanted if one.maybe_item])
-        *ids, item = self.keys
-        if item.kind == "nested" and not item.is_list:
-            raise refusal(
-                "source.basket",
-                f"{item.name!r} holds {item.sql_type} values. Give a query that has one row for "
-                "each id and item.",
-            )
-        if ids:
-            return LongTable(engine, request, ids, item, wanted)
-        return Lists(engine, item, self.separator)
+    @classmethod
+    def attribute(cls, name: str, number: int, present: int, baskets: int) -> Attribute:
+        """For an item that is `present` in so many of all the `baskets`."""
+        rows = (present, baskets - present, 0)
+        return Attribute(name, number, cls.labels, rows, is_item=True)
 
+    @abstractmethod
+    def flag_of_row(self, dialect: Dialect) -> str:
+        """SQL for the flag of one row of `vals`. A basket has the greatest of its rows' flags."""
 
-def form_of(request: Request, source: Source) -> Form | None:
-    form = _form(request, source)
-    if form is None or not form.keys:
-        return form
-    column_for = column_finder(source.columns)
-    for name, spec in request.task.attributes.items():
-        if spec.sql is None and column_for(spec.column or name) == form.keys[-1].columns[0]:
-            raise refusal(
-                f"attributes.{name}",
-                f"{form.name!r} holds the items, of which a basket has several, so it cannot be "
-                "grouped or cut. Remove the attribute, and rename the items in the data; or list "
-                'them in a part with connective = "or".',
-            )
-    return form
+    def among(self, dialect: Dialect, chosen: Sequence[str]) -> str:
+        present, _ = self.labels
+        return f"{self.flag} = 1" if present in chosen else f"{self.flag} = 0"
+
+    def known(self, dialect: Dialect) -> str | None:
+        return f"{self.flag} is not null" if self.can_be_unknown else None
+
+    def definition(self, kept: Sequence[str]) -> None:
+        """An item is found again by its name alone."""
 
 
-def _form(request: Request, source: Source) -> Form | None:
-    """A source's only column of lists needs no `basket` key."""
-    basket = request.task.source.basket
-    if isinstance(source, LinesSource):
-        return Form(ITEM, [key_column(source, ITEM)], source.separator)
-    if basket == "columns":
-        return Form(ITEM, [])
-    if basket in (None, "lines") and len(source.lists) == 1:
-        read = {(a.column or name).casefold() for name, a in request.task.attributes.items()}
-        named = source.lists[0].casefold() in read
-        return None if named else Form(source.lists[0], [key_column(source, source.lists[0])])
-    if basket is None:
-        return None
-    if basket == "lines":
-        remedy = 'Use { id = "…", item = "…" }, { item = "…" } or "columns".'
-        raise refusal(
-            "source.basket", f'"lines" applies only to text files and workbooks. {remedy}'
-        )
-    keys = [key_column(source, text) for text in (*basket.get("id", ()), basket["item"])]
-    return Form(keys[-1].name, keys, basket.get("separator"))
+@dataclass
+class ColumnItem(Item):
+    """An item that has a column of its own, which says true or false."""
+
+    column: Wanted
+
+    def flag_of_row(self, dialect: Dialect) -> str:
+        cases = f"when {holds(dialect, self.column, TRUE)} then 1 else 0"
+        if self.can_be_unknown:
+            cases = f"when {self.column.sql} is null then null {cases}"
+        return f"case {cases} end"
 
 
-def key_column(source: Source, text: str, key: str = "source.basket") -> Wanted:
-    """A column of names: those of rows, baskets or items."""
-    if not (column := column_finder(source.columns)(text)):
-        raise refusal(key, f"the source has no column {text!r}. {suggest(text, source.columns)}")
-    return replace(plain(column, key, column), verbatim=True, named=True)
+@dataclass
+class ValueItem(Item):
+    """An item that is a value in a column of items."""
+
+    cell: "ItemCell"
+    spellings: list[Value]
+    """The values that stand for it."""
+
+    def flag_of_row(self, dialect: Dialect) -> str:
+        constants = [dialect.constant(value) for value in self.spellings]
+        if not constants:
+            test = "1 = 0"
+        elif self.cell.is_list:
+            test = DUCKDB.has_any(self.cell.sql, constants)
+        else:
+            test = f"{self.cell.sql} in ({', '.join(constants)})"
+        return f"case when {test} then 1 else 0 end"
+
+
+class ItemCell(NamedTuple):
+    """SQL for the item that a row has, or for its list of items. Only DuckDB has such lists."""
+
+    sql: str
+    is_list: bool
+
+    def spellings_of(
+        self, values: Values, names: Sequence[str], merge_case: bool
+    ) -> dict[str, list[Value]]:
+        """For each of some items, the values in the source that stand for it."""
+        fold = case_folder(merge_case)
+        name_of = {fold(name): name for name in names}
+        spellings: dict[str, list[Value]] = {name: [] for name in names}
+        each_item = DUCKDB.each_of(self.sql) if self.is_list else self.sql
+        for (value,) in values.rows(f"select distinct {each_item} from {values.vals}"):
+            if value is None:
+                continue
+            name = name_of.get(fold(item_name(value)))
+            if name is not None:
+                spellings[name].append(value)
+        return spellings
 
 
 class Items(NamedTuple):
+    """One family of items, ready to be counted."""
+
     occurrences: Occurrences
     attributes: list[Attribute]
-    rest: list[Attribute]
-    """The stand-in for all those that are too rare to matter, if there are any."""
+    """Those that can be in a true rule, or that the task names."""
+    too_rare: list[Attribute]
+    """One stand-in for all the others, if there are any."""
     named: dict[str, Attribute]
     notes: list[str]
 
@@ -108,69 +125,109 @@ class Items(NamedTuple):
 def make_items(
     baskets: Baskets,
     request: Request,
-    form: Form,
-    asked: dict[str, str],
+    family: str,
+    asked: Mapping[str, str],
     others: Sequence[Attribute],
 ) -> Items:
-    """`asked` has each name that may be an item, with its key. Items come after `others`."""
-    values, counts = baskets.spellings()
-    spec, rows = request.task.source, baskets.rows
-    texts = [value.strip() if isinstance(value, str) else label(value) for value in values]
-    if spec.merge_case:
-        weights: Counter[str] = Counter()
-        for text, count in zip(texts, counts.tolist(), strict=True):
-            weights[text] += count
-        texts = list(map(merged_by_case(weights).__getitem__, texts))
-    unknown = {"", "nan", *spec.missing_values} - ({"nan"} if _are_texts(values) else set())
-    if request.stored_texts is not None:  # a stored rule's item may be in no basket here
-        fold = str.casefold if spec.merge_case else str
-        stored = {fold(name): name for name in asked}
-        texts = [stored.get(fold(text), text) for text in texts]
-    names = sorted({*texts, *(() if request.stored_texts is None else asked)} - unknown)
+    """`asked` has each name that may be an item, with its key. Items are numbered after `others`.
+
+    An item has three numbers on the way. Its *place* is among all the names, in their order. Its
+    attribute's *number* follows that order too, but skips the rare ones. Its *rank*, by which
+    `Occurrences` holds it, is among the same ones as that, from the rarest to the commonest.
+    """
+    spellings, counts = baskets.spellings
+    name_of_spelling = _names_of(spellings, counts, request, asked)
+    names = _item_names(spellings, name_of_spelling, request, asked)
     places = {name: place for place, name in enumerate(names)}
-    item_of = np.array([places.get(text, len(names)) for text in texts], np.intp)
-    totals = np.bincount(item_of, counts, len(names) + 1)[:-1]
-    found = _looked_up(request, asked, places, [a.name for a in others]) if rows else {}
-    blanks = any(attribute.unknown for attribute in others)
-    kept = totals >= request.task.least_item_count(rows, {EVERY, form.name.casefold()}, blanks)
-    kept[list(found.values())] = True
-    chosen = np.flatnonzero(kept)
-    order = np.argsort(totals[chosen], kind="stable")
-    ranks = np.full(len(names) + 1, -1)
-    ranks[chosen[order]] = np.arange(len(chosen))
-    slabs = baskets.slabs(ranks[item_of])
-    numbers = (order + len(others)).astype(np.int32)
-    occurrences = Occurrences.of_slabs(slabs, numbers, totals[chosen[order]])
-    present = np.empty(len(chosen), np.int64)
-    present[order] = occurrences.counts
-    made = {
-        place: Attribute(names[place], number, PRESENCE, (n, rows - n, 0), is_item=True)
-        for number, (place, n) in enumerate(
-            zip(chosen.tolist(), present.tolist(), strict=True), len(others)
-        )
-    }
-    rest = Attribute(
-        form.name, -1, PRESENCE, (0, rows, 0), is_item=True, copies=len(names) - len(chosen)
+    no_item = len(names)
+    place_of_spelling = np.array([places.get(name, no_item) for name in name_of_spelling], np.intp)
+    totals = np.bincount(place_of_spelling, counts, no_item + 1)[:no_item]
+
+    asked_places = _looked_up(request, asked, places, others) if baskets.rows else {}
+    has_blanks = any(attribute.unknown for attribute in others)
+    least = request.task.least_item_count(baskets.rows, {EVERY, family.casefold()}, has_blanks)
+    is_kept = totals >= least
+    is_kept[list(asked_places.values())] = True
+    kept = np.flatnonzero(is_kept)
+
+    rarest_first = np.argsort(totals[kept], kind="stable")
+    rank_of_place = np.full(no_item + 1, -1)
+    rank_of_place[kept[rarest_first]] = np.arange(len(kept))
+    occurrences = Occurrences.of_slabs(
+        baskets.slabs(rank_of_place[place_of_spelling]),
+        (rarest_first + len(others)).astype(np.int32),
+        totals[kept[rarest_first]],
     )
-    named = {text: made[place] for text, place in found.items()}
-    notes = [f"{form.name} — {remark}" for remark in remarks(names, "items")]
-    return Items(occurrences, list(made.values()), [rest] * bool(rest.copies), named, notes)
+    # The totals count an item twice where a basket repeats it, and the occurrences do not.
+    present = np.empty(len(kept), np.int64)
+    present[rarest_first] = occurrences.counts
+
+    by_place: dict[int, Attribute] = {}
+    for place, count in zip(kept.tolist(), present.tolist(), strict=True):
+        number = len(others) + len(by_place)
+        by_place[place] = Item.attribute(names[place], number, count, baskets.rows)
+    too_rare = []
+    if len(kept) < len(names):
+        stand_in = Item.attribute(family, -1, 0, baskets.rows)
+        stand_in.copies = len(names) - len(kept)
+        too_rare.append(stand_in)
+    return Items(
+        occurrences,
+        list(by_place.values()),
+        too_rare,
+        named={text: by_place[place] for text, place in asked_places.items()},
+        notes=[f"{family} — {remark}" for remark in remarks(names, "items")],
+    )
 
 
-def _are_texts(values: Sequence[object]) -> bool:
-    return not values or isinstance(values[0], str)
+def _names_of(
+    spellings: Sequence[Value], counts: Array, request: Request, asked: Mapping[str, str]
+) -> list[str]:
+    """The name of the item that each spelling stands for."""
+    merge_case = request.task.source.merge_case
+    names = [item_name(value) for value in spellings]
+    if merge_case:
+        occurrences: Counter[str] = Counter()
+        for name, count in zip(names, counts.tolist(), strict=True):
+            occurrences[name] += count
+        commonest = merged_by_case(occurrences)
+        names = [commonest[name] for name in names]
+    if request.stored_texts is not None:  # a stored run's items keep the names that they had
+        fold = case_folder(merge_case)
+        stored = {fold(name): name for name in asked}
+        names = [stored.get(fold(name), name) for name in names]
+    return names
+
+
+def _item_names(
+    spellings: Sequence[Value], names: Sequence[str], request: Request, asked: Mapping[str, str]
+) -> list[str]:
+    """The different ones among the `names` of the spellings, sorted, without any for unknown."""
+    different = set(names)
+    if request.stored_texts is not None:  # a stored rule's item may be in no basket here
+        different.update(asked)
+    unknown = {"", *request.task.source.missing_values}
+    if not spellings or isinstance(spellings[0], str):
+        unknown.discard("nan")
+    else:
+        unknown.add("nan")
+    return sorted(different - unknown)
 
 
 def _looked_up(
-    request: Request, asked: dict[str, str], places: dict[str, int], others: Sequence[str]
+    request: Request, asked: Mapping[str, str], places: dict[str, int], others: Sequence[Attribute]
 ) -> dict[str, int]:
-    find, found = column_finder(places if asked else ()), {}
+    """The place of each item that is asked for. Any other name is a problem of the request."""
+    if not asked:
+        return {}
+    item_for = column_finder(places)
+    asked_places = {}
     for text, key in asked.items():
-        if name := find(text):
-            found[text] = places[name]
+        if name := item_for(text):
+            asked_places[text] = places[name]
         else:
-            remedy = suggest(text, [*others, *places])
+            remedy = suggest(text, [*(attribute.name for attribute in others), *places])
             request.problems.append(
                 Problem(key, f"no item, attribute or column {text!r}. {remedy}")
             )
-    return found
+    return asked_places

@@ -1,104 +1,142 @@
-"""Finding the cuts of quantiles and of equal-width bins."""
+"""Categories that are ranges of numbers, dates or times: by cuts, quantiles or bins."""
 
-import math
-from collections.abc import Sequence
-from datetime import date, timedelta
-from decimal import Decimal
-from fractions import Fraction
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
-from sqlguha.engines.dialect import Values
+from sqlguha.attributes import survey
+from sqlguha.attributes.categorisation import UNKNOWN, Slotted, Unusable
+from sqlguha.attributes.cuts import equal_widths, quantiles
+from sqlguha.attributes.declared import as_any_number, in_type_of, is_whole_value
+from sqlguha.attributes.definitions import Declaration, Definition, definition_of
+from sqlguha.attributes.survey import Extent
+from sqlguha.engines.dialect import Dialect, Typed, Values
+from sqlguha.logic.scales import Scale, Value, label
+from sqlguha.logic.times import as_time
+from sqlguha.sources.base import as_number
 from sqlguha.sources.values import Wanted
+from sqlguha.task.values import spelt
+
+AUTOMATIC_QUANTILES = 5
 
 
-class Extent(NamedTuple):
-    """How many rows have a value; and for integers, the least and the greatest."""
+class Ranges(Slotted):
+    """A value's slot is the number of cuts that it has passed, and each slot is a category."""
 
-    known: int
-    low: Any
-    high: Any
+    covers_every_value = True
 
+    def __init__(self, wanted: Wanted, scale: Scale) -> None:
+        numbers = list(range(len(scale.cuts) + 1))
+        labels = wanted.spec.labels or [scale.span(number, number) for number in numbers]
+        super().__init__(wanted, labels, numbers, other=UNKNOWN, is_fixed=True)
+        self._scale = scale
+        self._above = ">=" if scale.closed_left else ">"
+        self._below = "<" if scale.closed_left else "<="
 
-def extents(session: Values, attributes: Sequence[Wanted]) -> tuple[int, list[Extent]]:
-    """The number of rows and each attribute's extent. Parquet may answer from its statistics.
-
-    Where the task declares the categories, all that matters is whether there is any value.
-    """
-    declared = [w.sql for w in attributes if w.spec.given("cuts", "groups", "order")]
-    counted = ", ".join(f"count({value})" for value in declared)
-    early = (
-        session.row(f"select {counted} from (select * from {session.vals} limit 64) t")
-        if declared
-        else ()
-    )
-    seen = {value for value, count in zip(declared, early, strict=True) if count}
-    selected = ["count(*)"]
-    for wanted in attributes:
-        ends = "min({0}), max({0})" if wanted.kind == "integer" else "null, null"
-        measures = "1, null, null" if wanted.sql in seen else f"count({{0}}), {ends}"
-        selected.append(measures.format(wanted.sql))
-    rows, *found = session.row(f"select {', '.join(selected)} from {session.vals}")
-    return rows, [Extent(*found[place : place + 3]) for place in range(0, len(found), 3)]
-
-
-def is_whole(session: Values, wanted: Wanted) -> bool:
-    """Decided by the values, so that integers get the same labels in a column of floats."""
-    if wanted.kind in ("integer", "date"):
+    @property
+    def is_ordered(self) -> bool:
         return True
-    fraction = session.dialect.has_fraction(wanted)
-    return not session.rows(f"select 1 from {session.vals} where {fraction} limit 1")
+
+    @property
+    def scale(self) -> Scale | None:
+        return None if self.wanted.spec.labels else self._scale
+
+    def adopt_labels(self, stored: Sequence[str]) -> None:
+        """The label of a range depends on whether the values were all whole."""
+        self.labels = stored
+
+    def _slot_of_value(self, dialect: Dialect) -> str:
+        cuts = dialect.constants_for(self.wanted, self._scale.cuts)
+        return dialect.cuts_passed(self.wanted.sql, cuts, self._above)
+
+    def _in_slots(self, dialect: Dialect, slots: Sequence[int]) -> str:
+        value = self.wanted.sql
+        cuts = dialect.constants_for(self.wanted, self._scale.cuts)
+        spans = []
+        for first, last in _runs(slots):
+            bounds = []
+            if first > 0:
+                bounds.append(f"{value} {self._above} {cuts[first - 1]}")
+            if last < len(cuts):
+                bounds.append(f"{value} {self._below} {cuts[last]}")
+            spans.append(" and ".join(bounds) if bounds else f"{value} = {value}")
+        return " or ".join(spans)
+
+    def definition(self, kept: Sequence[str]) -> Definition:
+        cuts = [label(cut) for cut in self._scale.cuts]
+        declaration = Declaration(cuts=cuts, closed=self.wanted.spec.closed)
+        return definition_of(self.wanted, declaration, whole=self._scale.whole)
 
 
-def quantiles(session: Values, wanted: Wanted, extent: Extent, parts: int, left: bool) -> list[Any]:
-    """Cuts between neighbouring values, each as near to its share of the rows as ties allow.
+def _runs(numbers: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each run of neighbours among ascending numbers.
 
-    Equal values stay together and no range is empty, so there may be fewer ranges than `parts`.
+    >>> list(_runs([0, 1, 2, 5]))
+    [(0, 2), (5, 5)]
     """
-    if not extent.known:
-        return []
-    value = wanted.sql
-    places = [part * extent.known // parts for part in range(1, parts)]
-    pivots = session.dialect.values_at(session, value, places, extent.known)
-    around = ", ".join(
-        f"count(case when {value} < {p} then 1 end), count(case when {value} <= {p} then 1 end),"
-        f" max(case when {value} < {p} then {value} end),"
-        f" min(case when {value} > {p} then {value} end)"
-        for p in session.dialect.own(wanted, pivots)
+    present = set(numbers)
+    firsts = [number for number in numbers if number - 1 not in present]
+    lasts = [number for number in numbers if number + 1 not in present]
+    return zip(firsts, lasts, strict=True)
+
+
+def ranges_of(values: Values, wanted: Wanted, extent: Extent) -> Ranges:
+    """As the attribute declares them, or else as quantiles."""
+    spec = wanted.spec
+    if wanted.kind == "text":
+        if extent.known:
+            raise _text_has_no_ranges(values, wanted)
+        _give_a_type(values.dialect, wanted)
+    closed_left = spec.closed == "left"
+    has_whole_values = survey.is_whole(values, wanted)
+    cuts: Sequence[Value]
+    if spec.cuts:
+        cuts = _declared_cuts(wanted, spec.cuts)
+    elif spec.bins:
+        cuts = equal_widths(values, wanted, spec.bins, closed_left, has_whole_values)
+    else:
+        parts = spec.quantiles or AUTOMATIC_QUANTILES
+        cuts = quantiles(values, wanted, extent.known, parts, closed_left)
+
+    notes = []
+    asked = spec.quantiles or spec.bins
+    if asked and len(cuts) + 1 < asked and extent.known:
+        shortfall = f"its values allow {len(cuts) + 1} ranges, not {asked}."
+        if spec.labels:
+            remedy = "Ask for fewer, or give cuts in place of quantiles or bins."
+            raise Unusable(f"{shortfall} {remedy}")
+        notes.append(shortfall)
+    whole = has_whole_values and all(map(is_whole_value, cuts))
+    ranges = Ranges(wanted, Scale(tuple(cuts), closed_left, whole))
+    ranges.notes += notes
+    return ranges
+
+
+def _declared_cuts(wanted: Wanted, declared: list[Value]) -> list[Value]:
+    cuts = [in_type_of(wanted, cut, "cuts") for cut in declared]
+    if cuts != sorted(set(cuts)):
+        raise Unusable(f"cuts {spelt(declared)} do not ascend. Sort them, each once.")
+    return cuts
+
+
+def _text_has_no_ranges(values: Values, wanted: Wanted) -> Unusable:
+    texts = survey.distinct_texts(values, wanted, head=survey.MOST_CATEGORIES)
+    example = next((text for text in texts if as_number(text) is None), texts[0])
+    return Unusable(
+        f"ranges need numbers, dates or times, but it holds text such as {example[:40]!r}. "
+        "If that means unknown, add --set missing_values=VALUE. "
+        'Or convert it, with sql = "…" in its attribute.'
     )
-    found = session.row(f"select {around} from {session.vals}")
-    cuts = set()
-    for part, pivot in enumerate(pivots, 1):
-        below, through, before, after = found[4 * part - 4 : 4 * part]
-        gaps = [(below, before, pivot), (through, pivot, after)]
-        if gaps := [gap for gap in gaps if None not in gap]:
-            _, low, high = min(gaps, key=lambda gap: abs(gap[0] * parts - part * extent.known))
-            cuts.add(high if left else low)
-    return sorted(map(wanted.value_of, cuts))
 
 
-def equal_widths(session: Values, wanted: Wanted, parts: int, left: bool, whole: bool) -> list[Any]:
-    """Cuts that split the span of the finite values evenly.
-
-    Among whole numbers, days or seconds a cut moves to the whole one that separates the same rows.
-    """
-    value = wanted.sql
-    finite = session.dialect.is_finite(wanted)
-    low, high = session.row(f"select min({value}), max({value}) from {session.vals} where {finite}")
-    if low == high:
-        return []
-    low = wanted.value_of(low)
-    high = wanted.value_of(high)
-    rounding = math.ceil if left else math.floor
-    shares = [Fraction(part, parts) for part in range(1, parts)]
-    if isinstance(low, date | timedelta):
-        unit = timedelta(seconds=1) if isinstance(low, timedelta) else timedelta(days=1)
-        if not whole:
-            unit = timedelta(microseconds=1)
-        return sorted({low + rounding((high - low) // unit * share) * unit for share in shares})
-    low, high = Fraction(str(low)), Fraction(str(high))
-    cuts = [low + (high - low) * share for share in shares]
-    if whole:
-        return sorted(set(map(rounding, cuts)))
-    # Labels stay short, at the price of moving a cut by at most a millionth of a bin.
-    digits = 6 - math.floor(math.log10((high - low) / parts))
-    return [Decimal(round(cut * Fraction(10) ** digits)).scaleb(-digits) for cut in cuts]
+def _give_a_type(dialect: Dialect, wanted: Wanted) -> None:
+    """A column without a single value has no type of its own, so it takes that of its cuts."""
+    first_cut = label(wanted.spec.cuts[0]) if wanted.spec.cuts else "0"
+    if as_any_number(first_cut) is not None:
+        example = Typed(dialect.constant(0.0), "float", "DOUBLE")
+    elif as_time(first_cut) is not None:
+        example = Typed(dialect.constant(0), "time", "INTERVAL")
+    else:
+        example = Typed(dialect.constant(datetime(2000, 1, 1)), "timestamp", "TIMESTAMP")
+    wanted.sql = f"nullif({example.sql}, {example.sql})"
+    wanted.kind = example.kind
+    wanted.sql_type = example.sql_type

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sqlguha.attributes.slots import Encoding
+from sqlguha.attributes.categorisation import Slotted
+from sqlguha.codes.merging import MOST_GROUPS, worth_collapsing
 from sqlguha.codes.remote import RemoteCodes, RemoteValues
-from sqlguha.codes.table import MOST_GROUPS, CodeTable, worth_collapsing, write_codes
+from sqlguha.codes.table import CodeTable, write_codes
 from sqlguha.engines.dialect import Values
 from sqlguha.engines.local import Engine
 from sqlguha.engines.spelling import unsigned
@@ -19,39 +20,43 @@ def code_table(
     engine: Engine,
     values: Values,
     task: Task,
-    encodings: Sequence[Encoding],
+    categorisations: Sequence[Slotted],
     measured: Sequence[Wanted],
     rows: int,
     key: str | None,
 ) -> CodeTable:
-    slots, sizes = [e.sql for e in encodings], [len(e.slots) for e in encodings]
+    """A column of slots for each categorisation. With a column `key`, the rows stay apart."""
+    slots = [one.slot(values.dialect) for one in categorisations]
+    sizes = [len(one.codes) for one in categorisations]
     if not isinstance(values, RemoteValues):
         return _with_ranks(engine, CodeTable("vals", rows, rows, []), slots, sizes, measured, key)
     codes = [np.arange(size) for size in sizes]
     remote = RemoteCodes("source", rows, rows, codes, values=values, slots=slots, slot_counts=sizes)
-    if slots and rows and _stays(remote, task):
+    if slots and rows and _stays_in_source(remote, task):
         remote.check_unchanged()
         return remote
     fetched = remote.fetch(engine, {one.sql: one for one in measured})
     if not measured:
         return fetched
-    return _with_ranks(engine, fetched, [f"c{n}" for n in range(len(slots))], sizes, measured)
+    fetched_slots = [f"c{attribute}" for attribute in range(len(slots))]
+    return _with_ranks(engine, fetched, fetched_slots, sizes, measured)
 
 
-def _stays(remote: RemoteCodes, task: Task) -> bool:
-    """Whether to count cubes in the source, rather than all its different rows at once."""
-    if (
-        bool(task.measured())
-        or task.keep == "prime"
-        or task.holdout
-        or (task.top and task.top.diverse)
-    ):
+def _stays_in_source(remote: RemoteCodes, task: Task) -> bool:
+    """Whether to count cubes in the source, rather than fetch all its different rows at once."""
+    if _needs_rows(task):
         return False
     if task.counting != "auto":
         return task.counting == "cubes"
     if task.source.count_in == "auto":
         return remote.rows > MOST_GROUPS and remote.expected_groups > MOST_GROUPS
     return not worth_collapsing(remote.expected_groups, remote.rows)
+
+
+def _needs_rows(task: Task) -> bool:
+    """Whether the task asks for something that counts alone cannot give."""
+    wants_diverse_rules = task.top is not None and task.top.diverse
+    return bool(task.measured() or task.keep == "prime" or task.holdout or wants_diverse_rules)
 
 
 def _with_ranks(
@@ -62,18 +67,22 @@ def _with_ranks(
     measured: Sequence[Wanted],
     key: str | None = None,
 ) -> CodeTable:
-    """The slots, followed by the dense ranks of each measured column."""
-    relation, ranks = origin.name, []
-    highest: list[int] = []
-    for value in (one.sql for one in measured):
-        highest += engine.row(
+    """The slots, followed by the dense ranks of each measured column, with 0 for unknown."""
+    joined = origin.name
+    ranks = []
+    highest_ranks = []
+    for column in measured:
+        value = column.sql
+        [highest] = engine.row(
             f"create table {value}_ranks as select *, row_number() over (order by {value}) as"
             f" {value}_rank from (select distinct {value} from {origin.name}"
             f" where {value} is not null)"
         )
-        relation += f" left join {value}_ranks using ({value})"
-        ranks.append(f"coalesce({value}_rank, 0)::{unsigned(highest[-1] + 1)}")
-    all_sizes = sizes + [rank + 1 for rank in highest]
-    origin = replace(origin, name=relation)
-    table = write_codes(engine, "codes", origin, slots + ranks, all_sizes, key)
-    return replace(table, codes=table.codes[: len(sizes)], ranked=highest, sent=origin.sent)
+        joined += f" left join {value}_ranks using ({value})"
+        ranks.append(f"coalesce({value}_rank, 0)::{unsigned(highest + 1)}")
+        highest_ranks.append(highest)
+    all_sizes = sizes + [highest + 1 for highest in highest_ranks]
+    table = write_codes(
+        engine, "codes", replace(origin, name=joined), slots + ranks, all_sizes, key
+    )
+    return replace(table, codes=table.codes[: len(sizes)], ranked=highest_ranks, sent=origin.sent)

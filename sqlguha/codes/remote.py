@@ -1,7 +1,7 @@
 """Category codes that exist only as expressions in another database."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,24 +9,39 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array
-from sqlguha.codes.table import CodeTable, Packing, expected_groups
+from sqlguha.codes.merging import Packing, expected_groups
+from sqlguha.codes.table import CodeTable, with_weight
 from sqlguha.engines.copying import copy_columns
 from sqlguha.engines.database import Database
-from sqlguha.engines.dialect import Typed
+from sqlguha.engines.dialect import Typed, Values
 from sqlguha.engines.local import Engine, Item, Result, Session
 from sqlguha.errors import changed
 
+# The checksum's multiplier and its two primes, small enough that no step overflows 64 bits.
+_MULTIPLIER = 48_271
+_ROW_PRIME = 999_983
+_SQUARE_PRIME = 1_000_003
 
-@dataclass(frozen=True)
-class RemoteValues:
-    dialect: Database
-    vals: str
+
+class RemoteValues(Values):
+    """Values that stay in their database."""
+
+    def __init__(self, database: Database, vals: str) -> None:
+        self.database = database
+        self.dialect = database.dialect
+        self.vals = vals
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.dialect.rows(sql)
+        return self.database.rows(sql)
 
-    def row(self, sql: str) -> tuple[Any, ...]:
-        return self.rows(sql)[0]
+
+@dataclass
+class _Seen:
+    """What the source has answered so far, and must answer again if its rows have not changed."""
+
+    histograms: dict[int, list[int]] = field(default_factory=dict)
+    """For each attribute, the rows in each slot up to the last that has any."""
+    checksums: list[object] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +50,14 @@ class RemoteCodes(CodeTable):
 
     values: RemoteValues
     slots: Sequence[str]
+    """For each attribute, the SQL for a row's slot."""
     slot_counts: Sequence[int]
     """All the slots that each expression can give, in use or not."""
-    seen: dict[int | str, Any] = field(default_factory=dict)
-    """What must not change: each attribute's rows in each slot, and a checksum."""
+    seen: _Seen = field(default_factory=_Seen)
 
     @property
     def block_cells(self) -> int:
+        """Cubes are smaller than local ones, since each of their cells crosses the network."""
         return min(1 << 20, max(1 << 10, self.rows // 64))
 
     def each(
@@ -51,19 +67,19 @@ class RemoteCodes(CodeTable):
         return (work(engine, item) for item in items)
 
     def _packing(self, attributes: Sequence[int]) -> Packing:
-        slots, sizes = (
-            [self.slots[a] for a in attributes],
-            [self.slot_counts[a] for a in attributes],
-        )
+        slots = [self.slots[attribute] for attribute in attributes]
+        sizes = [self.slot_counts[attribute] for attribute in attributes]
         return Packing(slots, sizes, self.values.dialect)
 
-    def _grouped(self, packing: Packing, more: Mapping[str, Typed]) -> str:
-        inner = ", ".join([packing.keys, *more])
-        keys = [*packing.names, *more]
-        shown = [*packing.names, *map(self.values.dialect.readable, more.values())]
+    def _grouped(self, packing: Packing, measured: Mapping[str, Typed]) -> str:
+        """A query for each different row of keys and measured values, with its count."""
+        inner = ", ".join([packing.keys, *measured])
+        groups = ", ".join([*packing.names, *measured])
+        readable = map(self.values.dialect.readable, measured.values())
+        selected = ", ".join([*packing.names, *readable])
         return (
-            f"select {', '.join(shown)}, count(*)\nfrom (select {inner} from {self.values.vals}) t"
-            f"\ngroup by {', '.join(keys)}"
+            f"select {selected}, count(*)\nfrom (select {inner} from {self.values.vals}) t"
+            f"\ngroup by {groups}"
         )
 
     def grouping(self, attributes: Sequence[int]) -> str:
@@ -71,11 +87,11 @@ class RemoteCodes(CodeTable):
 
     def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
         packing = self._packing(attributes)
-        found = np.array(self.values.rows(self._grouped(packing, {})), np.int64)
-        *keys, rows = found.reshape(-1, len(packing.names) + 1).T
+        groups = np.array(self.values.rows(self._grouped(packing, {})), np.int64)
+        *keys, rows = groups.reshape(-1, len(packing.names) + 1).T
         slots = packing.unpack(keys)
-        for attribute, column in zip(attributes, slots, strict=True):
-            self._confirm(attribute, np.trim_zeros(np.bincount(column, rows), "b").tolist())
+        for attribute, slot_of_group in zip(attributes, slots, strict=True):
+            self._confirm_histogram(attribute, np.bincount(slot_of_group, rows))
         counts = np.zeros([len(self.codes[attribute]) for attribute in attributes], kind)
         counts[tuple(slots)] = rows
         return counts
@@ -86,36 +102,52 @@ class RemoteCodes(CodeTable):
         return expected_groups(self.values, self._packing(range(len(self.slots))), self.rows)
 
     def fetch(self, engine: Engine, measured: Mapping[str, Typed]) -> CodeTable:
-        """The count of each different row of codes, and of further values, in one query."""
+        """A local table of each different row of codes, and of measured values, with its count."""
+        database = self.values.database
         packing = self._packing(range(len(self.slots)))
-        keys = {name: Typed(name, "integer", "BIGINT") for name in packing.names}
-        columns = keys | dict(measured) | {"w": Typed("w", "integer", "BIGINT")}
-        query, database = self._grouped(packing, measured), self.values.dialect
+        query = self._grouped(packing, measured)
+        columns = {name: Typed(name, "integer", "BIGINT") for name in packing.names}
+        columns.update(measured)
+        columns["w"] = Typed("w", "integer", "BIGINT")
+        selected = ", ".join([*packing.unpacked, *measured, "w"])
         with copy_columns(engine, database, query, columns) as copied:
-            selected = ", ".join([*packing.unpacked, *measured, "w"])
             [stored] = engine.row(
                 f"create or replace table fetched as select {selected} from {copied}"
             )
-        if engine.row("select coalesce(sum(w), 0) from fetched")[0] != self.rows:
+        [rows] = engine.row("select coalesce(sum(w), 0) from fetched")
+        if rows != self.rows:
             raise changed(database.description)
-        table = CodeTable("fetched", self.rows, stored, self.codes, sent=query)
-        if 0 in self.seen:
-            whole = CodeTable("fetched", self.rows, stored, [*map(np.arange, self.slot_counts)])
-            for attribute, histogram in enumerate(whole.histograms(engine)):
-                self._confirm(attribute, np.trim_zeros(histogram, "b").tolist())
+        summed = with_weight((), self.rows, stored)
+        table = CodeTable("fetched", self.rows, stored, self.codes, sent=query, summed=summed)
+        if self.seen.histograms:
+            with_every_slot = replace(table, codes=[np.arange(size) for size in self.slot_counts])
+            for attribute, histogram in enumerate(with_every_slot.histograms(engine)):
+                self._confirm_histogram(attribute, histogram)
         return table
 
     def check_unchanged(self) -> None:
-        """Without a snapshot, compare a checksum that ties each row's codes together."""
-        if not self.values.dialect.has_snapshot:
-            widened = self.values.dialect.widened
-            terms = (
-                f"{widened(slot)} * {pow(48271, n + 1, 999983)}"
-                for n, slot in enumerate(self.slots)
-            )
-            row = f"select ({' + '.join(terms)}) % 999983 as k from {self.values.vals}"
-            self._confirm("sum", self.values.row(f"select sum(k * k % 1000003) from ({row}) t"))
+        """Without a snapshot, compare a checksum that ties each row's codes together.
 
-    def _confirm(self, subject: int | str, found: object) -> None:
-        if self.seen.setdefault(subject, found) != found:
-            raise changed(self.values.dialect.description)
+        The first call only notes it. Each row's codes make one number, and these are squared
+        before they are added up, so that two rows cannot swap a code unnoticed.
+        """
+        if self.values.database.abilities.has_snapshot:
+            return
+        dialect = self.values.dialect
+        terms = [
+            f"{dialect.widened(slot)} * {pow(_MULTIPLIER, place, _ROW_PRIME)}"
+            for place, slot in enumerate(self.slots, 1)
+        ]
+        row_number = dialect.remainder(f"({' + '.join(terms)})", _ROW_PRIME)
+        square = dialect.remainder("k * k", _SQUARE_PRIME)
+        [checksum] = self.values.row(
+            f"select sum({square}) from (select {row_number} as k from {self.values.vals}) t"
+        )
+        self.seen.checksums.append(checksum)
+        if checksum != self.seen.checksums[0]:
+            raise changed(self.values.database.description)
+
+    def _confirm_histogram(self, attribute: int, histogram: Array) -> None:
+        rows = np.trim_zeros(histogram, "b").tolist()
+        if self.seen.histograms.setdefault(attribute, rows) != rows:
+            raise changed(self.values.database.description)

@@ -8,21 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from sqlguha.engines import registry
 from sqlguha.errors import InputError
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_PASSWORD = re.compile(r"^([\w+]+://[^:/]*:)(.+)(?=@)", re.DOTALL)
-_OPTION = re.compile(r"([?&;]([^=?&;]+)=)([^&;]*)")
+_VARIABLE = re.compile(r"\$\{(?P<name>\w+)\}")
+_SCHEME = re.compile(r"(?P<scheme>\w+)(\+\w+)?://")
+_PASSWORD = re.compile(r"^(?P<before>[\w+]+://[^:/]*:)(?P<value>.+)(?=@)", re.DOTALL)
+_OPTION = re.compile(r"(?P<before>[?&;](?P<key>[^=?&;]+)=)(?P<value>[^&;]*)")
 _HARMLESS = {"host", "port", "sslmode", "charset", "unix_socket", "schema", "prefix", "use_ssl"}
-_DRIVERS = {
-    "postgresql": "postgresql+psycopg",
-    "postgres": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mariadb+pymysql",
-}
+"""Any other option of a URL is treated as a secret."""
 
 
 def is_url(text: object) -> bool:
@@ -44,35 +41,54 @@ class Address:
         >>> print(Address("mysql://ann:s3cret@db/bank?charset=utf8&token=x"))
         mysql://ann:${DB_PASSWORD}@db/bank?charset=utf8&token=${DB_TOKEN}
         """
-
-        def hidden(name: str, value: str) -> str:
-            name = re.sub(r"\W", "_", name).upper()
-            return value if _VARIABLE.fullmatch(value) else f"${{DB_{name}}}"
-
-        text = _PASSWORD.sub(lambda found: found[1] + hidden("password", found[2]), self.typed)
-        return _OPTION.sub(lambda f: f[0] if f[2] in _HARMLESS else f[1] + hidden(f[2], f[3]), text)
+        without_password = _PASSWORD.sub(_hide_password, self.typed)
+        return _OPTION.sub(_hide_option, without_password)
 
     @property
     def text(self) -> str:
-        """A variable may hold the whole URL, or a part with any characters."""
+        """With its variables filled in. One may hold the whole URL, or any part of it."""
+        return _VARIABLE.sub(self._value_of, self.typed)
 
-        def value(found: re.Match[str]) -> str:
-            if found[1] not in os.environ:
-                raise InputError(f"The URL needs the environment variable {found[1]}. Set it.")
-            before = self.typed[: found.start()]
-            secret = before.endswith("=") or "@" in self.typed[found.end() :]
-            return quote(os.environ[found[1]], safe="") if secret else os.environ[found[1]]
-
-        return _VARIABLE.sub(value, self.typed)
+    def _value_of(self, variable: re.Match[str]) -> str:
+        name = variable["name"]
+        if name not in os.environ:
+            raise InputError(f"The URL needs the environment variable {name}. Set it.")
+        is_option = self.typed[: variable.start()].endswith("=")
+        is_login = "@" in self.typed[variable.end() :]
+        if is_option or is_login:  # these may hold characters that mean something in a URL
+            return quote(os.environ[name], safe="")
+        return os.environ[name]
 
     @property
     def secrets(self) -> list[str]:
+        """The password and the secret options, both as written and as the driver gets them."""
         text = self.text
-        found = [match[2] for match in _PASSWORD.finditer(text)]
-        found += [value for _, key, value in _OPTION.findall(text) if key not in _HARMLESS]
-        return [*found, *map(unquote, found)]
+        written = [password["value"] for password in _PASSWORD.finditer(text)]
+        for option in _OPTION.finditer(text):
+            if option["key"] not in _HARMLESS:
+                written.append(option["value"])
+        return [*written, *map(unquote, written)]
+
+    @property
+    def connector(self) -> registry.Connector | None:
+        """The registered engine that the URL's scheme stands for."""
+        start = _SCHEME.match(self.text)
+        return registry.for_scheme(start["scheme"]) if start else None
 
     def url(self) -> "URL":
+        """As SQLAlchemy needs it: with a driver, and with a file's path from the current folder."""
+        url = self._parsed()
+        connector = self.connector
+        if connector is None:
+            return url
+        if connector.is_file and url.database:
+            url = url.set(database=str(self.folder / Path(url.database).expanduser()))
+        if connector.driver and "+" not in url.drivername:
+            scheme = connector.scheme_aliases.get(url.drivername, url.drivername)
+            url = url.set(drivername=f"{scheme}+{connector.driver.module}")
+        return url
+
+    def _parsed(self) -> "URL":
         from sqlalchemy import exc, make_url  # slow to import, and files do without
 
         try:
@@ -81,20 +97,36 @@ class Address:
             raise InputError(
                 "The URL is not valid. Write postgresql://user@host/database."
             ) from None
-        if (
-            url.password
-            and _PASSWORD.match(self.text)
-            and "@" in _PASSWORD.findall(self.text)[0][1]
-        ):
+        password = _PASSWORD.match(self.text)
+        if url.password and password and "@" in password["value"]:
             raise InputError(
                 "The URL has a second @. Write it as %40, or give the password as ${NAME}."
             )
-        if url.get_backend_name() in ("sqlite", "duckdb") and url.database:
-            url = url.set(database=str(self.folder / Path(url.database).expanduser()))
-        return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+        return url
+
+
+def _hide_password(password: re.Match[str]) -> str:
+    return password["before"] + _variable_for("password", password["value"])
+
+
+def _hide_option(option: re.Match[str]) -> str:
+    if option["key"] in _HARMLESS:
+        return option[0]
+    return option["before"] + _variable_for(option["key"], option["value"])
+
+
+def _variable_for(key: str, secret: str) -> str:
+    if _VARIABLE.fullmatch(secret):
+        return secret
+    name = re.sub(r"\W", "_", key).upper()
+    return f"${{DB_{name}}}"
 
 
 def without(secrets: Iterable[str], message: str) -> str:
+    """
+    >>> without(["s3cret"], "wrong password s3cret")
+    'wrong password ***'
+    """
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return message

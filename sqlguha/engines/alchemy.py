@@ -1,37 +1,52 @@
-"""Any database that SQLAlchemy reaches. Those that sqlguha knows better have subclasses."""
+"""The connection that all engines share which are reached through SQLAlchemy.
 
-from collections.abc import Iterable, Iterator, Sequence
+SQLAlchemy is slow to import and files do without it, so each function imports it for itself.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
-from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-import sqlalchemy as sa
-
-from sqlguha.engines.database import NO_TEXT, Database, missing_driver, no_table, reason
-from sqlguha.engines.dialect import Kind, Typed
+from sqlguha.engines import registry
+from sqlguha.engines.addresses import Address
+from sqlguha.engines.database import Database, Rows, missing_driver, no_table, reason
 from sqlguha.errors import InputError, suggest
 
-_PACKAGES = {"psycopg": ("psycopg[binary]", "postgresql"), "pymysql": ("pymysql", "mysql")}
-_KINDS: dict[type, tuple[Kind, str]] = {
-    str: ("text", "VARCHAR"),
-    int: ("integer", "HUGEINT"),
-    float: ("float", "DOUBLE"),
-    Decimal: ("decimal", "DECIMAL"),
-    date: ("date", "DATE"),
-    **dict.fromkeys((bytes, list, dict), ("nested", "binary or nested")),
-}
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection, Engine
+
+_PORTION = 10_000
+"""The rows that are held at a time while a result is copied."""
 
 
-def engine_for(url: sa.URL, secrets: Sequence[str]) -> sa.Engine:
+class ResultColumn(NamedTuple):
+    """What a driver says of a column of a result."""
+
+    name: str
+    type_code: object
+    width: int | None
+
+
+def engine_of(origin: object) -> "Engine":
+    """The caller's own SQLAlchemy Engine, or a new one for an `Address`."""
+    import sqlalchemy as sa
+
+    if isinstance(origin, Address):
+        return engine_for(origin.url(), origin.secrets)
+    assert isinstance(origin, sa.Engine)
+    return origin
+
+
+def engine_for(url: "URL", secrets: Sequence[str]) -> "Engine":
+    import sqlalchemy as sa
+
     try:
         return sa.create_engine(url, poolclass=sa.NullPool)
     except ImportError as error:
-        raise missing_driver(*_PACKAGES.get(error.name or "", (error.name or "", None))) from None
+        raise missing_driver(_driver_with(error.name or "")) from None
     except sa.exc.NoSuchModuleError:
-        remedy = suggest(
-            url.drivername, ["postgresql", "mysql", "mariadb", "sqlite", "duckdb", "sc"]
-        )
+        schemes = [scheme for known in registry.connectors() for scheme in known.schemes]
+        remedy = suggest(url.drivername, schemes)
         raise InputError(
             f"SQLAlchemy knows no {url.drivername!r}. Install its dialect. {remedy}"
         ) from None
@@ -39,7 +54,16 @@ def engine_for(url: sa.URL, secrets: Sequence[str]) -> sa.Engine:
         raise InputError(f"The URL is not valid: {reason(error, secrets)}") from None
 
 
-def connected(engine: sa.Engine, description: str, secrets: Sequence[str]) -> sa.Connection:
+def _driver_with(module: str) -> registry.Driver:
+    for connector in registry.connectors():
+        if connector.driver and connector.driver.module == module:
+            return connector.driver
+    return registry.Driver(module, package=module)
+
+
+def connected(engine: "Engine", description: str, secrets: Sequence[str]) -> "Connection":
+    import sqlalchemy as sa
+
     try:
         return engine.connect()
     except (sa.exc.SQLAlchemyError, TypeError) as error:
@@ -50,14 +74,22 @@ def connected(engine: sa.Engine, description: str, secrets: Sequence[str]) -> sa
 
 
 class Alchemy(Database):
-    """Knowing nothing of the engine, it types columns by their values and lets DuckDB count."""
+    """A subclass adds its `dialect`, its `abilities` and its `types`."""
 
-    can_count = False
+    def __init__(self, origin: object) -> None:
+        """`origin` is an `Address` or an SQLAlchemy Engine."""
+        import sqlalchemy as sa
 
-    def __init__(self, engine: sa.Engine, description: str, secrets: Sequence[str]) -> None:
-        self.description, self.secrets, self._engine = description, secrets, engine
-        self.faults = (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error)
-        self._connection = connected(engine, description, secrets)
+        if isinstance(origin, Address):
+            address = origin
+            self._engine = engine_for(self._url_to_read(address.url()), address.secrets)
+        else:
+            self._engine = engine_of(origin)
+            address = Address(self._engine.url.render_as_string(hide_password=False))
+        self.description = str(address)
+        self.secrets = address.secrets
+        self.faults = (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error)
+        self._connection = connected(self._engine, self.description, self.secrets)
         self._connection.execution_options(no_parameters=True)  # so that % is no placeholder
         try:
             with self.guarded():
@@ -66,89 +98,72 @@ class Alchemy(Database):
             self.close()
             raise
 
+    def _url_to_read(self, url: "URL") -> "URL":
+        """The URL, with any options that keep the connection from writing."""
+        return url
+
     def _begin(self) -> None:
         """Start the transaction in which everything is read."""
-
-    @property
-    def _driver(self) -> Any:
-        return self._connection.connection.driver_connection
 
     def close(self) -> None:
         with suppress(*self.faults):  # if it was dropped, there is nothing to roll back
             self._connection.close()
 
-    def name(self, identifier: str) -> str:
-        preparer = self._engine.dialect.identifier_preparer
-        opening, closing = preparer.initial_quote, preparer.final_quote
-        return opening + identifier.replace(closing, closing * 2) + closing
-
     def table(self, name: str | None) -> str:
+        """The name is tried whole, then as schema.table, and then in any letter case.
+
+        With no name, a database's only table is meant.
+        """
+        import sqlalchemy as sa
+
+        quoted = self.dialect.name
+        whole_name = name or ""
+        schema, _, table = whole_name.rpartition(".")
         with self.guarded():
             inspector = sa.inspect(self._connection)
-            schema, _, bare = (name or "").rpartition(".")
             if name and inspector.has_table(name):
-                return self.name(name)
+                return quoted(name)
             if schema and schema not in inspector.get_schema_names():
-                schema, bare = "", name or ""
-            if schema and inspector.has_table(bare, schema):
-                return f"{self.name(schema)}.{self.name(bare)}"
-            names = inspector.get_table_names(schema or None) + inspector.get_view_names(
-                schema or None
-            )
-        alike = [n for n in names if name is None or n.casefold() == bare.casefold()]
-        if len(alike) == 1:
-            return ".".join(map(self.name, filter(None, [schema, alike[0]])))
-        raise no_table(name, bare, names)
+                schema = ""
+                table = whole_name
+            if schema and inspector.has_table(table, schema):
+                return f"{quoted(schema)}.{quoted(table)}"
+            tables = inspector.get_table_names(schema or None)
+            views = inspector.get_view_names(schema or None)
+        choices = tables + views
+        matches = choices
+        if name is not None:
+            matches = [choice for choice in choices if choice.casefold() == table.casefold()]
+        if len(matches) != 1:
+            raise no_table(name, table, choices)
+        if schema:
+            return f"{quoted(schema)}.{quoted(matches[0])}"
+        return quoted(matches[0])
 
-    def _described(self, relation: str, expressions: Sequence[str]) -> Sequence[Any]:
+    def names(self, relation: str) -> list[str]:
+        return [column.name for column in self._described(relation, ["*"])]
+
+    def _described(self, relation: str, expressions: Sequence[str]) -> list[ResultColumn]:
+        """Without reading a row."""
         query = f"select {', '.join(expressions)} from {relation} where 1 = 0"
         with self.guarded(), self._connection.exec_driver_sql(query) as result:
             assert result.cursor
-            return list(result.cursor.description or ())
+            described = result.cursor.description or ()
+            # The places are those of Python's database API, whose entries a driver may cut short.
+            return [
+                ResultColumn(entry[0], entry[1], entry[3] if len(entry) > 3 else None)
+                for entry in described
+            ]
 
-    def names(self, relation: str) -> list[str]:
-        return [column[0] for column in self._described(relation, ["*"])]
-
-    def types(
-        self, relation: str, expressions: Sequence[str], unknown: Sequence[str]
-    ) -> list[Typed]:
-        return [self._typed_by_values(relation, sql) for sql in expressions]
-
-    def _first_values(self, relation: str, sql: str, condition: str) -> list[Any]:
-        with self.guarded():
-            rows = next(self._stream(f"select {sql} from {relation} where {condition}"), [])
-        return [value for (value,) in rows]
-
-    def _typed_by_values(self, relation: str, sql: str) -> Typed:
-        values = self._first_values(relation, sql, f"{sql} is not null")
-        kinds = {type(value) for value in values}
-        if kinds == {int} and self._first_values(relation, sql, f"{sql} <> floor({sql})"):
-            kinds = {Decimal}  # some drivers give an integer for each whole number
-        if len(kinds) > 1:
-            kinds -= {int}
-        kind = kinds.pop() if kinds else str
-        if kind is bool:
-            true = sa.true().compile(dialect=self._engine.dialect)
-            # Some engines pad the shorter word to the length of the longer.
-            words = f"case when {sql} = {true} then 'true' when {sql} <> {true} then 'false' end"
-            return Typed(f"trim({words})", "text", "BOOLEAN")
-        if issubclass(kind, datetime):
-            is_zoned = any(value.tzinfo for value in values)
-            return Typed(sql, "timestamp", "TIMESTAMPTZ" if is_zoned else "TIMESTAMP")
-        if issubclass(kind, timedelta):
-            doubt = "sqlguha cannot order this engine's durations. Make numbers of them with sql."
-            return Typed(sql, "text", NO_TEXT, doubt=doubt)
-        return Typed(sql, *_KINDS.get(kind, ("text", NO_TEXT)))
-
-    def _rows(self, sql: str) -> Iterable[Sequence[Any]]:
+    def _fetch(self, sql: str) -> Rows:
         result = self._connection.exec_driver_sql(sql)
         return result.all() if result.returns_rows else []
 
-    def _stream(self, sql: str) -> Iterator[Iterable[Sequence[Any]]]:
+    def _stream(self, sql: str) -> Iterator[Rows]:
         options = {"stream_results": True}
         with self._connection.exec_driver_sql(sql, execution_options=options) as result:
             try:
-                yield from result.partitions(10_000)
+                yield from result.partitions(_PORTION)
             except GeneratorExit:
                 self._cancel()  # or closing the result would read it to its end
                 raise

@@ -1,53 +1,84 @@
-"""What sqlguha needs of a database that holds the rows."""
+"""What sqlguha needs of a database that holds the rows: a connection that only reads."""
 
 import csv
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlguha.engines.addresses import without
 from sqlguha.engines.dialect import Dialect, Kind, Typed
 from sqlguha.engines.local import Engine
+from sqlguha.engines.registry import Driver
 from sqlguha.engines.spelling import constant
 from sqlguha.errors import DatabaseError, InputError, listing, suggest
 
-Reading = tuple[str, Kind, str]
-"""How to read a type: a template for its SQL, its kind, and DuckDB's name for it."""
+Rows = Iterable[Sequence[object]]
+"""A result as a driver gives it."""
 NO_TEXT = "printed"
 """The type of values, such as UUIDs, that become text only once they are copied out."""
 _LONGEST_MESSAGE = 400
 
 
+class TypeReading(NamedTuple):
+    """How to read the columns that have one of an engine's types."""
+
+    template: str
+    """SQL in which {} stands for the column."""
+    kind: Kind
+    sql_type: str
+    """DuckDB's name for the type that the SQL gives."""
+
+    def of(self, column: str) -> Typed:
+        return Typed(self.template.format(column), self.kind, self.sql_type)
+
+
 class Costs(NamedTuple):
-    """Microseconds for each row, and for each value of a row. Only their ratios matter."""
+    """Microseconds that some work takes. Only their ratios matter."""
 
-    copied: tuple[float, float]
-    grouped: tuple[float, float]
-    scanned: float
-    """One pass that groups one column."""
+    copy_row: float
+    copy_value: float
+    group_row: float
+    group_value: float
+    scan_row: float
+    """In one pass that groups one column."""
 
 
-class Database(Dialect, ABC):
-    """A connection that only reads, and the engine's spelling."""
+@dataclass(frozen=True, kw_only=True)
+class Abilities:
+    """What the rest of sqlguha asks about an engine, in place of its name."""
 
-    description: str
-    secrets: Sequence[str] = ()
-    has_snapshot = False
-    """All queries are sure to see the same rows."""
-    can_count = True
+    can_count: bool = True
     """Its spelling is known well enough to find categories and counts in it."""
+    has_snapshot: bool = False
+    """All queries on one connection are sure to see the same rows."""
     costs: Costs | None = None
     """None if copying the rows out is never the better way."""
+
+
+class Database(ABC):
+    """Runs queries in an engine. Its `dialect` spells them."""
+
+    dialect: Dialect
+    abilities: Abilities
+    description: str
+    """How messages name it. It holds no secret."""
+    secrets: Sequence[str] = ()
+    """Texts to blank out of the driver's messages."""
     faults: tuple[type[BaseException], ...]
+    """What the driver raises when a query fails."""
+
+    # What every engine provides
 
     @abstractmethod
     def table(self, name: str | None) -> str:
         """The SQL for a table or view. Raises an InputError that lists the choices."""
 
     @abstractmethod
-    def names(self, relation: str) -> list[str]: ...
+    def names(self, relation: str) -> list[str]:
+        """Those of the relation's columns."""
 
     @abstractmethod
     def types(
@@ -56,41 +87,44 @@ class Database(Dialect, ABC):
         """`unknown` lists texts that are no reason to take a column for text."""
 
     @abstractmethod
-    def _rows(self, sql: str) -> Iterable[Sequence[Any]]: ...
+    def _fetch(self, sql: str) -> Rows:
+        """Run a statement, and give all its rows."""
 
     @abstractmethod
-    def _stream(self, sql: str) -> Iterator[Iterable[Sequence[Any]]]:
-        """The rows, a portion at a time."""
+    def _stream(self, sql: str) -> Iterator[Rows]:
+        """Run a query, and give its rows a portion at a time."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """It may be called twice."""
 
-    def _cancel(self) -> None:
-        """Stop the running query, where the driver does not do that on Ctrl-C."""
-
-    def _recover(self, error: BaseException) -> None:
-        """Make the connection usable after a failed query."""
+    # What an engine may provide
 
     def files(self, relation: str) -> list[Path]:
         """Those on this machine from which the relation is read."""
         return []
 
-    def as_text(self, sql: str) -> str:
-        """Values of any type as text that is compared byte by byte."""
-        return f"cast({sql} as varchar(4000))"
+    def _cancel(self) -> None:  # noqa: B027
+        """Stop the running query, where the driver does not do that on Ctrl-C."""
 
-    def readable(self, column: Typed) -> str:
-        """The column in a form that prints as DuckDB reads it."""
-        return column.sql
+    def _recover(self, error: BaseException) -> None:  # noqa: B027
+        """Make the connection usable after a failed query."""
+
+    def _spool(self, sql: str, file: Path) -> None:
+        """Write a query's result to a CSV file."""
+        with file.open("w", encoding="utf-8", newline="") as out:
+            writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
+            for portion in self._stream(sql):
+                writer.writerows(portion)
+
+    # What is built on those
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.guarded():
-            return [tuple(row) for row in self._rows(sql)]
+            return [tuple(row) for row in self._fetch(sql)]
 
-    def _spool(self, sql: str, file: Path) -> None:
-        with file.open("w", encoding="utf-8", newline="") as out:
-            for rows in self._stream(sql):
-                csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+    def first_rows(self, query: str, count: int) -> list[tuple[object, ...]]:
+        return self.rows(self.dialect.limited(query, count))
 
     @contextmanager
     def spooled(self, engine: Engine, sql: str, types: Mapping[str, str]) -> Iterator[str]:
@@ -107,6 +141,7 @@ class Database(Dialect, ABC):
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
+        """In this block, Ctrl-C cancels the query, and a driver's fault is a DatabaseError."""
         try:
             yield
         except KeyboardInterrupt:
@@ -121,8 +156,10 @@ class Database(Dialect, ABC):
 
 def reason(error: BaseException, secrets: Sequence[str]) -> str:
     """A driver's message on one line, without its echo of the statement, and without secrets."""
-    lines = without(secrets, str(getattr(error, "orig", None) or error)).strip().splitlines()
-    return " ".join("".join(lines[:1]).split())[:_LONGEST_MESSAGE].rstrip(".;") + "."
+    cause = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's own error
+    lines = without(secrets, str(cause)).strip().splitlines()
+    first_line = " ".join(lines[0].split()) if lines else ""
+    return first_line[:_LONGEST_MESSAGE].rstrip(".;") + "."
 
 
 def no_table(name: str | None, near: str, names: Sequence[str]) -> InputError:
@@ -132,6 +169,8 @@ def no_table(name: str | None, near: str, names: Sequence[str]) -> InputError:
     return InputError(f"no table or view {name!r}. {suggest(near, names)}")
 
 
-def missing_driver(package: str, extra: str | None) -> InputError:
-    also = f', or the extra: pip install ".[{extra}]" in a clone of sqlguha' * bool(extra)
-    return InputError(f'This database needs a driver. Run: pip install "{package}"{also}.')
+def missing_driver(driver: Driver) -> InputError:
+    remedy = f'pip install "{driver.package}"'
+    if driver.extra:
+        remedy += f', or the extra: pip install ".[{driver.extra}]" in a clone of sqlguha'
+    return InputError(f"This database needs a driver. Run: {remedy}.")

@@ -1,4 +1,8 @@
-"""DuckDB connections, and the scratch database in which a run does its work."""
+"""DuckDB connections, and the scratch database in which a run does its work.
+
+A `Session` runs SQL on one connection. The `Engine` is the session that owns the scratch database,
+and it opens further sessions on that for work that runs side by side.
+"""
 
 import errno
 import os
@@ -14,11 +18,13 @@ from weakref import WeakSet
 
 import duckdb
 import numpy as np
+from duckdb.sqltypes import DuckDBPyType
 from threadpoolctl import threadpool_limits
 
 from sqlguha.arrays import Array
-from sqlguha.engines.dialect import DUCKDB
+from sqlguha.engines.dialect import DUCKDB, Values
 from sqlguha.engines.folders import scratch_folder
+from sqlguha.engines.registry import Connector, register
 from sqlguha.engines.spelling import constant
 from sqlguha.errors import SqlguhaError
 from sqlguha.progress import LimitReached, Watch
@@ -28,7 +34,7 @@ Relation = duckdb.DuckDBPyRelation
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
 _connections: WeakSet[Connection] = WeakSet()
 _connections_lock = Lock()
 
@@ -53,8 +59,9 @@ def interrupt_all() -> None:
 
 def reason(error: BaseException) -> str:
     """DuckDB's message on one line, without its echo of the statement."""
-    text = re.split(r"\n\s*\n?(?:LINE \d+:|Possible (?:fix|[Ss]olution))", str(error))[0]
-    return " ".join(re.sub(r"^[\w /]+ Error: ", "", text).split()).rstrip(".") + "."
+    message, *_ = re.split(r"\n\s*\n?(?:LINE \d+:|Possible (?:fix|[Ss]olution))", str(error))
+    without_kind = re.sub(r"^[\w /]+ Error: ", "", message)
+    return " ".join(without_kind.split()).rstrip(".") + "."
 
 
 def pass_on_ctrl_c(error: BaseException | None) -> None:
@@ -73,16 +80,18 @@ def is_one_query(connection: Connection, sql: str) -> bool:
     return types in ([duckdb.StatementType.SELECT], [duckdb.StatementType.EXPLAIN])
 
 
-class Session:
+class Session(Values):
     """Runs SQL on one connection."""
 
     dialect = DUCKDB
 
     def __init__(self, connection: Connection, vals: str = "vals") -> None:
-        self.connection, self.vals = connection, vals
+        self.connection = connection
+        self.vals = vals
         self.watch: Watch | None = None
 
     def _fetched(self, sql: str, fetch: Callable[[Connection], Result]) -> Result:
+        """Run a statement within the watch's limits, and take its result with `fetch`."""
         if not self.watch or not self.watch.is_limited:
             return fetch(self.connection.execute(sql))
         self.watch.check()
@@ -100,19 +109,17 @@ class Session:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._fetched(sql, Connection.fetchall)
 
-    def row(self, sql: str) -> tuple[Any, ...]:
-        return self.rows(sql)[0]
-
     def arrays(self, sql: str) -> list[Array]:
         """The columns of a result that has no NULL."""
-        return [np.asarray(column) for column in self._fetched(sql, Connection.fetchnumpy).values()]
+        columns = self._fetched(sql, Connection.fetchnumpy)
+        return [np.asarray(column) for column in columns.values()]
 
     def relations(self) -> set[tuple[str, str]]:
         """The kind and name of each table and view."""
         kind = "if(table_type = 'VIEW', 'view', 'table')"
         return set(self.rows(f"select {kind}, table_name from information_schema.tables"))
 
-    def types(self, sql: str) -> dict[str, Any]:
+    def types(self, sql: str) -> dict[str, DuckDBPyType]:
         """The names and types of a query's columns, without running it."""
         relation = self.connection.sql(sql)
         return dict(zip(relation.columns, relation.types, strict=True))
@@ -134,30 +141,23 @@ class Engine(Session):
         super().__init__(connect())
         self._cleanup = ExitStack()
         self.folder = self._cleanup.enter_context(scratch_folder())
-        # Our statements name their joins in the best order, and planning them must be quick.
-        self.run(
-            f"set temp_directory = {constant(self.folder)}; set global TimeZone = 'UTC';"
-            "set perfect_ht_threshold = 20; set enable_external_file_cache = false;"
-            "set preserve_insertion_order = false;"
-            "set disabled_optimizers = 'join_order, build_side_probe_side, join_filter_pushdown,"
-            " compressed_materialization, common_subplan, partial_aggregate_pushdown';"
-            + (f"set memory_limit = '{memory // 2}B';" if memory else "")
-            + (f"set threads = {min(threads, os.cpu_count() or 1)}" if threads else "")
-        )
+        self.run(_scratch_settings(self.folder, memory, threads))
         self.threads: int = self.row("select current_setting('threads')")[0]
         self._pool = ThreadPoolExecutor(self.threads)
         self._closed = False
-        self._sessions: list[Session] = []
+        self._workers: list[Session] = []
+        """The sessions that `each` lends out."""
         self._idle: SimpleQueue[Session] = SimpleQueue()
 
     def keep_to(self, watch: Watch) -> None:
         """Until the watch's limits are lifted, a query that meets one raises LimitReached."""
-        for session in (self, *self._sessions):
+        for session in (self, *self._workers):
             session.watch = watch
 
         def interrupt() -> None:
-            for session in (self, *self._sessions) if watch.is_limited and not self._closed else ():
-                session.connection.interrupt()
+            if watch.is_limited and not self._closed:
+                for session in (self, *self._workers):
+                    session.connection.interrupt()
 
         if watch.left is not None:
             timer = Timer(min(watch.left + 0.01, TIMEOUT_MAX), interrupt)
@@ -167,9 +167,8 @@ class Engine(Session):
 
     def meanwhile(self, work: Callable[[Session], Result]) -> Future[Result]:
         """Start work that the run does not wait for yet."""
-        return self._pool.submit(
-            work, Session(self._cleanup.enter_context(closing(self.connection.cursor())))
-        )
+        connection = self._cleanup.enter_context(closing(self.connection.cursor()))
+        return self._pool.submit(work, Session(connection))
 
     def each(
         self, work: Callable[[Session, Item], Result], items: Sequence[Item]
@@ -178,14 +177,9 @@ class Engine(Session):
         if len(items) < 2:
             yield from (work(self, item) for item in items)
             return
-        while len(self._sessions) < min(self.threads, len(items)):
-            session = Session(self.connection.cursor())
-            session.run("set enable_progress_bar = false")
-            session.watch = self.watch
-            self._sessions.append(session)
-            self._idle.put(session)
+        self._open_workers(min(self.threads, len(items)))
 
-        def borrow(item: Item) -> Result:
+        def on_idle_worker(item: Item) -> Result:
             session = self._idle.get()
             try:
                 return work(session, item)
@@ -193,14 +187,22 @@ class Engine(Session):
                 self._idle.put(session)
 
         # With enough pieces to go round, one thread to a query saves merging partial results.
-        plenty = len(items) >= 3 * self.threads
-        if plenty:
+        has_plenty = len(items) >= 3 * self.threads
+        if has_plenty:
             self.run("set threads = 1")
         try:
-            yield from self._pool.map(borrow, items)
+            yield from self._pool.map(on_idle_worker, items)
         finally:
-            if plenty and not self._closed:
+            if has_plenty and not self._closed:
                 self.connection.execute(f"set threads = {self.threads}")
+
+    def _open_workers(self, count: int) -> None:
+        while len(self._workers) < count:
+            session = Session(self.connection.cursor())
+            session.run("set enable_progress_bar = false")
+            session.watch = self.watch
+            self._workers.append(session)
+            self._idle.put(session)
 
     def __enter__(self) -> Self:
         # We keep every core busy ourselves; BLAS's own threads would spin beside ours.
@@ -208,15 +210,22 @@ class Engine(Session):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._close()
+        self._explain(error)
+
+    def _close(self) -> None:
         self._closed = True
         self._pool.shutdown(wait=False, cancel_futures=True)
-        for session in self._sessions:
+        for session in self._workers:
             session.connection.interrupt()
         self._pool.shutdown()
-        for session in (*self._sessions, self):
+        for session in (*self._workers, self):
             session.connection.close()
         self._cleanup.close()
         self._blas.restore_original_limits()
+
+    def _explain(self, error: BaseException | None) -> None:
+        """Raise in the user's terms what DuckDB, or the machine, has failed with."""
         pass_on_ctrl_c(error)
         if is_disk_full(error):
             remedy = "Free some space there, or set TMPDIR to another folder."
@@ -230,3 +239,24 @@ class Engine(Session):
             ) from error
         if isinstance(error, duckdb.Error):
             raise SqlguhaError(f"DuckDB failed: {reason(error)}") from error
+
+
+def _scratch_settings(folder: str, memory: int | None, threads: int | None) -> str:
+    statements = [
+        f"set temp_directory = {constant(folder)}",
+        "set global TimeZone = 'UTC'",
+        "set perfect_ht_threshold = 20",
+        "set enable_external_file_cache = false",
+        "set preserve_insertion_order = false",
+        # Our statements name their joins in the best order, and planning them must be quick.
+        "set disabled_optimizers = 'join_order, build_side_probe_side, join_filter_pushdown,"
+        " compressed_materialization, common_subplan, partial_aggregate_pushdown'",
+    ]
+    if memory:
+        statements.append(f"set memory_limit = '{memory // 2}B'")  # the other half is for arrays
+    if threads:
+        statements.append(f"set threads = {min(threads, os.cpu_count() or 1)}")
+    return "; ".join(statements)
+
+
+register(Connector(name="duckdb", dialect=DUCKDB, connect=None, schemes=("duckdb",), is_file=True))

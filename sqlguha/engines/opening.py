@@ -1,40 +1,23 @@
-"""From a URL, an Engine or a Spark object to a database."""
+"""From a URL, or from a driver's object, to an open database."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
+from sqlguha.engines import registry
 from sqlguha.engines.addresses import Address
+from sqlguha.engines.alchemy import engine_of
 from sqlguha.engines.database import Database
-from sqlguha.engines.spark import Spark
-
-if TYPE_CHECKING:
-    import sqlalchemy as sa
+from sqlguha.engines.generic import Generic
 
 
-def open_database(origin: Any) -> Database:
-    """`origin` is an `Address`, an SQLAlchemy Engine, or a Spark session or DataFrame."""
-    spark = type(origin).__module__.startswith("pyspark")
-    if spark or (isinstance(origin, Address) and origin.text.startswith("sc://")):
-        return Spark(origin)
-    # These load SQLAlchemy, which is slow to import, and which files do without.
-    from sqlguha.engines import alchemy, mysql, postgres, sqlite
-
-    if isinstance(origin, Address):
-        address, engine = origin, alchemy.engine_for(_read_only(origin.url()), origin.secrets)
-    else:
-        address, engine = Address(origin.url.render_as_string(hide_password=False)), origin
-    known: dict[str, type[alchemy.Alchemy]] = {
-        "postgresql": postgres.Postgres,
-        "mysql": mysql.MySql,
-        "mariadb": mysql.MySql,
-        "sqlite": sqlite.Sqlite,
-    }
-    return known.get(engine.name, alchemy.Alchemy)(engine, str(address), address.secrets)
+def open_database(origin: object) -> Database:
+    """`origin` is an `Address`, an SQLAlchemy Engine, or an object that some engine takes."""
+    connector = _connector_for(origin)
+    if connector and connector.connect:
+        return connector.connect(origin)
+    return Generic(origin)
 
 
-def _read_only(url: "sa.URL") -> "sa.URL":
-    """SQLite would otherwise create a file that is not there."""
-    if url.get_backend_name() != "sqlite" or not url.database:
-        return url
-    uri = Path(url.database).resolve().as_uri()
-    return url.set(database=uri).update_query_dict({"mode": "ro", "uri": "true"})
+def _connector_for(origin: object) -> registry.Connector | None:
+    claimant = origin.connector if isinstance(origin, Address) else registry.for_object(origin)
+    if claimant:
+        return claimant
+    # SQLAlchemy may know it for an engine that is registered.
+    return registry.for_scheme(engine_of(origin).name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from typing import NamedTuple
 
 from sqlguha.arrays import Array
 from sqlguha.logic.scales import Value
@@ -23,11 +24,15 @@ def constant(value: Value) -> str:
     """
     if isinstance(value, str):
         return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+    if isinstance(value, datetime):
+        return f"timestamp '{value}'"
     if isinstance(value, date):
-        return f"{'timestamp' if isinstance(value, datetime) else 'date'} '{value}'"
+        return f"date '{value}'"
     if isinstance(value, float):
         return f"'{value!r}'::double"
-    return f"({value:f})" if isinstance(value, Decimal) else f"({value})"
+    if isinstance(value, Decimal):
+        return f"({value:f})"
+    return f"({value})"
 
 
 def constants(values: Iterable[Value]) -> str:
@@ -43,19 +48,42 @@ def balanced(operator: str, operands: Sequence[str]) -> str:
     if len(operands) == 1:
         return operands[0]
     half = len(operands) // 2
-    left, right = balanced(operator, operands[:half]), balanced(operator, operands[half:])
+    left = balanced(operator, operands[:half])
+    right = balanced(operator, operands[half:])
     return f"({left} {operator} {right})"
 
 
 def unsigned(size: int) -> str:
     """The narrowest type for the numbers below `size`."""
-    return "utinyint" if size <= 256 else "usmallint" if size <= 65536 else "uinteger"
+    if size <= 1 << 8:
+        return "utinyint"
+    if size <= 1 << 16:
+        return "usmallint"
+    return "uinteger"
 
 
-def lists(prefix: str, array: Array, cast: str = "") -> tuple[dict[str, Array], str]:
-    """An array's cells as columns, and SQL that puts each row's together as nested lists."""
+class Flattened(NamedTuple):
+    """An array in the form in which DuckDB can read it."""
+
+    columns: dict[str, Array]
+    """One-dimensional, to be lent as a table."""
+    sql: str
+    """Puts a row's cells together again, as nested lists."""
+
+
+def lists(prefix: str, array: Array, cast: str = "") -> Flattened:
+    """The array's first axis runs over the rows.
+
+    >>> import numpy as np
+    >>> lists("n", np.zeros((5, 2, 2))).sql
+    '[[n_0_0, n_0_1], [n_1_0, n_1_1]]'
+    """
     if array.ndim == 1:
-        return {prefix: array.copy()}, prefix + cast
-    inner = [lists(f"{prefix}_{n}", array[:, n], cast) for n in range(array.shape[1])]
-    columns = {name: column for own, _ in inner for name, column in own.items()}
-    return columns, f"[{', '.join(sql for _, sql in inner)}]"
+        return Flattened({prefix: array.copy()}, prefix + cast)
+    columns: dict[str, Array] = {}
+    elements = []
+    for place in range(array.shape[1]):
+        element = lists(f"{prefix}_{place}", array[:, place], cast)
+        columns.update(element.columns)
+        elements.append(element.sql)
+    return Flattened(columns, f"[{', '.join(elements)}]")

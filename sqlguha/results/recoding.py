@@ -7,9 +7,10 @@ A column that names a period is expected to have only new values.
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from sqlguha.attributes.encoding import Data
+from sqlguha.attributes.data import Data
+from sqlguha.attributes.definitions import Definition, listed_values
 from sqlguha.attributes.novelties import Novelty
 from sqlguha.errors import InputError, listing, plural
 from sqlguha.store.loading import StoredAttribute, StoredRun
@@ -25,12 +26,14 @@ _PERIOD_NAME = re.compile(
     r"(?i)(^|[\W_])(date|day|weekday|week|month|quarter|year|period|season|batch|wave)s?($|[\W_\d])"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_PERIOD = re.compile(
-    rf"(?i)({_MONTHS})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?([-./ ]*\d+)?"
-    r"|(mon|tue|wed|thu|fri|sat|sun)(s|nes|rs|ur)?(day)?"
-    r"|(fy|q[1-4][-/ ]?|\d\d?[-./])?(19|20)\d\d([-./ ]?[qwmh]?\d\d?([-./ ]?\d\d?([ t].*)?)?)?"
-    r"|q[1-4]"
+_A_MONTH = rf"({_MONTHS})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?([-./ ]*\d+)?"
+_A_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)(s|nes|rs|ur)?(day)?"
+_WITH_A_YEAR = (
+    r"(fy|q[1-4][-/ ]?|\d\d?[-./])?(19|20)\d\d([-./ ]?[qwmh]?\d\d?([-./ ]?\d\d?([ t].*)?)?)?"
 )
+_A_QUARTER = r"q[1-4]"
+_PERIOD = re.compile(f"(?i){_A_MONTH}|{_A_WEEKDAY}|{_WITH_A_YEAR}|{_A_QUARTER}")
+_MOST_NAMED = 4
 
 
 class _Past(NamedTuple):
@@ -43,32 +46,38 @@ class _Past(NamedTuple):
 
 def judge_novelties(run: StoredRun, data: Data) -> list[str]:
     """Notes on values that the run never saw. Raises an InputError if some are a recoding."""
-    notes, recoded = [], []
+    notes = []
+    recoded = []
     for name, novelty in data.novelties.items():
         stored = run.attributes.get(name)
         if stored is None or stored.definition is None:
             continue
-        past = _past_of(stored, run)
-        if _is_recoded(novelty, past, _is_period(stored, novelty, past)):
+        definition = cast(Definition, stored.definition)
+        past = _past_of(stored, definition, run)
+        if _is_recoded(novelty, past, _is_period(name, definition, novelty, past)):
             recoded.append(_mismatch(name, "row", novelty, past))
-        elif novelty.unseen and stored.definition["open"] and name not in run.subjects:
+        elif novelty.unseen and definition["open"] and name not in run.subjects:
             notes.append(
                 f"{name} — {novelty.unseen:,} of {plural(novelty.known, 'row')} with values that "
                 f"the run never saw, and no rule names: {_some(novelty.values)}."
             )
         elif data.table.rows and not novelty.known:
             notes.append(f"{name} — unknown in every row.")
-    earlier = data.source.earlier
-    if data.new_items and earlier and earlier.items:
-        novelty = data.new_items
-        past = _Past(earlier.items.names, earlier.items.share)
+
+    vocabulary = data.source.earlier.items if data.source.earlier else None
+    for family in data.families:
+        if family.novelty is None or vocabulary is None:
+            continue
+        novelty = family.novelty
+        past = _Past(vocabulary.names, vocabulary.share)
         if _is_recoded(novelty, past, is_period=False):
-            recoded.append(_mismatch(str(data.group), "item", novelty, past))
+            recoded.append(_mismatch(family.name, "item", novelty, past))
         elif novelty.unseen and past.share == 1:
             notes.append(
-                f"{data.group} — {novelty.unseen:,} of {plural(novelty.known, 'item')} that the "
+                f"{family.name} — {novelty.unseen:,} of {plural(novelty.known, 'item')} that the "
                 f"run never saw: {_some(novelty.values)}."
             )
+
     if recoded:
         heading = f"{data.source.description} is not coded as the data of run {run.run_id} was:"
         remedy = "Write these values as the run had them, or mine the new data afresh."
@@ -76,27 +85,26 @@ def judge_novelties(run: StoredRun, data: Data) -> list[str]:
     return notes
 
 
-def _past_of(stored: StoredAttribute, run: StoredRun) -> _Past:
+def _past_of(stored: StoredAttribute, definition: Definition, run: StoredRun) -> _Past:
     """Where the task listed the values, the run's own rows may have had others too."""
-    assert stored.definition
-    spec = stored.definition["spec"]
-    groups = {name: group for name, group in spec["groups"].items() if name != spec.get("other")}
-    values = [value for group in groups.values() for value in group]
-    if stored.definition["open"]:
-        return _Past(values, 1)
-    if "other" in spec or "unknown" in spec:
-        return _Past(values, 0)
-    return _Past(values, 1 - stored.unknown / max(1, run.rows + run.holdout_rows))
+    values = listed_values(definition)
+    if definition["open"]:
+        return _Past(values, share=1)
+    if "other" in definition["spec"] or "unknown" in definition["spec"]:
+        return _Past(values, share=0)  # a category took in the others, so their number is lost
+    all_rows = max(1, run.rows + run.holdout_rows)
+    return _Past(values, share=1 - stored.unknown / all_rows)
 
 
-def _is_period(stored: StoredAttribute, novelty: Novelty, past: _Past) -> bool:
-    assert stored.definition
-    if "date_part" in stored.definition["spec"]:
+def _is_period(name: str, definition: Definition, novelty: Novelty, past: _Past) -> bool:
+    """By the values, if the old or the new ones look like periods, and otherwise by the name."""
+    if "date_part" in definition["spec"]:
         return True
-    periods = [[bool(_PERIOD.fullmatch(x)) for x in side] for side in (past.values, novelty.values)]
-    if all(periods[0]) or all(periods[1]):
-        return all(periods[0]) and all(periods[1])
-    return bool(_PERIOD_NAME.search(stored.name))
+    were_periods = all(_PERIOD.fullmatch(value) for value in past.values)
+    are_periods = all(_PERIOD.fullmatch(value) for value in novelty.values)
+    if were_periods or are_periods:
+        return were_periods and are_periods
+    return bool(_PERIOD_NAME.search(name))
 
 
 def _is_recoded(novelty: Novelty, past: _Past, is_period: bool) -> bool:
@@ -104,8 +112,9 @@ def _is_recoded(novelty: Novelty, past: _Past, is_period: bool) -> bool:
     matched = novelty.known - novelty.unseen
     if not novelty.unseen or not past.values or matched > _NEXT_TO_NONE * expected:
         return False
-    gists = set(map(_gist, past.values))
-    if 2 * sum(_gist(value) in gists for value in novelty.values) > len(novelty.values):
+    past_gists = set(map(_gist, past.values))
+    respelt = [value for value in novelty.values if _gist(value) in past_gists]
+    if len(respelt) > len(novelty.values) / 2:
         return True
     if is_period:
         return False
@@ -114,7 +123,8 @@ def _is_recoded(novelty: Novelty, past: _Past, is_period: bool) -> bool:
 
 
 def _gist(value: str) -> str:
-    """
+    """What is left of a value without the details of its spelling.
+
     >>> _gist(">50K.") == _gist(">50k"), _gist("Yes") == _gist("1"), _gist("007") == _gist("7")
     (True, True, True)
     """
@@ -138,4 +148,6 @@ def _mismatch(name: str, unit: str, novelty: Novelty, past: _Past) -> str:
 
 def _some(values: Sequence[str]) -> str:
     """Only the commonest values are known, so the others are not counted."""
-    return listing(values) if len(values) <= 4 else f"{listing(values[:4])} and others"
+    if len(values) <= _MOST_NAMED:
+        return listing(values)
+    return f"{listing(values[:_MOST_NAMED])} and others"

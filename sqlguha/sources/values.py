@@ -1,16 +1,18 @@
 """The attributes that a task wants, and the column or expression that each rests on."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.engines.dialect import Typed, Values
 from sqlguha.errors import Problem, refusal, suggest
+from sqlguha.logic.scales import Value
 from sqlguha.logic.times import HOUR, MICROSECOND
-from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec, Task
+from sqlguha.task.model import EVERY, AttributeSpec, SourceSpec
 from sqlguha.task.request import Request
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -24,11 +26,16 @@ DATE_PARTS: dict[str, Sequence[str | int]] = {
     "hour": range(24),
 }
 """The values that each part of a date can take."""
+_WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")+)"|`([^`]+)`|(\w+)""")
+"""A text, or else a name in quotes, in backticks or bare. Each kind of name has a group."""
 
 
 @dataclass(kw_only=True, eq=False)
 class Wanted(Typed):
-    """An attribute that the task declares, names, or reaches through `"*"`."""
+    """An attribute that the task declares, names, or reaches through `"*"`.
+
+    Its `sql` is empty until a source has given it a column of `vals`.
+    """
 
     name: str
     key: str
@@ -37,9 +44,11 @@ class Wanted(Typed):
     columns: list[str]
     """The source's columns that it reads."""
     named: bool = False
+    """Some literal of the task has its name."""
     declared: bool = False
+    """It has an entry under `[attributes]`."""
     measured: bool = False
-    """CORREL ranks its values, and it has no categories."""
+    """Its values are ranked, and it has no categories."""
     verbatim: bool = False
     """It holds the names of baskets or items."""
     maybe_item: bool = False
@@ -51,6 +60,11 @@ class Wanted(Typed):
     zone: str | None = None
     """The time zone on whose clock its moments are read, if that is not UTC."""
 
+    @property
+    def is_optional(self) -> bool:
+        """Only `"*"` reaches it, so it can be left out with a note."""
+        return not (self.named or self.declared)
+
     def become(self, typed: Typed, column: str) -> None:
         """Take a column of `vals`."""
         self.sql = column
@@ -58,11 +72,15 @@ class Wanted(Typed):
         self.sql_type = typed.sql_type
         self.order = typed.order
 
-    def value_of(self, fetched: Any) -> Any:
+    def value_of(self, fetched: Value) -> Value:
         """What a value of its column stands for."""
+        if not isinstance(fetched, int | float | Decimal):
+            return fetched
         if self.kind == "time":
             return int(fetched) * MICROSECOND
-        return shortest_single(fetched) if self.sql_type == "FLOAT" else fetched
+        if self.sql_type == "FLOAT":
+            return shortest_single(float(fetched))
+        return fetched
 
 
 def shortest_single(value: float) -> float:
@@ -74,21 +92,58 @@ def shortest_single(value: float) -> float:
     return float(str(np.float32(value)))
 
 
+def plain(name: str, key: str, column: str) -> Wanted:
+    """A column as it is, with nothing declared."""
+    return Wanted(name=name, key=key, spec=AttributeSpec(), columns=[column])
+
+
+class Wants(NamedTuple):
+    """What the names in a task stand for."""
+
+    attributes: list[Wanted]
+    """All that are to be made."""
+    by_name: dict[str, Wanted]
+    """Those that the task declares or names, by each spelling that it uses."""
+    item_names: dict[str, str]
+    """The names that can only be items, each with the key at which the task first uses it."""
+
+
 def find_wanted(
     request: Request, columns: Sequence[str], usable: Sequence[str], items: str | None
-) -> tuple[list[Wanted], dict[str, Wanted], dict[str, str]]:
-    """The attributes to make, and which of them each name in the task stands for.
+) -> Wants:
+    """Adds to the request's problems each name that stands for nothing.
 
     Only the `usable` columns are attributes in their own right. `items` is what the task calls all
-    the items, if there are any; the names that may be items come last, each with its key.
+    the items together, if the source has any.
     """
     task = request.task
+    names = _Names(request, _declared(request, columns), usable, has_items=items is not None)
+    names.read_literals()
+    if items is not None:
+        names.read_classes()
+    attributes = names.attributes()
+    item_names = {
+        text: key for text, key in names.item_names.items() if _folded(text) != _folded(items or "")
+    }
+    asks_for_all_items = len(item_names) < len(names.item_names)
+    has_wildcard = any(literal.attribute == EVERY for _, literal in task.keyed_literals())
+    if has_wildcard or (asks_for_all_items and task.source.basket == "columns"):
+        attributes = _in_order_of(columns, attributes + names.reached_by_wildcard())
+    for attribute in attributes:
+        attribute.merge_case = task.source.merge_case
+    return Wants(attributes, names.by_name, item_names)
+
+
+def _declared(request: Request, columns: Sequence[str]) -> dict[str, Wanted]:
+    """The entries under `[attributes]`, without those whose column is not there."""
     column_for = column_finder(columns)
-    by_name: dict[str, Wanted] = {}
-    for attribute, spec in task.attributes.items():
-        key, text = f"attributes.{attribute}", spec.column or attribute
+    declared = {}
+    for name, spec in request.task.attributes.items():
+        key = f"attributes.{name}"
+        text = spec.column or name
         if spec.sql is not None:
-            read = list(dict.fromkeys(filter(None, map(column_for, _identifiers(spec.sql)))))
+            mentioned = filter(None, map(column_for, _identifiers(spec.sql)))
+            read = list(dict.fromkeys(mentioned))
         elif column := column_for(text):
             read = [column]
         else:
@@ -96,134 +151,203 @@ def find_wanted(
                 problem = f"the source has no column {text!r}. {suggest(text, columns)}"
                 request.problems.append(Problem(key, problem))
             continue
-        by_name[attribute] = Wanted(name=attribute, key=key, spec=spec, columns=read, declared=True)
-        by_name[attribute].stored = request.stored_texts is not None
-        by_name[attribute].verbatim = attribute in (request.stored_texts or ())
-    undeclared: dict[str, Wanted] = {}
-    declared, column_for = {_folded(name) for name in task.attributes}, column_finder(usable)
-    wild, asked = False, dict[str, str]()
-    for key, literal in task.keyed_literals():
-        wild |= literal.attribute == EVERY
-        for place, text in enumerate([literal.attribute, *literal.without]):
-            if text in by_name:
-                by_name[text].named |= not place
-                continue
-            if text in (EVERY, "") or request.failed(f"attributes.{text}"):
-                continue
-            column = column_for(text) if text in usable or _folded(text) not in declared else None
-            if column and not place:
-                by_name[text] = undeclared.setdefault(column, plain(text, key, column))
-                by_name[text].named = True
-            elif not column and items is None:
-                remedy = suggest(text, [*usable, *task.attributes])
-                request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
-            elif not column and items is not None:
-                asked.setdefault(text, key)
-    for role in task.roles if items is not None else ():
-        for key, part in [(role, task.cedent(role)), *task.cedent(role).keyed_parts(role)]:
-            for text in (name for names in part.classes for name in names):
-                if text not in by_name and not column_for(text):
-                    asked.setdefault(text, f"{key}.classes")
-    wanted = [w for w in by_name.values() if w.declared] + list(undeclared.values())
-    group = [text for text in asked if _folded(text) == _folded(items or "")]
-    wild |= bool(group) and task.source.basket == "columns"
-    if wild:
+        declared[name] = Wanted(
+            name=name,
+            key=key,
+            spec=spec,
+            columns=read,
+            declared=True,
+            stored=request.stored_texts is not None,
+            verbatim=name in (request.stored_texts or ()),
+        )
+    return declared
+
+
+class _Names:
+    """Sorts the names in a task's cedents into declared attributes, plain columns and items."""
+
+    def __init__(
+        self, request: Request, declared: dict[str, Wanted], usable: Sequence[str], has_items: bool
+    ) -> None:
+        self._request = request
+        self._task = request.task
+        self._usable = usable
+        self._has_items = has_items
+        self._column_for = column_finder(usable)
+        self._declared = declared
+        self._folded_declarations = {_folded(name) for name in self._task.attributes}
+        self._plain_by_column: dict[str, Wanted] = {}
+        self.by_name = dict(declared)
+        self.item_names: dict[str, str] = {}
+
+    def attributes(self) -> list[Wanted]:
+        return [*self._declared.values(), *self._plain_by_column.values()]
+
+    def read_literals(self) -> None:
+        for key, literal in self._task.keyed_literals():
+            self._read(literal.attribute, key, is_used=True)
+            for left_out in literal.without:
+                self._read(left_out, key, is_used=False)
+
+    def _read(self, text: str, key: str, is_used: bool) -> None:
+        if text in self.by_name:
+            if is_used:
+                self.by_name[text].named = True
+            return
+        if text in (EVERY, "") or self._request.failed(f"attributes.{text}"):
+            return
+        column = self._column_meant_by(text)
+        if column:
+            if is_used:
+                attribute = self._plain_by_column.setdefault(column, plain(text, key, column))
+                attribute.named = True
+                self.by_name[text] = attribute
+        elif self._has_items:
+            self.item_names.setdefault(text, key)
+        else:
+            remedy = suggest(text, [*self._usable, *self._task.attributes])
+            self._request.problems.append(
+                Problem(key, f"no attribute or column {text!r}. {remedy}")
+            )
+
+    def _column_meant_by(self, text: str) -> str | None:
+        """A loose spelling is not taken for a column if it could be meant for a declaration."""
+        if text not in self._usable and _folded(text) in self._folded_declarations:
+            return None
+        return self._column_for(text)
+
+    def read_classes(self) -> None:
+        """A class may list items that no literal names."""
+        for role in self._task.roles:
+            cedent = self._task.cedent(role)
+            for key, part in [(role, cedent), *cedent.keyed_parts(role)]:
+                members = [text for one_class in part.classes for text in one_class]
+                for text in members:
+                    if text not in self.by_name and not self._column_for(text):
+                        self.item_names.setdefault(text, f"{key}.classes")
+
+    def reached_by_wildcard(self) -> list[Wanted]:
         # An attribute made from one column stands in for it; beside it, the column is a near-copy.
-        taken = {w.columns[0] for w in wanted if len(w.columns) == 1} | by_name.keys()
-        taken |= _shunned(task, column_for)
-        wanted += [plain(c, EVERY, c) for c in usable if c not in taken]
-        order = {column: number for number, column in enumerate(columns)}
-        wanted.sort(key=lambda w: order[w.columns[0]] if w.columns else len(order))
-    for one in wanted:
-        one.merge_case = task.source.merge_case
-    return wanted, by_name, {text: key for text, key in asked.items() if text not in group}
+        stood_in_for = {one.columns[0] for one in self.attributes() if len(one.columns) == 1}
+        taken = stood_in_for | self.by_name.keys() | self._left_out_by_every_wildcard()
+        return [plain(column, EVERY, column) for column in self._usable if column not in taken]
+
+    def _left_out_by_every_wildcard(self) -> set[str]:
+        """These columns need not be read at all."""
+        left_out = [
+            set(filter(None, map(self._column_for, literal.without)))
+            for _, literal in self._task.keyed_literals()
+            if literal.attribute == EVERY
+        ]
+        return set.intersection(*left_out) if left_out else set()
 
 
-def _shunned(task: Task, column_for: Callable[[str], str | None]) -> set[str]:
-    """The columns that every `"*"` leaves out, which need not be read at all."""
-    left_out = [
-        set(filter(None, map(column_for, literal.without)))
-        for _, literal in task.keyed_literals()
-        if literal.attribute == EVERY
-    ]
-    return set.intersection(*left_out) if left_out else set()
+def _in_order_of(columns: Sequence[str], attributes: list[Wanted]) -> list[Wanted]:
+    """By the first column that each reads. Those that read none come last."""
+    places = {column: place for place, column in enumerate(columns)}
+
+    def place_of(attribute: Wanted) -> int:
+        return places[attribute.columns[0]] if attribute.columns else len(places)
+
+    return sorted(attributes, key=place_of)
 
 
 def find_measured(
     request: Request, columns: Sequence[str], by_name: dict[str, Wanted]
 ) -> list[Wanted]:
-    """The columns that CORREL ranks. A declared attribute gives its value before any cuts."""
-    task, column_for = request.task, column_finder(columns)
-    found: dict[str, Wanted] = {}
+    """The columns whose values are ranked. A declared attribute gives its value before any cuts."""
+    task = request.task
+    column_for = column_finder(columns)
+    measured: dict[str, Wanted] = {}
     for key, text in task.measured():
-        column = column_for(text)
         if text in task.attributes:
-            found |= {text: replace(by_name[text], key=key)} if text in by_name else {}
-        elif column:
-            found[text] = plain(text, key, column)
+            if text in by_name:  # otherwise its declaration has a problem already
+                measured[text] = replace(by_name[text], key=key)
+        elif column := column_for(text):
+            measured[text] = plain(text, key, column)
         else:
             remedy = suggest(text, [*columns, *task.attributes])
             request.problems.append(Problem(key, f"no attribute or column {text!r}. {remedy}"))
-    return [replace(one, measured=True) for one in found.values()]
-
-
-def plain(name: str, key: str, column: str) -> Wanted:
-    return Wanted(name=name, key=key, spec=AttributeSpec(), columns=[column])
+    return [replace(one, measured=True) for one in measured.values()]
 
 
 def column_finder(columns: Collection[str]) -> Callable[[str], str | None]:
-    spellings = {_folded(column): column for column in columns} | {c: c for c in columns}
-    return lambda text: spellings.get(text) or spellings.get(_folded(text))
+    """Finds a column by its exact name, or else in any letter case and spacing.
+
+    >>> column_finder(["Birth year"])("birth  YEAR")
+    'Birth year'
+    """
+    spellings = {_folded(column): column for column in columns}
+    spellings.update((column, column) for column in columns)
+
+    def column_for(text: str) -> str | None:
+        return spellings.get(text) or spellings.get(_folded(text))
+
+    return column_for
 
 
 def declared_text(spec: SourceSpec, columns: Sequence[str]) -> set[str]:
     """The columns that `text` lists under `[source]`."""
     column_for = column_finder(columns)
-    found = set()
+    text_columns = set()
     for text in spec.text:
-        if (column := column_for(text)) is None:
+        column = column_for(text)
+        if column is None:
             remedy = suggest(text, columns)
             raise refusal("source.text", f"the source has no column {text!r}. {remedy}")
-        found.add(column)
-    return found
+        text_columns.add(column)
+    return text_columns
 
 
 def _folded(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
-def _identifiers(sql: str) -> Iterable[str]:
-    """The words of an expression that may name columns."""
-    words = re.findall(r"""'[^']*'|"((?:[^"]|"")+)"|`([^`]+)`|(\w+)""", sql)
-    return (quoted.replace('""', '"') or ticked or bare for quoted, ticked, bare in words)
+def _identifiers(sql: str) -> Iterator[str]:
+    """The words of an expression that may name columns.
+
+    >>> list(_identifiers(''' "net pay" / months || 'EUR' '''))
+    ['net pay', 'months']
+    """
+    for quoted, in_backticks, bare in _WORD.findall(sql):
+        if quoted:
+            yield quoted.replace('""', '"')
+        elif in_backticks:
+            yield in_backticks
+        elif bare:
+            yield bare
 
 
 def take_date_part(values: Values, typed: Typed, wanted: Wanted) -> Typed:
-    """Raises a ValueError that gives the remedy."""
-    dialect, part, sql = values.dialect, str(wanted.spec.date_part), typed.sql
+    """The part of `typed` that `wanted` declares. Raises a ValueError that gives the remedy."""
+    dialect = values.dialect
+    part = str(wanted.spec.date_part)
+    sql = typed.sql
     if typed.sql_type == "INTERVAL":
         raise ValueError('a duration has no date_part. Give cuts, such as ["0:30", "2 days"].')
-    if typed.sql_type == "TIME":
-        if part != "hour":
-            raise ValueError(f"a time of day has no {part}. Use a date.")
-        if typed.kind == "time":
-            return Typed(dialect.widened(f"({sql} - {sql} % {HOUR}) / {HOUR}"), "integer", "BIGINT")
-        sql = f"cast({sql} as time)"
-    elif typed.sql_type == "TIMESTAMPTZ":
+    if typed.sql_type == "TIMESTAMPTZ":
         raise ValueError(
             "sqlguha does not know on which clock this engine reads a moment with a time zone. "
             "Take the part with sql, in the engine's own words."
         )
+    if typed.sql_type == "TIME":
+        if part != "hour":
+            raise ValueError(f"a time of day has no {part}. Use a date.")
+        if typed.kind == "time":
+            # Engines round a division in different ways, so this one leaves no remainder.
+            hours = f"({sql} - {dialect.remainder(sql, HOUR)}) / {HOUR}"
+            return Typed(dialect.widened(hours), "integer", "BIGINT")
+        sql = dialect.cast(sql, "time")
     elif typed.kind not in ("date", "timestamp"):
-        if values.row(f"select count({sql}) from {values.vals}")[0]:
+        [known] = values.row(f"select count({sql}) from {values.vals}")
+        if known:
             raise ValueError(wanted.doubt or "date_part needs dates. Convert with sql.")
-        sql = "cast(null as date)"
+        sql = dialect.cast("null", "date")
     elif typed.kind == "date" and part == "hour":
         return Typed(f"case when {sql} is not null then 0 end", "integer", "BIGINT")
     number = dialect.date_part(sql, part)
     if part not in ("month", "weekday"):
         return Typed(number, "integer", "BIGINT")
-    names = (
-        f"when {n} then {dialect.constant(name)}" for n, name in enumerate(DATE_PARTS[part], 1)
-    )
-    return Typed(f"case {number} {' '.join(names)} end", "text", "VARCHAR")
+    names = enumerate(DATE_PARTS[part], 1)
+    cases = " ".join(f"when {place} then {dialect.constant(name)}" for place, name in names)
+    return Typed(f"case {number} {cases} end", "text", "VARCHAR")

@@ -15,6 +15,7 @@ import pytest
 import sqlalchemy as sa
 
 import sqlguha
+from sqlguha.engines import registry
 from sqlguha.engines.database import Database
 from tests.support import engines
 from tests.support.helpers import categories_of, cli, problems, simple_task, tables
@@ -69,13 +70,23 @@ def test_an_sqlite_file_by_its_path_and_one_in_memory(tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
-@SERVERS
-def test_an_engine_that_sqlguha_does_not_know_is_copied(engine, monkeypatch):
-    table, own = loaded(engine), sa.create_engine(engine.source["url"], poolclass=sa.NullPool)
-    monkeypatch.setattr(sa.Engine, "name", "other")
-    assert tables(sqlguha.mine(simple_task(source={"table": table}), source=own)) == RULES
+@pytest.fixture
+def servers_unknown():
+    """Has sqlguha forget the engines that SQLAlchemy reaches, which then take the generic path."""
+    forgotten = [registry.unregister(name) for name in ("postgresql", "mysql", "sqlite")]
+    yield
+    for connector in forgotten:
+        registry.register(connector)
+
+
+@ALCHEMY
+@pytest.mark.usefixtures("servers_unknown")
+def test_an_engine_that_sqlguha_does_not_know_is_copied(engine):
+    table = loaded(engine)
+    given = sa.create_engine(engine.source["url"], poolclass=sa.NullPool)
+    assert tables(sqlguha.mine(simple_task(source={"table": table}), source=given)) == RULES
     task = simple_task(source={"table": table, "count_in": "source"})
-    assert '"local"' in problems(task, own)["source.count_in"]
+    assert '"local"' in problems(task, given)["source.count_in"]
 
 
 @ALCHEMY
@@ -415,7 +426,8 @@ def test_columns_that_differ_only_in_case_stay_apart(postgresql_engine):
     assert run.check(source).held == 2
 
 
-def test_the_types_of_an_engine_that_sqlguha_does_not_know(postgresql_engine, monkeypatch):
+@pytest.mark.usefixtures("servers_unknown")
+def test_the_types_of_an_engine_that_sqlguha_does_not_know(postgresql_engine):
     blank = "00000000-0000-0000-0000-000000000000"
     source = with_rows(
         postgresql_engine,
@@ -425,7 +437,6 @@ def test_the_types_of_an_engine_that_sqlguha_does_not_know(postgresql_engine, mo
             "(false, null, '?', null, null)",
         ],
     )
-    monkeypatch.setattr(sa.Engine, "name", "other")
     source["missing_values"] = ["?"]
     groups = {"groups": {"on": [True], "off": [False]}}
     assert categories_of(source, groups, "flag") == [("on", 1), ("off", 1), (None, 0)]
