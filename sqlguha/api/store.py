@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sqlguha import arguments
 from sqlguha.engines.local import Relation
 from sqlguha.errors import InputError
 from sqlguha.logic.rules import FILLING_MODES
 from sqlguha.logic.tables import CELL_NAMES
 from sqlguha.render.files import File, output_path, replacing
-from sqlguha.store import arguments
 from sqlguha.store.reader import MOST_ROWS, Reader
 
 # Each method imports what it needs, so that the commands that only list rules start quickly.

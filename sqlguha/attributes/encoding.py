@@ -24,8 +24,6 @@ from sqlguha.sources.base import Source
 from sqlguha.sources.values import Wanted, declared_text
 from sqlguha.task.request import Request
 
-__all__ = ["ROW_NUMBER", "Data", "encode"]
-
 ROW_NUMBER = "basket + 1"
 """The name of a row that has no other."""
 

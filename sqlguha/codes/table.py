@@ -23,28 +23,15 @@ from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, chunks
 from sqlguha.codes.merging import (
-    MOST_GROUPS,
     SAMPLE_ROWS,
     Packing,
     expected_groups,
-    extrapolated,
     worth_collapsing,
 )
 from sqlguha.engines.dialect import DUCKDB
 from sqlguha.engines.local import Engine, Item, Result, Session
 from sqlguha.engines.spelling import unsigned
 from sqlguha.logic.sums import ROWS, Summed
-
-__all__ = [
-    "MOST_GROUPS",
-    "CodeTable",
-    "Packing",
-    "expected_groups",
-    "extrapolated",
-    "with_weight",
-    "worth_collapsing",
-    "write_codes",
-]
 
 _BITS_IN_HISTOGRAM_CUBE = 13
 """Attributes share a pass for their histograms while their cube has at most 2¹³ cells."""
@@ -71,11 +58,6 @@ class CodeTable:
     """The columns that can be summed. Without `ROWS` among them, every weight is 1."""
     divisible: bool = True
     """The source rows behind each stored row agree in every summed column, so can be parted."""
-
-    def __post_init__(self) -> None:
-        # A table that is fetched from another database has `w`, and does not state it.
-        if self.stored < self.rows and not self.weighted:
-            object.__setattr__(self, "summed", (ROWS, *self.summed))
 
     @property
     def weighted(self) -> bool:

@@ -77,7 +77,7 @@ class BasketCounter(SqlCounter):
         used = values_in(self._atoms.attribute[conjunctions] + 1, self._all_attributes + 1) - 1
         if len(used) > MOST_PIVOTED:
             message = (
-                f"has over {MOST_PIVOTED:,} frequent items, the limit in correl. "
+                f"has over {MOST_PIVOTED:,} frequent items, the limit for ranking. "
                 "Ask for commoner ones, with --with quantifiers.base=NUMBER"
             )
             raise refusal("condition", message)

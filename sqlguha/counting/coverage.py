@@ -10,9 +10,6 @@ from sqlguha.engines.local import Engine
 from sqlguha.logic.literals import Atom, View
 from sqlguha.logic.rules import Hypotheses
 
-SUBJECT = ("antecedent", "condition", "first_set", "antecedent_before")
-"""The cedents that say which rows a rule is about."""
-
 
 class Coverage:
     def __init__(

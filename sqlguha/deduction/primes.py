@@ -9,14 +9,13 @@ term, so here the premise's hash is hash(A ∧ B ⇒ C) − share(B).
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sqlguha.arrays import Array, Index, group_rows, mix, pick
 from sqlguha.deduction.meanings import Meanings
-from sqlguha.logic.deductions import Deductions, Law
+from sqlguha.logic.deductions import Deductions, Law, LeftOut
 from sqlguha.logic.rules import ROLES, Hypotheses, Rules, cedent_hashes, term_hashes
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers.judge import Missing
@@ -85,14 +84,8 @@ def primes(
     missing: Missing,
     fingerprints: Fingerprints,
 ) -> tuple[Rules, Deductions]:
-    """The prime rules, simplest first, and how the others follow from them.
-
-    A rule follows by `MODIFIED_EQUIVALENCE` from the succedent in its figure `shadow`.
-    """
-    figures = dict(found.figures)
-    shadow = figures.pop("shadow", np.zeros(len(found), np.int32))
-    order = simplest_first(found, meanings)
-    rules = replace(found, figures=figures).take(order)
+    """The prime rules, simplest first, and how the others follow from them."""
+    rules = found.take(simplest_first(found, meanings))
 
     steps = _Steps(rules, meanings, missing)
     steps.respelling()
@@ -106,10 +99,14 @@ def primes(
     if Law.SYMMETRY in laws:
         steps.symmetry()
     steps.equivalence(fingerprints)
-    steps.shadowing(shadow[order])
+    if rules.shadow is not None:
+        steps.shadowing(rules.shadow)
 
     is_prime = steps.law == _NO_LAW
-    with_premises = Hypotheses(rules.literals, rules.terms, rules.cedents).with_figures(
+    with_premises = LeftOut(
+        rules.literals,
+        rules.terms,
+        rules.cedents,
         law=steps.law,
         premise_key=rules.keys[steps.premise],
         prime_key=rules.keys[_chain_ends(steps.premise)],

@@ -93,8 +93,6 @@ class Dialect:
                 values = [_as_float(value, column.sql_type) for value in values]
         return [self.constant(value) for value in values]
 
-    own = constants_for
-
     def not_a_number(self, column: Typed) -> list[str]:
         """The constants for NaN: one if the column can hold it, and otherwise none."""
         return []

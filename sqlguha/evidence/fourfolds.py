@@ -9,7 +9,7 @@ from sqlguha.evidence.base import TableJudge
 from sqlguha.evidence.counts import CountEvidence, independent
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import catalogue, drift
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.drift import Allowance, Rates
 
 _WITH_NEGATED_SUCCEDENT = [1, 0, 3, 2]

@@ -41,10 +41,6 @@ class Hypotheses:
     """Each term's literals, of shape (terms + 1, longest term)."""
     cedents: dict[str, Array]
     """For each role, each rule's terms, of shape (rules, longest cedent)."""
-    figures: Columns = field(default_factory=dict, kw_only=True, metadata=PER_RULE)
-
-    def with_figures(self, **figures: Array) -> Self:
-        return replace(self, figures=self.figures | figures)
 
     def __len__(self) -> int:
         return len(self.cedents["condition"])
@@ -184,6 +180,8 @@ class Rules(RuleSet):
     """The positions of the rules that unknown values touch, in ascending order."""
     cells: Array
     """The raw cells of those rules, of shape (3, 3, 2, len(blurred))."""
+    shadow: Array | None = field(default=None, kw_only=True, metadata=PER_RULE)
+    """Set by a sweep: the succedent term of a rule from which each follows in two steps, or 0."""
 
     def take(self, rules: Array) -> Self:
         place_in_cells = np.full(len(self), -1)

@@ -6,7 +6,8 @@ from sqlguha.arrays import Array
 from sqlguha.logic.rules import Rules
 from sqlguha.logic.tables import Table
 from sqlguha.miners.pairs import Cedents, PairMiner
-from sqlguha.quantifiers.bounds import Compared, Test
+from sqlguha.quantifiers.bounds import Compared
+from sqlguha.quantifiers.thresholds import Test
 
 
 class ChangesMiner(PairMiner[Rules]):

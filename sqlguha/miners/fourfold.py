@@ -110,7 +110,7 @@ class FourfoldMiner(Tabulating[Rules]):
     def pieces(self) -> Iterator[Rules]:
         empty, _ = self._trial.verdicts(dict.fromkeys(ROLES, no_terms()), Table.joined([]))
         if self._may_sweep():
-            yield empty.with_figures(shadow=np.zeros(0, np.int32))
+            yield replace(empty, shadow=np.zeros(0, np.int32))
             yield from self._swept()
             return
         yield empty

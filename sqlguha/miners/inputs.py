@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View, covering_view
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.judge import Missing
 from sqlguha.search.tally import Counter, Tally
 from sqlguha.search.terms import Terms

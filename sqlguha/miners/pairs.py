@@ -27,8 +27,9 @@ from sqlguha.miners.inputs import Pattern
 from sqlguha.miners.tabulating import Tabulating
 from sqlguha.progress import LimitReached
 from sqlguha.quantifiers import bounds, cellwise, custom
-from sqlguha.quantifiers.bounds import COMPARISONS, Compared, Gate, Test, comparison
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.bounds import COMPARISONS, Compared, comparison
+from sqlguha.quantifiers.custom import Setting
+from sqlguha.quantifiers.thresholds import Gate, Test
 
 _PAIRS_AT_ONCE = 1 << 19
 _BYTES_OF_RULE, _BYTES_OF_CELL = 400, 32

@@ -11,6 +11,7 @@ the weakest. A true cell records its cause: the counted succedent that it follow
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -161,7 +162,7 @@ class Sweep:
             pieces.append(rules)
             true_cells.append([rows[true], columns[true]])
         shadow = self._shadows(causes, *np.hstack(true_cells))
-        return pieces[0].followed_by(pieces[1:]).with_figures(shadow=shadow)
+        return replace(pieces[0].followed_by(pieces[1:]), shadow=shadow)
 
     def _allowed(self, column_terms: Array) -> Array:
         """The grid of whether a succedent shares no attribute or class with a column's terms."""

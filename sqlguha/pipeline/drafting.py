@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from sqlguha.attributes.encoding import Data
+from sqlguha.attributes.data import Data
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label

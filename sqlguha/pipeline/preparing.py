@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from sqlguha.attributes.encoding import Data, encode
+from sqlguha.attributes.data import Data
+from sqlguha.attributes.encoding import encode
 from sqlguha.codes.remote import RemoteCodes
 from sqlguha.engines.local import Engine
 from sqlguha.errors import InputError, Problem, TaskError

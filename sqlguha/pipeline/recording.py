@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sqlguha.attributes.encoding import Data
+from sqlguha.attributes.data import Data
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.errors import plural
 from sqlguha.logic.rules import ROLES, Rules, RuleSet

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from sqlguha.attributes.encoding import Data
+from sqlguha.attributes.data import Data
 from sqlguha.codes.table import CodeTable
 from sqlguha.engines.local import Engine
 from sqlguha.logic.deductions import Deductions

@@ -16,7 +16,7 @@ from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.procedures.listing import Listing
 from sqlguha.procedures.storage import Storage
 from sqlguha.progress import Watch
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.render.account import Account
 from sqlguha.render.pictures import Picture
 from sqlguha.task.automatic import Keys, Material, undraftable

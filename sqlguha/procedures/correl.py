@@ -71,7 +71,7 @@ class Correl(Procedure):
         return [(key, name) for key, names in _sides(task).items() for name in names]
 
     def quantifier_problems(self, task: Task) -> list[Problem]:
-        return correlational.problems(task.quantifiers)
+        return correlational.problems(task.quantifiers, self.name)
 
     def layout_problems(self, task: Task) -> Iterator[Problem]:
         for key, names in _sides(task).items():

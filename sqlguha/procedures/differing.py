@@ -20,7 +20,7 @@ from sqlguha.procedures.paired import PAIR_REMARKS, PairedProcedure, both_tables
 from sqlguha.procedures.single import SingleProcedure
 from sqlguha.procedures.storage import DistributionPairStorage
 from sqlguha.quantifiers import bounds
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.render import phrases
 from sqlguha.render.account import Account

@@ -19,7 +19,7 @@ from sqlguha.procedures.family import SIGNIFICANCE_REMARK, FamilyProcedure
 from sqlguha.procedures.listing import Listing
 from sqlguha.quantifiers import bounds, catalogue, cellwise
 from sqlguha.quantifiers.bounds import COMPARISONS
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.quantifiers.measures import sql_columns
 from sqlguha.task.model import Task

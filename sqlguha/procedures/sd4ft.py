@@ -20,7 +20,7 @@ from sqlguha.procedures.differing import (
 from sqlguha.procedures.storage import FourfoldPairStorage
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import distributions
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.render import phrases, pictures
 from sqlguha.render.account import Account

@@ -14,24 +14,10 @@ import numpy as np
 from sqlguha.arrays import Array, pick
 from sqlguha.errors import Problem, suggest
 from sqlguha.quantifiers import catalogue, cellwise, custom
-from sqlguha.quantifiers.catalogue import Setting
 from sqlguha.quantifiers.cellwise import CellTest
-from sqlguha.quantifiers.custom import Formula
+from sqlguha.quantifiers.custom import Formula, Setting
 from sqlguha.quantifiers.distributions import Gauge, Gauges
 from sqlguha.quantifiers.thresholds import Gate, Test, excess
-
-__all__ = [
-    "COMPARISONS",
-    "Compared",
-    "Gate",
-    "TableGate",
-    "Test",
-    "comparison",
-    "measured",
-    "problems",
-    "significance",
-    "significance_level",
-]
 
 COMPARISONS = ("difference", "ratio")
 Precisely = Callable[[Array], Array]

@@ -25,21 +25,6 @@ from sqlguha.quantifiers.custom import Formula, Setting
 from sqlguha.quantifiers.definitions import Quantifier
 from sqlguha.quantifiers.measures import MEASURES, Measure
 
-__all__ = [
-    "BASE",
-    "NAMES",
-    "ONE_SIDED",
-    "QUANTIFIERS",
-    "SHARE",
-    "Setting",
-    "arguments",
-    "build",
-    "ends",
-    "register_measure",
-    "spelt",
-    "unregister_measure",
-]
-
 
 class _Parameter(NamedTuple):
     name: str

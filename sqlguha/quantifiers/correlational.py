@@ -1,4 +1,4 @@
-"""The quantifiers of CORREL: whether two columns rise and fall together in a sample of rows."""
+"""The quantifiers that say whether two columns rise and fall together in a sample of rows."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -11,7 +11,7 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.errors import Problem, suggest
 from sqlguha.quantifiers import catalogue
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.ranks import Ranks, Statistic
 from sqlguha.quantifiers.thresholds import Gate, Test, excess
 
@@ -31,12 +31,12 @@ _ROUNDING = 1e-12
 """A coefficient is known only as a float. If it falls short by no more than this, it passes."""
 
 
-def problems(settings: Mapping[str, Setting]) -> list[Problem]:
+def problems(settings: Mapping[str, Setting], procedure: str) -> list[Problem]:
     faults = []
     for name, setting in settings.items():
         try:
             if name not in NAMES:
-                raise ValueError(f"is no quantifier of correl. {suggest(name, NAMES)}")
+                raise ValueError(f"is no quantifier of {procedure}. {suggest(name, NAMES)}")
             if name in _PARAMETERS:
                 _number(settings, name)
             elif setting is not True:

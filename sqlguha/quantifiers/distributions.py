@@ -78,7 +78,7 @@ def _sizes(rows: int, count: Callable[[Array], Array] = _total) -> dict[str, Gau
 
 
 def of_histograms(overall: Sequence[int] = (1, 1), step: int = 1, rows: int = 1) -> Gauges:
-    """CF. `overall` is the histogram of all the `rows`, and `step` the least that counts.
+    """`overall` is the histogram of all the `rows`, and `step` the least that counts.
 
     >>> zigzag = np.array([[1.0, 2, 1, 2]])
     >>> [of_histograms()[name].of(zigzag).tolist() for name in ("steps_up", "total_steps_up")]
@@ -125,7 +125,7 @@ def of_histograms(overall: Sequence[int] = (1, 1), step: int = 1, rows: int = 1)
 
 
 def of_raised(weights: Sequence[Decimal] = (Decimal(1),), rows: int = 1) -> Gauges:
-    """UIC. A table is the histogram under the antecedent, followed by its baseline without it.
+    """A table is the histogram under the antecedent, followed by its baseline without it.
 
     >>> of_raised([Decimal(1), Decimal(0)])["score"].of(np.array([[4.0, 0, 4, 4]]))
     array([1.])
@@ -173,7 +173,7 @@ def _entropy(counts: Array) -> Array:
 
 
 def of_tables(shape: Sequence[int] = (2, 2), rows: int = 1) -> Gauges:
-    """KL. A table's cells come row by row.
+    """A K×L table's cells come row by row.
 
     >>> [round(g.of(np.array([[3.0, 1, 1, 3]])).item(), 3) for g in of_tables().values()][2:]
     [2.0, 0.5, 0.5, 0.5, 0.811, 0.189, 0.75]

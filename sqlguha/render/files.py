@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sqlguha.arguments import wrong_type
 from sqlguha.errors import InputError
-from sqlguha.store.arguments import wrong_type
 
 File = str | os.PathLike[str]
 

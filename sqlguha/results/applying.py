@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.attributes.encoding import ROW_NUMBER, Data
+from sqlguha.attributes.data import Data
+from sqlguha.attributes.encoding import ROW_NUMBER
 from sqlguha.counting.coverage import Coverage
 from sqlguha.engines.local import Engine, Relation, Session, connect
 from sqlguha.engines.spelling import name

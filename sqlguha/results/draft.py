@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from sqlguha.attributes.encoding import Data
+from sqlguha.attributes.data import Data
 from sqlguha.procedures import registry
 from sqlguha.render.formats import printable
 from sqlguha.task.model import Task

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from sqlguha.errors import InputError
 from sqlguha.evidence.base import Evidence
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
@@ -33,6 +34,8 @@ def _has_function(quantifiers: Mapping[str, object]) -> bool:
 
 def bare_pattern(run: StoredRun, task: Task, subjects: Sequence[Attribute]) -> Pattern:
     """With empty cedents: the rules are given, and nothing is searched."""
+    if task.subjects() and not subjects:
+        raise InputError(f"Run {run.run_id} stopped before it had read its source. Mine it again.")
     return Pattern(task, dict.fromkeys(run.rules.cedents, Cedent()), subjects)
 
 

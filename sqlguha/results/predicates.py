@@ -88,18 +88,6 @@ class Predicates:
         meanings += [f"{one.sql} is {name}" for name, one in self.measured.items()]
         return meanings
 
-    @property
-    def encodings(self) -> dict[str, Slotted]:
-        return self.columns
-
-    @property
-    def items(self) -> dict[str, tuple[str, Item]]:
-        return {name: (item.flag, item) for name, item in self.basket_items.items()}
-
-    @property
-    def lists(self) -> bool:
-        return self.needs_lists
-
     def relation(self) -> str:
         """One row for each row or basket of the source, with a column of flags for each item."""
         if not self.form:
@@ -149,8 +137,8 @@ class Predicates:
             is_known = self._categorisation(name).known(self.dialect)
             if is_known is not None:
                 tests.append(is_known)
-        for pair in run.pairs:
-            tests += [f"{self.measured[column].sql} is not null" for column in pair]
+        for column in run.rules.measured_columns():
+            tests.append(f"{self.measured[column].sql} is not null")
         return tests
 
 

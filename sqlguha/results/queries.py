@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.engines.dialect import DUCKDB
 from sqlguha.errors import InputError
 from sqlguha.logic.rules import ROLES
 from sqlguha.procedures.base import TableSql
@@ -45,7 +44,7 @@ def query_of(run: StoredRun, source: object, filled_in: FilledIn | None) -> str:
     with reopened(run, run.names_in(), source) as (engine, opened, request):
         predicates = Predicates.of(run, engine, opened, request, rows=False)
         remarks, dialect, values = opened.recipe()
-        if predicates.lists and dialect is not DUCKDB:
+        if predicates.needs_lists and not dialect.has_lists:
             raise InputError(
                 "No query can be given for a database whose baskets are listed in one cell, as "
                 "its SQL cannot split them. Mine a table with a row for each id and item, with "
@@ -56,10 +55,7 @@ def query_of(run: StoredRun, source: object, filled_in: FilledIn | None) -> str:
             name += "_"
         relation = name if name == "vals" else f"{name} vals"
         predicates = replace(predicates, dialect=dialect, vals=relation)
-        legend = [f"{e.wanted.sql} is {attribute}" for attribute, e in predicates.encodings.items()]
-        legend += [f"{flag} is {item}" for item, (flag, _) in predicates.items.items()]
-        legend += [f"{one.sql} is {column}" for column, one in predicates.measured.items()]
-        remarks = [*remarks, "; ".join(legend)]
+        remarks = [*remarks, "; ".join(predicates.legend())]
         if run.holdout_rows:
             remarks.append("It counts the holdout too, which the stored figures leave out.")
         comments = "".join(f"-- {printable(line)}\n" for line in remarks)

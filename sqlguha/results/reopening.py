@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from sqlguha.attributes.encoding import Data, encode
+from sqlguha.attributes.data import Data
+from sqlguha.attributes.encoding import encode
 from sqlguha.engines.local import Engine
 from sqlguha.errors import InputError
 from sqlguha.pipeline.reading import reading

@@ -157,11 +157,10 @@ def _group(predicates: Predicates, cedents: Cedents) -> tuple[str, str]:
 
 
 def _rows(predicates: Predicates, condition: str, count: int) -> Rows:
-    form = predicates.form
-    listed = [*(form.keys[:-1] or form.keys if form else ()), *predicates.shown]
+    listed = predicates.listed
     columns = ", ".join(one.sql for one in listed)
-    query = f"select {columns} from {predicates.relation()} where {condition} limit {count}"
-    return Rows([one.name for one in listed], predicates.values.rows(query))
+    query = f"select {columns} from {predicates.relation()} where {condition}"
+    return Rows([one.name for one in listed], predicates.values.first_rows(query, count))
 
 
 def _without_each(cedents: Cedents, roles: tuple[str, ...]) -> Iterator[tuple[str, Cedents]]:

@@ -99,7 +99,8 @@ def as_number(text: str) -> Decimal | None:
 def where_known(dialect: Dialect, column: Typed, missing: Sequence[str], then: str = "") -> str:
     """SQL for the column, or for `then`, that is NULL for empty text, NaN and the `missing`."""
     value = then or column.sql
-    unknown = dialect.own(column, _unknown_values(column, missing)) + dialect.not_a_number(column)
+    unknown = dialect.constants_for(column, _unknown_values(column, missing))
+    unknown += dialect.not_a_number(column)
     if not unknown:
         return value
     return f"case when {column.sql} not in ({', '.join(unknown)}) then {value} end"

@@ -91,10 +91,6 @@ class _WholeFile:
         """DuckDB reads the attached file by itself."""
 
 
-def delete(path: Path, runs: Sequence[int]) -> None:
-    FileStore(path).delete(runs)
-
-
 def rescue(record: Record, error: SqlguhaError, like: Path, *, same_folder: bool) -> StoreError:
     """Keep a run that its store refused in a new file, and give the error that says where.
 

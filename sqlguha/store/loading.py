@@ -57,11 +57,6 @@ class StoredRun:
     rules: Hypotheses
     """Its literals have only the names and categories of their attributes."""
 
-    @property
-    def pairs(self) -> list[list[str]]:
-        columns = self.rules.measured_columns()
-        return [columns] if columns else []
-
     def rebound(self, attributes: Mapping[str, Attribute]) -> Hypotheses:
         """The rules over the same attributes as found in other rows. Others stay as they are."""
         codes = {

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from sqlguha import arguments
 from sqlguha.engines.spelling import name
 from sqlguha.errors import InputError, suggest
 from sqlguha.procedures.listing import Listing
 from sqlguha.procedures.viewing import P_VALUES
-from sqlguha.store import arguments
 
 
 class Order(NamedTuple):

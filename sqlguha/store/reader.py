@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import duckdb
 import numpy as np
 
+from sqlguha import arguments
 from sqlguha.arrays import Array
 from sqlguha.engines.local import Relation, is_one_query, reason
 from sqlguha.engines.relations import rows_of
@@ -15,7 +16,7 @@ from sqlguha.engines.spelling import constants, name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.procedures import registry
 from sqlguha.procedures.viewing import KEY_OF_ID
-from sqlguha.store import arguments, ordering, schema, writer
+from sqlguha.store import ordering, schema, writer
 from sqlguha.store.access import Access
 from sqlguha.store.loading import StoredRun, load_run
 from sqlguha.store.ordering import Order

@@ -93,10 +93,6 @@ def catalog_of(session: Session, label: str) -> Catalog:
     return Catalog(version, table_names, view_names)
 
 
-def format_of(session: Session, label: str) -> int:
-    return catalog_of(session, label).version
-
-
 def check_format(version: int, label: str) -> None:
     if version > current_format():
         raise InputError(

@@ -1,15 +1,12 @@
 """From the name of a store to its back end."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
+from sqlguha import arguments
 from sqlguha.engines.addresses import Address, is_url
-from sqlguha.engines.local import Engine
-from sqlguha.store import arguments
 from sqlguha.store.backend import Backend
 from sqlguha.store.files import FileStore
-from sqlguha.store.record import Record
 
 
 def locate(store: str | os.PathLike[str]) -> Backend:
@@ -28,15 +25,3 @@ def locate(store: str | os.PathLike[str]) -> Backend:
     from sqlguha.store.server import Server  # loads SQLAlchemy, which files do without
 
     return Server(address)
-
-
-def label(store: Backend) -> str:
-    return store.label
-
-
-def check(engine: Engine, store: Backend, sources: Sequence[Path]) -> None:
-    store.check(engine, sources)
-
-
-def save(engine: Engine, store: Backend, record: Record) -> int:
-    return store.save(engine, record)

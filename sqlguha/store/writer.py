@@ -130,7 +130,7 @@ def _rules(record: Record) -> dict[str, Columns]:
     """The tables that hold the rules."""
     rules = record.rules
     deductions = record.deductions
-    if not len(rules) and not rules.literals:  # the run may have stopped before it had a miner
+    if not len(rules) and not record.attributes:  # it may have stopped before it had a miner
         return {}
     cedents = numbered_cedents([rules, deductions.left_out] if deductions else [rules])
     identities = {"rule_key": rules.keys} | cedents.numbers[0]
@@ -140,8 +140,13 @@ def _rules(record: Record) -> dict[str, Columns]:
         tables["guha_tests"] = {"rule_key": rules.keys} | tests
     if deductions:
         left_out = deductions.left_out
-        tables["guha_deductions"] = {"rule_key": left_out.keys} | cedents.numbers[1]
-        tables["guha_deductions"] |= left_out.figures
+        tables["guha_deductions"] = {
+            "rule_key": left_out.keys,
+            **cedents.numbers[1],
+            "law": left_out.law,
+            "premise_key": left_out.premise_key,
+            "prime_key": left_out.prime_key,
+        }
         tables["guha_improving"] = deductions.improving
     return tables
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 from fractions import Fraction
 
-from sqlguha.quantifiers.catalogue import Setting
+from sqlguha.quantifiers.custom import Setting
 
 _COUNTING_ROWS = ("base", "ceiling", "a", "b", "c", "d", "n", "smallest", "largest", "hits")
 

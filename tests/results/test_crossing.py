@@ -275,7 +275,7 @@ def test_apply(cell):
 
 def test_diff(cell):
     """The run is stored once more, which is much quicker than mining it again."""
-    store = cell.run._views
+    store = sqlguha.Store.in_memory(cell.run._record, 1)
     writer.write(store.session, cell.run._record, "memory", 2)
     assert store.runs().project("rule_count").fetchall() == [(len(cell.rules),)] * 2
     assert store.diff(1, 2).fetchall() == []

@@ -471,3 +471,12 @@ def test_a_store_of_the_first_format_opens_whole(tmp_path):
     assert store.read_bytes() == before
     assert sqlguha.mine(example("cf"), store=store).run_id == 2
     assert cli(tmp_path, "rules", "--run", 1, "--format", "csv")[1] == listed
+
+
+def test_a_run_that_never_read_its_source_is_refused_by_name():
+    task = {"procedure": "cf", "histogram": {"attribute": "x"}, "limits": {"seconds": 1e-9}}
+    rows = {"x": [1, 2, 1, 2]}
+    run = sqlguha.mine(task, source=pa.table(rows))
+    assert run.stopped_at.endswith("while reading the source")
+    with pytest.raises(sqlguha.InputError, match="stopped before it had read its source"):
+        run.check(pa.table(rows))

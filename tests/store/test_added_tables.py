@@ -106,8 +106,6 @@ def test_a_store_stays_whole_where_the_procedure_is_not_registered(store):
 
 @everywhere
 def test_a_procedure_may_bring_a_view_and_no_table(store, monkeypatch):
-    if store.is_file and hasattr(schema, "format_of"):
-        pytest.skip("needs writer.write to call schema.bring_up_to_date in place of format_of")
     built_in = views.queries
     monkeypatch.setattr(
         views, "queries", lambda keyed=False: built_in(keyed) | {"named": RUN_NAMES}

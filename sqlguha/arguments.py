@@ -1,4 +1,4 @@
-"""Checks on the Python arguments of a store's methods, made before they reach any SQL."""
+"""Checks on the Python arguments of public methods, made before they reach any SQL or file."""
 
 from numbers import Real
 
