@@ -1,5 +1,6 @@
 """The program `sqlguha`: its list of commands, and how it starts and ends."""
 
+import gc
 import io
 import sys
 from collections import Counter
@@ -14,6 +15,9 @@ from sqlguha.errors import InputError, SqlguhaError
 
 if TYPE_CHECKING:
     from typer._click import Context
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Importing makes many objects and no garbage, and Python's default looks them over every 700."""
 
 app = typer.Typer(
     add_completion=False,
@@ -74,6 +78,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # rules hold ∧ and ⇒

@@ -7,7 +7,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, chunks
 from sqlguha.engines.dialect import Dialect, Values
-from sqlguha.engines.spelling import balanced, unsigned
+from sqlguha.engines.spelling import unsigned
 
 SAMPLE_ROWS = 1 << 16
 MOST_GROUPS = 8_000_000
@@ -42,7 +42,7 @@ class Packing:
                 shifted.append(f"{dialect.widened(slot)} * {1 << shift}")
                 self._fields.append(_Field(key, shift, mask=(1 << width) - 1))
                 shift += width
-            keys.append(balanced("|", shifted))
+            keys.append(dialect.bitwise_or(shifted))
         if not keys:
             keys.append(dialect.widened("0"))
         self.names = [f"k{key}" for key in range(len(keys))]
@@ -61,10 +61,10 @@ class Packing:
 
 def expected_groups(values: Values, packing: Packing, rows: int) -> float:
     """How many different rows of slots there are, judging by the first ones."""
+    sample = values.dialect.limited(f"select {packing.keys} from {values.vals}", SAMPLE_ROWS)
     distinct, unique = values.row(
         "select count(*), count(case when n = 1 then 1 end) from (select count(*) as n from"
-        f" (select {packing.keys} from {values.vals} limit {SAMPLE_ROWS}) t"
-        f" group by {', '.join(packing.names)}) g"
+        f" ({sample}) t group by {', '.join(packing.names)}) g"
     )
     return extrapolated(distinct, unique, max(1, rows / SAMPLE_ROWS))
 

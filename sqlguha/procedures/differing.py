@@ -16,7 +16,7 @@ from sqlguha.miners.sets import SETS, RestMiner, SetsMiner
 from sqlguha.miners.tabulating import Tabulating
 from sqlguha.procedures import viewing
 from sqlguha.procedures.base import TableSql
-from sqlguha.procedures.paired import PAIR_REMARKS, PairedProcedure, both_tables
+from sqlguha.procedures.paired import PAIR_REMARKS, PairedProcedure, both_tables, in_pairs
 from sqlguha.procedures.single import SingleProcedure
 from sqlguha.procedures.storage import DistributionPairStorage
 from sqlguha.quantifiers import bounds
@@ -130,14 +130,11 @@ class DistributionSetsProcedure(SetsProcedure):
 
     def view_with(self, name_columns: list[str]) -> str:
         """`name_columns` name the subjects."""
-        figures = ["counts", *self.gauges]
-        first = {figure: f"x.{figure}" for figure in figures}
-        second = {figure: f"y.{figure}" for figure in figures}
         columns = [
             *name_columns,
             *viewing.texts("condition"),
             *SET_COLUMNS,
-            *viewing.in_pairs(first, second),
+            *in_pairs(["counts", *self.gauges]),
             "gap",
         ]
         text = f"concat(label, {IN_SETS}, {viewing.UNDER_CONDITION})"

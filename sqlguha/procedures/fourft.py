@@ -18,7 +18,7 @@ from sqlguha.procedures.storage import FourfoldStorage
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import catalogue, correlational
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.quantifiers.measures import MEASURES, sql_columns
+from sqlguha.quantifiers.measures import MEASURES, SQL_MARGINS, sql_columns
 from sqlguha.render import phrases, pictures
 from sqlguha.render.account import CASES, Account
 from sqlguha.render.words import percent
@@ -111,13 +111,16 @@ class FourFt(Procedure):
             f"{viewing.RULE_ID} as rule_id",
             *viewing.texts(*ROLES),
             "a, b, c, d",
-            *(f"{sql} as {name}" for name, sql in sql_columns("a", "b", "c", "d").items()),
+            *(f"{sql} as {name}" for name, sql in sql_columns().items()),
             *viewing.P_VALUES,
             "confirmed",
             *viewing.lengths(*ROLES),
             f"ltrim(concat({viewing.IF_THEN}, {viewing.UNDER_CONDITION})) as rule",
         ]
-        source = "guha_rules stored left join guha_tests using (run_id, rule_key)"
+        source = (
+            f"(select *, {SQL_MARGINS} from guha_rules) stored"
+            " left join guha_tests using (run_id, rule_key)"
+        )
         return viewing.query(columns, source, ROLES)
 
     def standing(self, rules: RuleSet) -> Standing:

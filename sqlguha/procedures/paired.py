@@ -11,9 +11,9 @@ from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.evidence.fourfolds import FourfoldPairEvidence
 from sqlguha.logic.findings import Comparisons
 from sqlguha.logic.rules import RuleSet
+from sqlguha.logic.tables import Table
 from sqlguha.miners.inputs import Pattern
 from sqlguha.miners.pairs import side_quantifiers
-from sqlguha.procedures import viewing
 from sqlguha.procedures.base import Standing
 from sqlguha.procedures.family import SIGNIFICANCE_REMARK, FamilyProcedure
 from sqlguha.procedures.listing import Listing
@@ -117,6 +117,18 @@ def both_tables(table: str) -> str:
     )
 
 
+def in_pairs(figures: list[str]) -> list[str]:
+    """The columns for some figures of `both_tables`.
+
+    >>> in_pairs(["n"])
+    ['x.n as n1', 'y.n as n2']
+    """
+    columns = []
+    for figure in figures:
+        columns += [f"x.{figure} as {figure}1", f"y.{figure} as {figure}2"]
+    return columns
+
+
 # For pairs of four-fold tables.
 
 
@@ -143,12 +155,8 @@ def fourfold_problems(quantifiers: Mapping[str, Setting]) -> list[Problem]:
 
 def fourfold_columns() -> list[str]:
     """The cells and the measures of `both_tables`, and their gap."""
-
-    def figures(alias: str) -> dict[str, str]:
-        cells = {cell: f"{alias}.{cell}" for cell in "abcd"}
-        return cells | sql_columns(*cells.values())
-
-    return [*viewing.in_pairs(figures("x"), figures("y")), "gap"]
+    figures = [*Table._fields, *sql_columns()]
+    return [*in_pairs(figures), "gap"]
 
 
 def fourfold_evidence(pattern: Pattern, judge: TableJudge, sides: tuple[str, str]) -> Evidence:

@@ -1,6 +1,6 @@
 """The pieces from which procedures write their views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 RULE_ID = "printf('r%016x', rule_key)"
 KEY_OF_ID = "('0x' || rule_id[2:])::bigint"
@@ -35,15 +35,3 @@ def texts(*roles: str) -> list[str]:
 
 def lengths(*roles: str) -> list[str]:
     return [f"coalesce({role}_text.length, 0) as {role}_length" for role in roles]
-
-
-def in_pairs(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
-    """From SQL for each figure of two tables.
-
-    >>> in_pairs({"n": "x.n"}, {"n": "y.n"})
-    ['x.n as n1', 'y.n as n2']
-    """
-    columns = []
-    for name in first:
-        columns += [f"{first[name]} as {name}1", f"{second[name]} as {name}2"]
-    return columns

@@ -93,6 +93,7 @@ _MEASURE_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z])?")
 _OTHER_KEYS = {cellwise.KEY, "first", "second", "before", "after", "difference", "ratio"}
 _OTHER_COLUMNS = {"rule", "gap", "confirmed", "text", "length", "side", "procedure", "label"}
 _COLUMN_ENDINGS = ("_id", "_key", "_no", "_length", "_set", "_before", "_after", "p_value")
+_MARGINS = {"r", "s", "k", "l", "m", "determinant"}
 _ROLES = {"antecedent", "succedent", "condition"}
 
 
@@ -108,11 +109,11 @@ def register_measure(name: str, measure: Measure) -> None:
         raise ValueError(
             f"Cannot call a measure {name!r}. Use a-z, 0-9 and _, with a letter at each end."
         )
-    taken = {*NAMES, *_OTHER_KEYS, *_OTHER_COLUMNS, *_ROLES}
+    taken = {*NAMES, *_OTHER_KEYS, *_OTHER_COLUMNS, *_MARGINS, *_ROLES}
     if name in taken or name.endswith(_COLUMN_ENDINGS):
         raise ValueError(f"Cannot call a measure {name!r}: tasks or views use such a name already.")
     try:
-        measure.sql(*Table._fields)
+        measure.sql()
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"The measure {name} must return a numerator and a denominator, made with +, -, *, "

@@ -59,6 +59,26 @@ class Extremes(NamedTuple):
     doubt_highest: Doubt | None = None
 
 
+SQL_MARGINS = (
+    "(a + b)::double as r, (c + d)::double as s, (a + c)::double as k, (b + d)::double as l,"
+    " (a + b + c + d)::double as m, a::double * d - b::double * c as determinant"
+)
+"""Columns that the measures' SQL reads. They keep it short, and so a new store quick to make."""
+
+
+def _column(name: str, is_whole: bool = False) -> Array:
+    return np.array([Expression(name, is_whole)])
+
+
+class _SqlTable(Table):
+    r = _column("r")
+    s = _column("s")
+    k = _column("k")
+    l = _column("l")
+    m = _column("m")
+    determinant = _column("determinant")
+
+
 @dataclass(frozen=True)
 class Measure:
     """x/0 is infinite, and 0/0 is undefined: it meets no threshold.
@@ -109,12 +129,10 @@ class Measure:
 
         return thresholds.excess(self.quotients(table.astype(float)), float(threshold), on_integers)
 
-    def sql(self, a: str, b: str, c: str, d: str) -> str:
-        """DuckDB's SQL for the measure, given that of the cells. It is NULL where undefined."""
-        cells = [np.array([Expression(cell, is_whole=True)]) for cell in (a, b, c, d)]
-        top, bottom = (
-            Expression.of(np.asarray(part).item()).sql for part in self.ratio(Table(*cells))
-        )
+    def sql(self) -> str:
+        """DuckDB's SQL for it, over the cells and `SQL_MARGINS`. It is NULL where undefined."""
+        table = _SqlTable(*(_column(cell, is_whole=True) for cell in Table._fields))
+        top, bottom = (Expression.of(np.asarray(part).item()).sql for part in self.ratio(table))
         if self.over_root:
             bottom = f"sqrt({bottom})"
         low, high = self.limits
@@ -273,7 +291,7 @@ def added() -> list[str]:
     return [name for name in MEASURES if name not in _BUILT_IN]
 
 
-def sql_columns(a: str, b: str, c: str, d: str) -> dict[str, str]:
-    """DuckDB's SQL for each measure but the cells, given SQL for those, in the views' order."""
+def sql_columns() -> dict[str, str]:
+    """The `sql` of each measure but the cells, in the views' order."""
     names = dict.fromkeys([*_FIRST_IN_VIEWS, *MEASURES])
-    return {name: MEASURES[name].sql(a, b, c, d) for name in names if name not in Table._fields}
+    return {name: MEASURES[name].sql() for name in names if name not in Table._fields}

@@ -195,6 +195,8 @@ def _surely_missed(having: _Side, lacking: _Side, places: Array, allowance: Allo
     top = evidence.task.top
     if top and top.diverse:  # it leaves out rules for their overlap, however strong they are
         return places[:0]
+    if top and top.by not in (None, *lacking.run.procedure.ranking_measures()):
+        return places[:0]  # it was ranked by a measure that is not registered now
     places = places[~np.isin(having.run.keys[places], lacking.deduced())]
     tables = having.in_cells_of(lacking, having.tables[places])
     if tables is None:

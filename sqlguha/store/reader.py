@@ -16,7 +16,7 @@ from sqlguha.engines.spelling import constants, name
 from sqlguha.errors import InputError, listing, suggest
 from sqlguha.procedures import registry
 from sqlguha.procedures.viewing import KEY_OF_ID
-from sqlguha.store import ordering, schema, writer
+from sqlguha.store import ordering, schema, views, writer
 from sqlguha.store.access import Access
 from sqlguha.store.loading import StoredRun, load_run
 from sqlguha.store.ordering import Order
@@ -50,8 +50,9 @@ class Reader(Access):
         writer.write(session, record, "memory", run_id)
         ids = constants(f"r{key:016x}" for key in record.rules.keys.tolist())
         order = f"order by list_position([{ids}]::varchar[], rule_id)"
-        view = registry.named(record.procedure).listing.view
-        return session.connection.sql(schema.with_views(f"from {view} {order}"))
+        procedure = registry.named(record.procedure)
+        query = f"from {procedure.listing.view} {order}"
+        return session.connection.sql(views.inlined(query, procedure))
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
@@ -117,7 +118,9 @@ class Reader(Access):
             return ordering.asked_for(listed, by, self._relation(f"from {listed.view}").columns)
         [task] = self.session.row(f"select task from runs where run_id = {run}")
         top = json.loads(task).get("top") or {}
-        return ordering.as_mined(listed, top.get("by"))
+        # It may have been ranked by a measure that is not registered now.
+        is_known = top.get("by") in self.procedure(run).ranking_measures()
+        return ordering.as_mined(listed, top["by"] if is_known else None)
 
     def ordered(self, rules: Relation, run: int, by: str | None) -> Relation:
         return rules.order(self.order(run, by).sql(self.procedure(run).listing))
@@ -132,7 +135,7 @@ class Reader(Access):
         view = self.procedure(run).listing.view
         self._need(view, run)
         query = f"select rule_id, {name(measure)}::double from {view} where run_id = {run}"
-        return schema.with_views(query, keyed=True)
+        return views.inlined(query, self.procedure(run), keyed=True)
 
     def numeric_columns(self, view: str) -> list[str]:
         types = self.session.types(f"select * exclude (run_id) from {view}")
@@ -159,7 +162,7 @@ class Reader(Access):
         narrow_tables["guha_cedents"] = (
             f"from main.guha_cedents where run_id = {run} and cedent_no in ({used})"
         )
-        return schema.with_views(f"from {view}", narrow_tables)
+        return views.inlined(f"from {view}", self.procedure(run), narrow_tables)
 
     def some(self, view: str, run: int, keys: Array) -> Relation:
         return self.session.connection.sql(self.narrowed(view, run, keys))

@@ -9,7 +9,7 @@ anew. Where it is not registered, they are left as they are.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from sqlguha.engines.local import Session, connect
 from sqlguha.errors import InputError
+from sqlguha.procedures import registry
 from sqlguha.quantifiers import measures
 from sqlguha.resources import bundled
 from sqlguha.store import views
@@ -48,7 +49,7 @@ def _migrations(after: int, up_to: int | None = None) -> str:
 
 
 def _has_extensions() -> bool:
-    return bool(views.added_tables() or measures.added())
+    return bool(views.added_tables() or registry.added() or measures.added())
 
 
 # Recognising a store
@@ -60,19 +61,13 @@ class Catalog(NamedTuple):
     version: int
     """Its format, or 0 if it is empty."""
     tables: set[str]
-    views: set[str]
 
     @property
     def is_empty(self) -> bool:
         return self.version == 0
 
     def is_up_to_date(self) -> bool:
-        if self.version < current_format() or _has_extensions():
-            return False
-        if not self.views:  # a run in memory does without them, to save the time of making them
-            return True
-        # A procedure may bring a view and no table.
-        return self.views.issuperset(views.queries())
+        return self.version == current_format() and not _has_extensions()
 
 
 def catalog_of(session: Session, label: str) -> Catalog:
@@ -83,14 +78,13 @@ def catalog_of(session: Session, label: str) -> Catalog:
         " where database_name = current_database() and not internal"
     )
     if not relations:
-        return Catalog(0, set(), set())
+        return Catalog(0, set())
     table_names = {relation for relation, is_view in relations if not is_view}
-    view_names = {relation for relation, is_view in relations if is_view}
     if FORMAT_TABLE not in table_names:
         raise InputError(f"{label} is a database, but not a sqlguha store. Choose another store.")
     [version] = session.row(f"select max(version) from {FORMAT_TABLE}")
     check_format(version, label)
-    return Catalog(version, table_names, view_names)
+    return Catalog(version, table_names)
 
 
 def check_format(version: int, label: str) -> None:
@@ -246,13 +240,3 @@ def names_migrated(version: int) -> set[str]:
         if not line.lstrip().startswith("--"):
             names |= words_in(line)
     return names
-
-
-def with_views(query: str, tables: Mapping[str, str] | None = None, keyed: bool = False) -> str:
-    """A query that needs no stored view. `tables` are queries that stand in for some tables.
-
-    If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
-    """
-    queries = dict(tables or {}) | views.queries(keyed)
-    named = ", ".join(f"{relation} as ({body})" for relation, body in queries.items())
-    return f"with {named} {query}"

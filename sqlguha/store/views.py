@@ -1,24 +1,45 @@
 """The store's views: those of `sql/views`, and those that procedures bring."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 from sqlguha.procedures import registry, viewing
+from sqlguha.quantifiers.measures import SQL_MARGINS, sql_columns
 from sqlguha.resources import bundled
 
+if TYPE_CHECKING:
+    from sqlguha.procedures.base import Procedure
 
-def queries(keyed: bool = False) -> dict[str, str]:
-    """The query of each view, in the order in which they rest on each other.
 
-    If `keyed`, a `rule_id` is the rule's key, which is much quicker than its text.
-    """
+def queries() -> dict[str, str]:
+    """The query of each view, in the order in which they rest on each other."""
     views = _common() | {"rule_literals": _rule_literals()}
     for procedure in registry.every():
         if procedure.listing.view not in views:
             views[procedure.listing.view] = procedure.view_query()
-    if keyed:
-        return {view: query.replace(viewing.RULE_ID, "rule_key") for view, query in views.items()}
     return views
+
+
+def inlined(
+    query: str, procedure: "Procedure", tables: Mapping[str, str] | None = None, keyed: bool = False
+) -> str:
+    """A query on one procedure's rules, rewritten to need no stored view.
+
+    `tables` are queries that stand in for some tables. If `keyed`, a `rule_id` is the rule's key,
+    which is much quicker than its text.
+    """
+    views = _common() | {procedure.listing.view: procedure.view_query()}
+    needed = []
+    text = query
+    for view, body in reversed(views.items()):
+        if re.search(rf"\b{view}\b", text):
+            needed.append((view, body.replace(viewing.RULE_ID, "rule_key") if keyed else body))
+            text += f"\n{body}"
+    relations = [*(tables or {}).items(), *reversed(needed)]
+    named = ", ".join(f"{relation} as ({body})" for relation, body in relations)
+    return f"with {named} {query}"
 
 
 def added_tables() -> dict[str, str]:
@@ -29,8 +50,19 @@ def added_tables() -> dict[str, str]:
     return tables
 
 
-@cache
 def _common() -> dict[str, str]:
+    """Those that procedures may build on."""
+    return _from_files() | {"guha_measured": _measured_fourfolds()}
+
+
+def _measured_fourfolds() -> str:
+    cells = "run_id, rule_key, side, a, b, c, d"
+    measures = ", ".join(f"{sql} as {name}" for name, sql in sql_columns().items())
+    return f"select {cells}, {measures} from (select {cells}, {SQL_MARGINS} from guha_fourfolds)"
+
+
+@cache
+def _from_files() -> dict[str, str]:
     files = sorted((bundled("sql") / "views").glob("*.sql"))
     text = "\n".join(file.read_text("utf-8") for file in files)
     return dict(re.findall(r"(?ms)^create or replace view (\w+) as\s(.*?);$", text))

@@ -183,7 +183,10 @@ def test_its_runs_are_read_where_it_is_not_registered(engine, task, tmp_path):
         rule_id = next(iter(values))
         assert rule_id in str(opened.show(rule_id))
         opened.report(tmp_path / "report.html")
-        with pytest.raises(sqlguha.SqlguhaError, match="added_value"):
-            opened.check(None)
+        if task is BOUNDED:
+            with pytest.raises(sqlguha.SqlguhaError, match="added_value"):
+                opened.check(None)
+        else:
+            assert opened.check(None).held == len(values)
     sqlguha.delete(1, store=store.url)
     assert store.client("rules") == []

@@ -145,7 +145,7 @@ def test_a_negative_denominator_is_compared_exactly():
 
 
 def test_the_views_have_the_measures_in_the_released_order():
-    assert " ".join(sql_columns(*"abcd")) == (
+    assert " ".join(sql_columns()) == (
         "support confidence lift coverage leverage conviction odds_ratio phi jaccard chi_square"
     )
 

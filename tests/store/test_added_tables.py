@@ -6,6 +6,8 @@ import pyarrow as pa
 import pytest
 
 import sqlguha
+from sqlguha.procedures import registry
+from sqlguha.procedures.fourft import FourFt
 from sqlguha.store import schema, views, writer
 from tests.store.scratch import ScratchStore, everywhere
 from tests.support.helpers import simple_task
@@ -28,8 +30,8 @@ def registered(table="guha_notes"):
     built_in_queries = views.queries
     write = writer.write
 
-    def queries(keyed=False):
-        built_in = built_in_queries(keyed)
+    def queries():
+        built_in = built_in_queries()
         literals = f"from ({built_in['rule_literals']}) union all by name {NOTED_LITERALS}"
         return {**built_in, "rule_literals": literals, "notes": NOTES}
 
@@ -105,11 +107,16 @@ def test_a_store_stays_whole_where_the_procedure_is_not_registered(store):
 
 
 @everywhere
-def test_a_procedure_may_bring_a_view_and_no_table(store, monkeypatch):
-    built_in = views.queries
-    monkeypatch.setattr(
-        views, "queries", lambda keyed=False: built_in(keyed) | {"named": RUN_NAMES}
-    )
+def test_a_procedure_may_bring_a_view_and_no_table(store, request):
+    class WithAView(FourFt):
+        name = "with a view"
+        listing = FourFt.listing._replace(view="named")
+
+        def view_query(self):
+            return RUN_NAMES
+
+    registry.register(WithAView())
+    request.addfinalizer(lambda: registry.unregister(WithAView.name))
     assert store.sql("select run_id from named") == [(1,)]
     store.mine()
     assert 2 in store.runs_in_client("named")

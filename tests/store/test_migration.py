@@ -267,13 +267,12 @@ def later_format(monkeypatch):
     """A function that moves sqlguha on to a format with every kind of change."""
     todays_queries = views.queries
 
-    def later_queries(keyed=False):
-        queries = dict(todays_queries(keyed))
-        rule_id = "rule_key" if keyed else "printf('r%016x', rule_key)"
+    def later_queries():
+        queries = dict(todays_queries())
         queries["rules"] = f"""
             select *, -a * 'inf'::double as floor
             from ({queries["rules"]})
-            join (select run_id, {rule_id} as rule_id, weight from guha_rules)
+            join (select run_id, printf('r%016x', rule_key) as rule_id, weight from guha_rules)
             using (run_id, rule_id)
         """
         queries["sizes"] = "select run_id, list_sum(sizes) as total from guha_sizes"
