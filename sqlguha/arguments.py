@@ -11,6 +11,7 @@ def wrong_type(argument: str, wanted: str, value: object) -> InputError:
 
 
 def text(argument: str, value: object, example: str) -> str:
+    """The value, if it is text. The `example` is for the message if it is not."""
     if not isinstance(value, str):
         raise wrong_type(argument, f"text such as {example!r}", value)
     return value

@@ -113,7 +113,8 @@ class Transcript:
         return out
 
     def compare(self, name):
-        file, text = SNAPSHOTS / f"{name}.txt", "\n".join(self.lines)
+        file = SNAPSHOTS / f"{name}.txt"
+        text = "\n".join(self.lines)
         if os.environ.get("SQLGUHA_UPDATE_SNAPSHOTS"):
             file.write_text(text, "utf-8")
         assert text == file.read_text("utf-8")

@@ -26,7 +26,7 @@ def _flag(argument: str, value: object) -> bool:
 
 def _both(where: str | None, test: str) -> str:
     """A caller's filter, narrowed by a further test."""
-    if where is None or not arguments.text("where", where, "lift > 2"):
+    if where is None or not arguments.text("where", where, example="lift > 2"):
         return test
     return f"({where}\n) and {test}"
 
@@ -60,8 +60,12 @@ class Store(Reader):
         stored = self.load(run, keys)
         filled_in = None
         if stored.missing in FILLING_MODES:
-            [cells] = self.some("rule_cells", run, keys).project(", ".join(CELL_NAMES)).fetchall()
-            [table] = self.some("rules", run, keys).project("a, b, c, d").fetchall()
+            [cells] = (
+                self.rows_of_rules("rule_cells", run, keys)
+                .project(", ".join(CELL_NAMES))
+                .fetchall()
+            )
+            [table] = self.rows_of_rules("rules", run, keys).project("a, b, c, d").fetchall()
             filled_in = FilledIn(np.array(cells).reshape(3, 3, 2, 1), np.array(table))
         return query_of(stored, source, filled_in)
 
@@ -94,7 +98,7 @@ class Store(Reader):
 
         unconfirmed = _flag("unconfirmed", unconfirmed)
         if key is not None:
-            arguments.text("key", key, "id")
+            arguments.text("key", key, example="id")
         run = self.run_id(run)
         listing = self.procedure(run).listing
         columns = ["rule_id", "succedent"] if listing.is_if_then else ["rule_id"]
@@ -105,7 +109,7 @@ class Store(Reader):
             if not unconfirmed:
                 where = _both(where, "confirmed")
         keys = self.keys(run, where, by, limit)
-        chosen = self.some(listing.view, run, keys).project(", ".join([*columns, "rule"]))
+        chosen = self.rows_of_rules(listing.view, run, keys).project(", ".join([*columns, "rule"]))
         return tabled(chosen, keys, firings(self.load(run, keys), source, key), key or "row")
 
     def diff(
@@ -127,7 +131,7 @@ class Store(Reader):
         old = arguments.whole_number("old", old)
         new = arguments.whole_number("new", new)
         if by is not None:
-            arguments.text("by", by, "lift")
+            arguments.text("by", by, example="lift")
         if limit is not None:
             limit = min(arguments.whole_number("limit", limit), MOST_ROWS)
         return differences(self, old, new, by, limit, _flag("strict", strict)).changes

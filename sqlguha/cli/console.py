@@ -37,7 +37,7 @@ class Format(StrEnum):
 _RENDERERS = {
     Format.table: formats.table_lines,
     Format.csv: formats.csv_lines,
-    Format.json: formats.json_lines,
+    Format.json: formats.json_array_lines,
 }
 
 

@@ -24,7 +24,7 @@ from sqlguha.cli.options import (
     task_settings,
 )
 from sqlguha.errors import InputError, SqlguhaError, TaskError
-from sqlguha.render.formats import json_lines
+from sqlguha.render.formats import json_array_lines
 
 Outcome: TypeAlias = "sqlguha.Run | SqlguhaError"
 
@@ -124,7 +124,7 @@ def _report(
             typer.echo(outcome.summary())
         statuses.append(console.STOPPED if outcome.status == "incomplete" else console.DONE)
     if form is Summary.json:
-        typer.echo("\n".join(json_lines(_JSON_KEYS, entries)))
+        typer.echo("\n".join(json_array_lines(_JSON_KEYS, entries)))
     return max(statuses, key=_SEVERITY.index)
 
 

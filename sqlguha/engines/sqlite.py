@@ -45,8 +45,9 @@ _FAMILIES = {
 }
 """The kinds of value that can share a type."""
 _MOST_STRAYS = 3
+"""Up to so many different texts in a column of numbers or dates may be slips, not categories."""
 _MANY_VALUES = 20
-"""So few texts among more than so many numbers or dates are more likely slips than categories."""
+"""That is said only of a column with more different numbers or dates than this."""
 _ISO_DATE = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
 _PART_FORMATS = {
     "year": "%Y",
@@ -156,6 +157,7 @@ class Sqlite(Alchemy):
         super().close()
 
     def _recover(self, error: BaseException) -> None:
+        """The connection stays usable. Ctrl-C, though, reaches us as an error of the driver."""
         if str(getattr(error, "orig", error)) == "interrupted":
             raise KeyboardInterrupt from None
 
@@ -191,7 +193,8 @@ class _Typist:
         self._dialect = database.dialect
         self._relation = relation
         blanks = ["", *MARKERS, *unknown]
-        self._blanks = ", ".join(self._dialect.constant(text.upper()) for text in blanks)
+        # SQLite's `upper` knows only ASCII, so it must be the one to change both sides.
+        self._blanks = ", ".join(f"upper({self._dialect.constant(text)})" for text in blanks)
 
     def survey(self, expressions: Sequence[str]) -> list[_Column]:
         """In at most two passes over the rows."""
@@ -221,9 +224,10 @@ class _Typist:
     def _declared_types(self, expressions: Sequence[str]) -> list[str]:
         """A temporary view, which lives in this connection only, reveals them."""
         run = self._database.rows
-        run(f"create temp view sqlguha as select {', '.join(expressions)} from {self._relation}")
-        declared = run("select upper(type) from pragma_table_info('sqlguha', 'temp')")
-        run("drop view temp.sqlguha")
+        view = "sqlguha_declared_types"
+        run(f"create temp view {view} as select {', '.join(expressions)} from {self._relation}")
+        declared = run(f"select upper(type) from pragma_table_info('{view}', 'temp')")
+        run(f"drop view temp.{view}")
         return [name for (name,) in declared]
 
     def typed(self, column: _Column) -> Typed:
@@ -236,7 +240,7 @@ class _Typist:
             return replace(text, doubt=self._doubt(sql, families[0]))
         if not held or _Held.TEXT in held or len(families) > 1:
             return text
-        if _Held.BLOB in held:
+        if _Held.BLOB in held:  # beside numbers it is a stray value; otherwise, binary data
             return text if families == ["numbers"] else Typed("null", "nested", "BLOB")
         if families == ["times"]:
             microseconds = self._unless_blank(sql, _microseconds(sql))
@@ -292,17 +296,21 @@ class _Typist:
 
     def _doubt(self, sql: str, family: str) -> str | None:
         """Names the few values that keep a column from being numbers, dates or times."""
-        whose_kind = (
-            f"select distinct {self._dialect.as_text(sql)} from {self._relation}"
-            f" where {self._kind_of(sql)}"
-        )
-        texts = self._database.first_rows(f"{whose_kind} = {_Held.TEXT}", _MOST_STRAYS + 1)
-        strays = [str(text) for (text,) in texts]
-        is_code = family == "numbers" and any(text.strip().isdigit() for text in strays)
-        if len(strays) > _MOST_STRAYS or is_code:
+
+        def values_of_kind(test: str, most: int) -> list[str]:
+            query = (
+                f"select distinct {self._dialect.as_text(sql)} from {self._relation}"
+                f" where {self._kind_of(sql)} {test}"
+            )
+            return [str(text) for (text,) in self._database.first_rows(query, most)]
+
+        strays = values_of_kind(f"= {_Held.TEXT}", _MOST_STRAYS + 1)
+        # Digits that are no number, such as 007, show that the column holds labels.
+        has_labels = family == "numbers" and any(text.strip().isdigit() for text in strays)
+        if len(strays) > _MOST_STRAYS or has_labels:
             return None
-        of_the_family = f"{whose_kind} not in ({_Held.NOTHING}, {_Held.TEXT})"
-        if len(self._database.first_rows(of_the_family, _MANY_VALUES + 1)) <= _MANY_VALUES:
+        of_the_family = values_of_kind(f"not in ({_Held.NOTHING}, {_Held.TEXT})", _MANY_VALUES + 1)
+        if len(of_the_family) <= _MANY_VALUES:
             return None
         return (
             f"it holds {family}, but also {listing(sorted(strays))}. Correct the data, or make "
@@ -316,14 +324,14 @@ class _Typist:
             f"case typeof({sql}) when 'integer' then {_Held.INTEGER} when 'real' then {_Held.REAL}"
             f" when 'null' then {_Held.NOTHING} when 'blob' then {_Held.BLOB}"
             f" else case when upper(trim({sql})) in ({self._blanks}) then {_Held.NOTHING}"
-            f" when {_is_number(sql)} then {_Held.WRITTEN_NUMBER}"
-            f" when {_is_time(sql)} then {_Held.TIME}"
-            f" when {_is_date(sql)} then {day_or_moment}"
+            f" when {_test_for_number(sql)} then {_Held.WRITTEN_NUMBER}"
+            f" when {_test_for_time(sql)} then {_Held.TIME}"
+            f" when {_test_for_date(sql)} then {day_or_moment}"
             f" else {_Held.TEXT} end end"
         )
 
 
-def _is_number(text: str) -> str:
+def _test_for_number(text: str) -> str:
     """A leading zero makes a code, and so do more digits than the number would keep."""
     digits = f"ltrim(trim({text}), '+-')"
     # A comparison with a number converts the text only if all of it is one.
@@ -333,7 +341,7 @@ def _is_number(text: str) -> str:
     )
 
 
-def _is_date(text: str) -> str:
+def _test_for_date(text: str) -> str:
     """SQLite itself accepts 30 February, the year 0 and the hour 24, which Python does not."""
     day = f"substr({text}, 1, 10)"
     return (
@@ -342,7 +350,8 @@ def _is_date(text: str) -> str:
     )
 
 
-def _is_time(text: str) -> str:
+def _test_for_time(text: str) -> str:
+    """Hours may have three digits, since a duration is written in the same way."""
     after_hours = f"ltrim({text}, '0123456789')"
     return (
         f"instr({text}, ':') between 2 and 4 and {text} not glob '*[^0-9:.]*'"

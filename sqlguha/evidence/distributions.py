@@ -12,7 +12,7 @@ from sqlguha.quantifiers.drift import Rates
 
 
 class DistributionEvidence(CountEvidence):
-    """A row holds one histogram after another. Each row of a K×L table is one."""
+    """A rule's cells are one histogram after another. A K×L table is K histograms."""
 
     def __init__(self, judge: TableJudge, subjects: Sequence[Attribute], strength: str) -> None:
         """`strength` is the measure that is 0 for a table that shows nothing."""
@@ -39,17 +39,25 @@ class DistributionEvidence(CountEvidence):
 
 
 class HistogramEvidence(DistributionEvidence):
+    """One histogram, which shows nothing if it has the proportions of the whole source."""
+
     def without_effect(self, tables: Array) -> Array:
         [subject] = self.subjects
-        return _spread_like(np.array([subject.rows[:-1]]), tables)
+        *of_categories, _unknown = subject.rows
+        return _spread_like(np.array([of_categories]), tables)
 
 
 class RaisingEvidence(DistributionEvidence):
-    """A row holds the histogram under the antecedent, and then that of the condition alone."""
+    """An antecedent that raises the share of some categories.
+
+    A rule's cells are the histogram under its antecedent, and then its baseline: the histogram of
+    its condition alone. It shows nothing if the two have the same proportions.
+    """
 
     def histograms(self, tables: Array) -> Array:
         """Under the antecedent, and of the condition's other rows."""
         histogram, baseline = np.hsplit(tables, 2)
+        # In `variants` each cell moves by itself, so one may come to exceed its baseline.
         return np.stack([histogram, np.maximum(baseline - histogram, 0)], axis=1)
 
     def without_effect(self, tables: Array) -> Array:
@@ -58,11 +66,15 @@ class RaisingEvidence(DistributionEvidence):
 
 
 class CrossTableEvidence(DistributionEvidence):
+    """One K×L table, which shows nothing if its two attributes are independent."""
+
     def without_effect(self, tables: Array) -> Array:
         return independent(tables, self.shape)
 
 
 class DistributionPairEvidence(DistributionEvidence):
+    """Two histograms or K×L tables, which show nothing if they have the same proportions."""
+
     def sizes(self, tables: Array) -> Array:
         first, second = np.hsplit(tables, 2)
         return np.asarray(np.minimum(first.sum(axis=1), second.sum(axis=1)))
@@ -72,7 +84,7 @@ class DistributionPairEvidence(DistributionEvidence):
 
 
 def _spread_like(usual: Array, histograms: Array) -> Array:
-    """Histograms of the same sizes, in the `usual` proportions."""
+    """Histograms of the same sizes, in the `usual` proportions; NaN where those have no rows."""
     with np.errstate(all="ignore"):
         scale = histograms.sum(axis=1, keepdims=True) / usual.sum(axis=1, keepdims=True)
         return np.asarray(usual * scale)

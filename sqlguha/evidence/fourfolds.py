@@ -13,7 +13,8 @@ from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.drift import Allowance, Rates
 
 _WITH_NEGATED_SUCCEDENT = [1, 0, 3, 2]
-_A_OF_BOTH, _B_OF_BOTH = [0, 4], [1, 5]
+_A_OF_BOTH = [0, 4]
+_B_OF_BOTH = [1, 5]
 _A_AND_B_OF_BOTH = [0, 1, 4, 5]
 
 

@@ -163,7 +163,7 @@ class FourfoldMiner(Tabulating[Rules]):
         antecedent = self.cedents["antecedent"]
         succedent = self.cedents["succedent"]
 
-        def sift(tables: Table) -> tuple[Array, Array]:
+        def screen(tables: Table) -> tuple[Array, Array]:
             """The places of the splits that may be true, and of those worth a longer succedent."""
             if self._is_settled and succedent.longest > 1:
                 fertile = self._judge.implying(tables)
@@ -172,7 +172,7 @@ class FourfoldMiner(Tabulating[Rules]):
             return self._trial.hopeful(tables), fertile
 
         levels = self.levels(_POOL, conditions.terms, conditions.count, needs, is_last)
-        splits = Splitter(self.terms, antecedent, succedent, sift).splits(levels)
+        splits = Splitter(self.terms, antecedent, succedent, screen).splits(levels)
         # Raw cells of one level are also those of the next, so judging them together saves counts.
         together = self.sample.has_unknowns and not self._is_prompt
         for split in gathered(splits, 4 * _JUDGED_AT_ONCE if together else 0):

@@ -32,7 +32,8 @@ from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.thresholds import Gate, Test
 
 _PAIRS_AT_ONCE = 1 << 19
-_BYTES_OF_RULE, _BYTES_OF_CELL = 400, 32
+_BYTES_OF_RULE = 400
+_BYTES_OF_CELL = 32
 
 Cedents = dict[str, Array]
 """For each role, each rule's terms."""

@@ -1,4 +1,4 @@
-"""Rows as a text table, CSV or JSON, in which users' text stays text."""
+"""Rows as a text table, CSV or JSON. No value can steer a terminal, or become a formula."""
 
 import csv
 import io
@@ -16,7 +16,10 @@ Rows = Iterable[Sequence[object]]
 _LEAST_P_VALUE = 1e-300
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 FORMULA = r"'*[=+\-@\t\r]"
-"""How a text begins that a spreadsheet would run, unless it is just a `NUMBER`."""
+"""How a text begins that a spreadsheet would run, unless it is just a `NUMBER`.
+
+Leading quotes count too, so that taking one quote off always gives the value back.
+"""
 NUMBER = r"[+-]?\d+(\.\d+)?"
 _FORMULA = re.compile(FORMULA)
 _NUMBER = re.compile(NUMBER)
@@ -97,13 +100,32 @@ def _for_json(value: object) -> object:
     return value
 
 
-def json_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
-    """An array of objects, one to a line."""
+def json_array_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    """One array of objects, each on a line of its own.
+
+    >>> list(json_array_lines(["a", "a"], [(1, 2), (3, 4)]))
+    ['[', '{"a": 1, "a_1": 2},', '{"a": 3, "a_1": 4}', ']']
+    """
+    keys = _distinct(columns)
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    line = "["
+    # Each line is held back until it is known whether a comma must follow.
+    held = "["
     for number, row in enumerate(rows):
-        yield f"{line}," if number else line
-        text = encode(dict(zip(columns, map(_for_json, row), strict=True)))
-        line = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)
-    yield line
+        yield f"{held}," if number else held
+        text = encode(dict(zip(keys, map(_for_json, row), strict=True)))
+        held = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)
+    yield held
     yield "]"
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A query may give two columns one name, and an object would keep only the last."""
+    distinct: list[str] = []
+    for name in names:
+        key = name
+        copy = 0
+        while key in distinct:
+            copy += 1
+            key = f"{name}_{copy}"
+        distinct.append(key)
+    return distinct

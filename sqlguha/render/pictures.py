@@ -8,7 +8,9 @@ from sqlguha.errors import InputError
 from sqlguha.render.files import File, output_path, replacing
 from sqlguha.render.formats import printable
 
-_BLUE, _GREY, _ORANGE = "#2a6fb0", "#cfd6dd", "#e08a2e"
+_BLUE = "#2a6fb0"
+_GREY = "#cfd6dd"
+_ORANGE = "#e08a2e"
 _ROW = {"field": "row", "type": "nominal", "sort": None, "title": None, "axis": {"labelLimit": 260}}
 _COLUMN = {"field": "column", "type": "nominal", "sort": None, "title": None}
 _TIPS = [{"field": "row"}, {"field": "column"}, {"field": "count", "format": ","}]

@@ -14,7 +14,7 @@ from sqlguha.store.reader import Reader
 def accounts_of(store: Reader, run: StoredRun, by: str | None = None) -> list[Account]:
     """Of the rules that were loaded with the run, in the order of `by`."""
     listing = run.procedure.listing
-    view = store.some(listing.view, run.run_id, run.keys)
+    view = store.rows_of_rules(listing.view, run.run_id, run.keys)
     ordered = store.ordered(view, run.run_id, by).project(f"{listing.group}, *")
     places = {f"r{key:016x}": place for place, key in enumerate(run.keys.tolist())}
     facts = facts_of(store, run)
@@ -77,7 +77,9 @@ def _counts(store: Reader, run: StoredRun) -> dict[str, list[Count]]:
     counts: dict[str, list[Count]] = defaultdict(list)
     if not run.subjects:
         return counts
-    cells = store.some("rule_counts", run.run_id, run.keys).order("side, position, column_position")
+    cells = store.rows_of_rules("rule_counts", run.run_id, run.keys).order(
+        "side, position, column_position"
+    )
     columns = "rule_id, side, category, column_category, row_count"
     for rule_id, *cell in cells.project(columns).fetchall():
         counts[rule_id].append(Count(*cell))
@@ -88,6 +90,6 @@ def _observed(store: Reader, run: StoredRun) -> dict[str, Fourfold]:
     """Each rule's table on the rows that decide it, where the stored one may be filled in."""
     if run.missing not in FILLING_MODES:
         return {}
-    cells = store.some("rule_cells", run.run_id, run.keys)
+    cells = store.rows_of_rules("rule_cells", run.run_id, run.keys)
     rows = cells.project("rule_id, f111, f101, f011, f001").fetchall()
     return {rule_id: Fourfold(*table) for rule_id, *table in rows}

@@ -287,11 +287,11 @@ def _greatest_first(changes: Columns, limit: int | None) -> Columns:
 
 def _with_texts(store: Reader, old: _Side, new: _Side, changes: Columns, by: str) -> Relation:
     with store.session.lend("lent", changes):
-        table = store.keep("from lent")
+        table = store.temporary_table("from lent")
     view = new.run.procedure.listing.view
     is_gone = changes["kind"] == CHANGES.index("gone")
-    in_old = store.narrowed(view, old.run.run_id, changes["key"][is_gone])
-    in_new = store.narrowed(view, new.run.run_id, changes["key"][~is_gone])
+    in_old = store.query_for_rules(view, old.run.run_id, changes["key"][is_gone])
+    in_new = store.query_for_rules(view, new.run.run_id, changes["key"][~is_gone])
     texts = f"select rule_id, rule from ({in_old}) union all select rule_id, rule from ({in_new})"
     return store.session.connection.sql(
         f"select [{constants(CHANGES)}][kind + 1] as change, total, rule_id,"

@@ -21,7 +21,7 @@ def stored_observed(store: Reader, run: StoredRun) -> Array:
 
 def stored_measure(store: Reader, run: StoredRun, measure: str) -> Array:
     """NaN where it is undefined."""
-    measured = store.measured(run.run_id, measure)
+    measured = store.query_for_measure(run.run_id, measure)
     query = f"select key, coalesce(value, 'nan') from ({measured}) measured (key, value)"
     keys, values = store.session.arrays(query)
     return _in_order(run, keys, values)

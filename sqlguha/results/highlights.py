@@ -16,11 +16,10 @@ _PER_LITERAL = 0.85
 """A rule has to be this much stronger to earn another literal."""
 _WORTH_ANOTHER_LINE = 0.1
 """The gain in level for which a rule is shown beside a more general one."""
-_DRIFT_IF_ALIKE, _DRIFT_IF_RELATED = 0.15, 0.01
-"""Two rules are about the same rows if their counts differ by no more than this share.
-
-The first is for rules that share half of their literals, and the second for those that share any.
-"""
+_DRIFT_IF_ALIKE = 0.15
+"""Rules with half their literals in common are about the same rows if their counts are so near."""
+_DRIFT_IF_RELATED = 0.01
+"""The same for rules that have any literal in common."""
 
 
 def highlights(procedure: Procedure, rules: RuleSet, count: int) -> Array:

@@ -26,7 +26,7 @@ _AT_ONCE = 1 << 17
 
 
 def pooled(antecedent: Cedent, succedent: Cedent) -> Cedent | None:
-    """One cedent for both sides, if they are plain conjunctions of mostly the same literals."""
+    """One cedent for both sides, if they are plain conjunctions with enough literals in common."""
     parts = [*antecedent.parts, *succedent.parts]
     if len(parts) != 2 or any(part.disjunctive for part in parts):
         return None
@@ -43,12 +43,16 @@ def pooled(antecedent: Cedent, succedent: Cedent) -> Cedent | None:
 
 
 def _is_plain(choice: Choice) -> bool:
+    """Whether its literals go with any others: none is `remaining`, `required` or in a class."""
     all_basic = all(choice.literals.values())
     return all_basic and not choice.required and not choice.classes
 
 
 def _merged(listed: Sequence[Choice]) -> tuple[Choice, ...] | None:
-    """One choice for each attribute, if the sides share half of those and a quarter of literals."""
+    """One choice for each attribute, or None if pooling would not pay.
+
+    It pays if both sides list at least half of the attributes, and a quarter of the literals.
+    """
     merged: dict[Attribute, Choice] = {}
     for choice in listed:
         first = merged.get(choice.attribute, choice)
@@ -95,17 +99,18 @@ class _Divisions:
     """Nodes of one level, each divided in two. All have as many terms in their succedent."""
 
     node: Array
-    """(divisions,): places in the level. So are the next two, in the levels of their lengths."""
-    antecedent: Array
-    succedent: Array
+    """(divisions,): the whole conjunction, as a place in this level."""
+    antecedent_node: Array
+    succedent_node: Array
+    """Each part is a conjunction too. These are their places in the levels of their lengths."""
     movable_from: Array
     """Only the node's terms from this position on may still move to the succedent."""
 
     def take(self, places: Array) -> "_Divisions":
         return _Divisions(
             self.node[places],
-            self.antecedent[places],
-            self.succedent[places],
+            self.antecedent_node[places],
+            self.succedent_node[places],
             self.movable_from[places],
         )
 
@@ -118,19 +123,22 @@ class _Barred(NamedTuple):
 
 
 class Splitter:
+    """Turns the levels of a search into rules, without counting anything anew."""
+
     def __init__(
         self,
         terms: Terms,
         antecedent: Cedent,
         succedent: Cedent,
-        sift: Callable[[Table], tuple[Array, Array]],
+        screen: Callable[[Table], tuple[Array, Array]],
     ) -> None:
-        """`sift` gives the places of the hopeful tables, and of the fertile ones: those that may
-        have a hopeful one among the rules with a longer succedent."""
+        """`screen` gives two sets of places among some tables: those that may be of a true rule
+        ("hopeful"), and those from which moving more terms may still lead to one ("fertile").
+        """
         self._all_terms = len(terms)
         self._antecedent = antecedent
         self._succedent = succedent
-        self._sift = sift
+        self._screen = screen
         self._barred: _Barred | None = None
         if antecedent.parts[0].choices is not succedent.parts[0].choices:
             self._barred = _Barred(_unlisted(terms, antecedent), _unlisted(terms, succedent))
@@ -158,8 +166,8 @@ class Splitter:
             every = np.arange(len(piece))
             nothing_moved = _Divisions(
                 node=every,
-                antecedent=every,
-                succedent=self._empty_node[piece.root],
+                antecedent_node=every,
+                succedent_node=self._empty_node[piece.root],
                 movable_from=np.zeros_like(every),
             )
             yield from self._divide([*self._levels, piece], nothing_moved, moved=0)
@@ -192,19 +200,19 @@ class Splitter:
         roots = nodes.root[divisions.node]
         tables = Table.of_margins(
             a=nodes.count[divisions.node],
-            r=antecedents.count[divisions.antecedent],
-            k=succedents.count[divisions.succedent],
+            r=antecedents.count[divisions.antecedent_node],
+            k=succedents.count[divisions.succedent_node],
             m=levels[0].count[self._empty_node[roots]],
         )
-        hopeful, fertile = self._sift(tables)
+        hopeful, fertile = self._screen(tables)
         if self._barred:
-            terms = pick(antecedents.terms, divisions.antecedent[hopeful])
+            terms = pick(antecedents.terms, divisions.antecedent_node[hopeful])
             hopeful = hopeful[~self._barred.antecedent[terms].any(axis=1)]
         split = Split(
             roots[hopeful],
             tables.take(hopeful),
-            pick(antecedents.terms, divisions.antecedent[hopeful]),
-            pick(succedents.terms, divisions.succedent[hopeful]),
+            pick(antecedents.terms, divisions.antecedent_node[hopeful]),
+            pick(succedents.terms, divisions.succedent_node[hopeful]),
             length=len(levels) - 1,
         )
         return split, fertile
@@ -219,6 +227,7 @@ class Splitter:
     ) -> _Divisions:
         """For each of the `owners` among the divisions, move its node's term at one position."""
         nodes = levels[-1]
+        # (terms, nodes): the place, one level down, of each antecedent without one of its terms.
         subsets = levels[-1 - moved].subsets
         assert subsets is not None
         node = divisions.node[owners]
@@ -226,18 +235,24 @@ class Splitter:
         term = nodes.terms.T.take(positions * len(nodes) + node)
         # All the terms that have moved stood further left, so in the antecedent it has shifted.
         in_antecedent = positions - moved
-        antecedent = subsets.take(in_antecedent * subsets.shape[1] + divisions.antecedent[owners])
+        antecedent = subsets.take(
+            in_antecedent * subsets.shape[1] + divisions.antecedent_node[owners]
+        )
         if moved + 1 == len(levels) - 1:  # all terms have moved
             succedent = node
         else:
-            succedent = self._children(moved + 1, divisions.succedent[owners], term)
+            succedent = self._children(moved + 1, divisions.succedent_node[owners], term)
         further = _Divisions(node, antecedent, succedent, positions + 1)
         if self._barred:
             return further.take(np.flatnonzero(~self._barred.succedent[term]))
         return further
 
     def _children(self, width: int, parents: Array, last_terms: Array) -> Array:
-        """The places of nodes in the finished level of that width."""
+        """The places of nodes in the finished level of that width.
+
+        Each one is there, as every part of a frequent conjunction is frequent. A level is in the
+        order of its nodes' parents and then of their last terms, so its keys ascend.
+        """
         if width not in self._keys:
             level = self._levels[width]
             assert level.subsets is not None
@@ -261,7 +276,8 @@ def _level_of(pieces: list[Nodes]) -> Nodes:
 def _unlisted(terms: Terms, cedent: Cedent) -> Array:
     """(terms,): whether each is a literal that the cedent does not list."""
     listed = {literal for choice in cedent.choices for literal in choice.literals}
-    of_literal = np.array([False, *(literal not in listed for literal in terms.literal_list)])
+    unlisted = [literal not in listed for literal in terms.literal_list]
+    of_literal = np.array([False, *unlisted])  # literals are numbered from 1
     return np.asarray(of_literal[terms.literals[:, 0]])
 
 

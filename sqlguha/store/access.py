@@ -34,8 +34,12 @@ class Access:
         if not self._supply.has_runs:
             raise InputError(f"The store {store.label} holds no run. Mine first.")
 
-    def _need(self, query: str | None, run: int | None = None) -> None:
-        """Have ready the tables that a query reads, or all; for one run, or all."""
+    def _fetch_for(self, query: str | None, run: int | None = None) -> None:
+        """A server's rows are fetched only when they are needed. A file has them all at hand.
+
+        This fetches the tables and views that any piece of SQL names, or all if it is None; and of
+        those the rows of one run, or of all.
+        """
         if self._supply:
             self._supply.need(query, run)
 

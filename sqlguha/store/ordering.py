@@ -42,7 +42,7 @@ class Order(NamedTuple):
 
 def asked_for(listing: Listing, by: str, columns: Collection[str]) -> Order:
     """The strongest first, unless `asc` or `desc` follows the column's name."""
-    words = arguments.text("by", by, "lift").split()
+    words = arguments.text("by", by, example="lift").split()
     column = words[0] if words else by
     if column not in columns:
         raise InputError(f"Rules have no column {column!r} to sort by. {suggest(column, columns)}")

@@ -33,7 +33,7 @@ MOST_ROWS = 2**61
 class Reader(Access):
     """Queries on a store, which stays open for reading until it is closed."""
 
-    _kept = count()
+    _table_numbers = count()
 
     @classmethod
     def in_memory(cls, record: Record, run_id: int) -> Self:
@@ -44,7 +44,7 @@ class Reader(Access):
 
     @classmethod
     def rules_of(cls, record: Record, run_id: int) -> Relation:
-        """A run's rules, in its own order. For one query, making the views would take longest."""
+        """A run's rules, in its own order. No view is made, which saves most of the time."""
         session = cls(None).session
         schema.migrate(session, 0, with_views=False)
         writer.write(session, record, "memory", run_id)
@@ -56,7 +56,7 @@ class Reader(Access):
 
     def sql(self, query: str) -> Relation:
         """A DuckDB relation: call `fetchall()`, `df()`, `pl()` or `to_arrow_table()` on it."""
-        self._need(arguments.text("query", query, "select * from rules"))
+        self._fetch_for(arguments.text("query", query, example="select * from rules"))
         return self._relation(query)
 
     def _relation(self, query: str) -> Relation:
@@ -73,7 +73,7 @@ class Reader(Access):
     def named(self, query: str) -> Relation:
         """The result of a ready-made query."""
         queries = schema.ready_made_queries()
-        if arguments.text("query", query, "frontier") not in queries:
+        if arguments.text("query", query, example="frontier") not in queries:
             raise InputError(f"No ready-made query {query!r}. {suggest(query, queries)}")
         return self.sql(queries[query])
 
@@ -96,13 +96,15 @@ class Reader(Access):
         if limit is None:
             return self._chosen(run, where, by, None)
         keys = self.keys(run, where, by, limit)
-        return self.ordered(self.some(self.procedure(run).listing.view, run, keys), run, by)
+        return self.ordered(
+            self.rows_of_rules(self.procedure(run).listing.view, run, keys), run, by
+        )
 
     def _chosen(self, run: int, where: str | None, by: str | None, limit: int | None) -> Relation:
         view = self.procedure(run).listing.view
         if where is not None:
-            self._need(arguments.text("where", where, "lift > 2"))
-        self._need(view, run)
+            self._fetch_for(arguments.text("where", where, example="lift > 2"))
+        self._fetch_for(view, run)
         # The line break ends any comment in the user's text.
         chosen = self._relation(f"from {view} where run_id = {run} and ({where or 'true'}\n)")
         ordered = self.ordered(chosen, run, by)
@@ -114,7 +116,7 @@ class Reader(Access):
         """How a run's rules are listed: by default as the run ranked them. `str` gives words."""
         run = self.run_id(run)
         listed = self.procedure(run).listing
-        if by is not None and arguments.text("by", by, "lift"):
+        if by is not None and arguments.text("by", by, example="lift"):
             return ordering.asked_for(listed, by, self._relation(f"from {listed.view}").columns)
         [task] = self.session.row(f"select task from runs where run_id = {run}")
         top = json.loads(task).get("top") or {}
@@ -126,14 +128,17 @@ class Reader(Access):
         return rules.order(self.order(run, by).sql(self.procedure(run).listing))
 
     def keys(self, run: int, where: str | None, by: str | None, limit: int | None) -> Array:
-        """Of the chosen rules, in order. Their texts are not made unless they are asked about."""
+        """Those of the rules that `rules` would list, in order.
+
+        It is quick, since a rule's text is put together only if `where` or `by` names it.
+        """
         rows = rows_of(self._chosen(run, where, by, limit).project(KEY_OF_ID))
         return np.fromiter((key for (key,) in rows), np.int64)
 
-    def measured(self, run: int, measure: str) -> str:
+    def query_for_measure(self, run: int, measure: str) -> str:
         """A query for each rule's key and its value of a measure."""
         view = self.procedure(run).listing.view
-        self._need(view, run)
+        self._fetch_for(view, run)
         query = f"select rule_id, {name(measure)}::double from {view} where run_id = {run}"
         return views.inlined(query, self.procedure(run), keyed=True)
 
@@ -142,34 +147,35 @@ class Reader(Access):
         numeric = ("double", "bigint", "integer")
         return [column for column, kind in types.items() if kind.id in numeric]
 
-    def keep(self, query: str) -> str:
+    def temporary_table(self, query: str) -> str:
         """The name of a temporary table with a query's rows."""
-        table = f"kept_{next(self._kept)}"
+        table = f"kept_{next(self._table_numbers)}"
         self.session.run(f"create temp table {table} as {query}")
         return table
 
-    def narrowed(self, view: str, run: int, keys: Array) -> str:
+    def query_for_rules(self, view: str, run: int, keys: Array) -> str:
         """A query for a view's rows of some rules, which makes the texts of no others."""
         with self.session.lend("lent", {"key": keys}):
-            wanted = self.keep("from lent")
-        self._need(view, run)
+            wanted = self.temporary_table("from lent")
+        self._fetch_for(view, run)
         storage = self.procedure(run).storage
         of_rules = f"where run_id = {run} and rule_key in (from {wanted})"
         by_rule = [storage.table, *storage.details, "guha_tests"]
         narrow_tables = {table: f"from main.{table} {of_rules}" for table in by_rule}
         numbers = ", ".join(f"{role}_no" for role in storage.roles)
+        # Without `main.`, this reads the narrow table that stands in for the stored one.
         used = f"select unnest([{numbers}]) from {storage.table}"
         narrow_tables["guha_cedents"] = (
             f"from main.guha_cedents where run_id = {run} and cedent_no in ({used})"
         )
         return views.inlined(f"from {view}", self.procedure(run), narrow_tables)
 
-    def some(self, view: str, run: int, keys: Array) -> Relation:
-        return self.session.connection.sql(self.narrowed(view, run, keys))
+    def rows_of_rules(self, view: str, run: int, keys: Array) -> Relation:
+        return self.session.connection.sql(self.query_for_rules(view, run, keys))
 
     def find(self, rule_id: str, run: int | None) -> tuple[int, Array]:
         """The given run, or else the latest that has the rule; and the rule's key."""
-        rule_id = arguments.text("rule_id", rule_id, "r27538a1c0b9e44fb").strip().lower()
+        rule_id = arguments.text("rule_id", rule_id, example="r27538a1c0b9e44fb").strip().lower()
         if not RULE_ID.fullmatch(rule_id):
             raise InputError(f"{rule_id[:40]!r} is no rule_id. `sqlguha rules` lists them.")
         key = int(rule_id[1:], 16)
@@ -180,7 +186,7 @@ class Reader(Access):
             runs = [self.run_id(run)]
         for run_id in runs:
             table = self.procedure(run_id).storage.table
-            self._need(table, run_id)
+            self._fetch_for(table, run_id)
             if self.session.rows(f"from {table} where run_id = {run_id} and rule_key = {key}"):
                 return run_id, np.array([key])
         where = "this store" if run is None else f"run {run}"
@@ -188,16 +194,16 @@ class Reader(Access):
 
     def load(self, run: int, keys: Array | None = None) -> StoredRun:
         procedure = self.procedure(run)
-        self._need(None, run)
+        self._fetch_for(None, run)
         return load_run(self.session, run, procedure, keys)
 
     def why(self, rule: str, run: int | None = None) -> Why:
         """How a rule, given by its text or its id, follows from the prime rules of a run."""
-        arguments.text("rule", rule, "x(a) ⇒ y(b)")
+        arguments.text("rule", rule, example="x(a) ⇒ y(b)")
         run = self.run_id(run)
-        self._need(None, run)
-        if RULE_ID.search(rule):
-            self._need("rules")
+        self._fetch_for(None, run)
+        if RULE_ID.search(rule):  # the id may be that of another run's rule
+            self._fetch_for("rules")
         return why(self.session, run, rule)
 
     @cached_property

@@ -27,11 +27,13 @@ def any_side(longest=1, **quantifiers):
 
 def random_case(rng):
     """Rows for the oracle, a task that spells out each item, and the same task with wildcards."""
-    items, size = list("abcdef")[: rng.randint(3, 6)], rng.randint(8, 40)
+    items = list("abcdef")[: rng.randint(3, 6)]
+    size = rng.randint(8, 40)
     shares = {item: rng.choice([0.08, 0.2, 0.4, 0.8]) for item in items}
     baskets = [[i for i in items if rng.random() < shares[i]] for _ in range(size)] + [items]
     days = [rng.choice(["p", "q", "r", None][: rng.choice([3, 4])]) for _ in baskets]
-    short, full = {"attributes": {"D": {"order": list("pqr")}}}, {}
+    short = {"attributes": {"D": {"order": list("pqr")}}}
+    full = {}
     for role, chance in ("antecedent", 1), ("succedent", 1), ("condition", 0.3):
         if rng.random() < chance:
             sign = {"sign": rng.choice(["positive"] * 4 + ["both", "negative"])}
@@ -39,7 +41,9 @@ def random_case(rng):
             entries = [{"attribute": "things", "without": without, **sign}]
             spelt = [{"attribute": i, **sign} for i in items if i not in without]
             entries = spelt if rng.random() < 0.2 else entries
-            day = [generators.literal(rng, "D", list("pqr"))] * (rng.random() < 0.4)
+            day = [generators.literal(rng, "D", list("pqr"))]
+            if rng.random() >= 0.4:
+                day = []
             day = [{k: v for k, v in x.items() if k != "role"} for x in day]
             length = [rng.choice([0, 1, 1]), rng.randint(1, 3 if role == "antecedent" else 2)]
             shape = {"length": length, "connective": rng.choice(["and"] * 6 + ["or"])}
@@ -107,7 +111,8 @@ BASKETS = [["milk", "rye bread"], ["milk", "007", "rye bread"], ["čaj, zelený"
 ITEMS = sorted({item for basket in BASKETS for item in basket})
 LONG = [(n, item) for n, basket in enumerate(BASKETS) for item in basket]
 ONE_HOT = pd.DataFrame({item: [item in basket for basket in BASKETS] for item in ITEMS})
-LINES, BY_ID = {"basket": "lines"}, {"basket": {"id": "no", "item": "ITEM"}}
+LINES = {"basket": "lines"}
+BY_ID = {"basket": {"id": "no", "item": "ITEM"}}
 
 
 def joined(mark, width=0, end="\n"):
@@ -291,7 +296,8 @@ def test_a_holdout_does_not_depend_on_the_order_of_baskets():
 
 
 def test_items_as_conditions_of_a_correlation():
-    baskets, rng = shopping(), np.random.default_rng(1)
+    baskets = shopping()
+    rng = np.random.default_rng(1)
     x = rng.normal(size=len(baskets))
     numbers = {"u": x, "v": rng.normal(size=len(x)) + 3 * x * [("x" in b) for b in baskets]}
     task = {
@@ -348,7 +354,8 @@ def test_no_baskets(tmp_path):
 
 
 def test_a_title_or_a_broken_line_among_baskets_is_named(tmp_path):
-    file, lines = tmp_path / "b.txt", "".join(",".join(basket) + "\n" for basket in shopping())
+    file = tmp_path / "b.txt"
+    lines = "".join(",".join(basket) + "\n" for basket in shopping())
     file.write_text("Sales in May\n" + lines)
     [note] = sqlguha.mine(any_side(base=5), source={"path": file} | LINES).notes
     assert "'Sales in May' counts as a basket" in note

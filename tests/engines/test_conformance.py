@@ -41,15 +41,14 @@ ODD = 'a"b `c` %s {d}'
 
 @cache
 def awkward():
-    rng, rows = random.Random(4), 300
+    rng = random.Random(4)
+    rows = 300
 
     def column(values, kind=None):
         return pa.array(rng.choices([*values, *values, None], k=rows), kind)
 
-    midnight, hours = (
-        datetime(2024, 3, 9),
-        [timedelta(hours=5 * n, microseconds=n % 2) for n in range(40)],
-    )
+    midnight = datetime(2024, 3, 9)
+    hours = [timedelta(hours=5 * n, microseconds=n % 2) for n in range(40)]
     sizes = pa.array([rng.choice([0, 1, 2, None]) for _ in range(rows)], pa.int8())
     return pa.table(
         {

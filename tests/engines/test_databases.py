@@ -40,7 +40,8 @@ def mined(engine, task=None, progress=None, **keys):
 
 @ALCHEMY
 def test_tables_views_schemas_and_engines(engine):
-    table, url = loaded(engine), engine.source["url"]
+    table = loaded(engine)
+    url = engine.source["url"]
     engine.run(f"create view v{table} as select * from {table}")
     schema = {"sqlite": "main", "postgresql": "public"}.get(engine.name, sa.make_url(url).database)
     for name in (table.upper(), f"v{table}", f"{schema}.{table}"):
@@ -113,7 +114,8 @@ def test_all_faulty_expressions_are_reported(engine):
 @SERVERS
 @pytest.mark.parametrize("form", ["in the URL", "a variable", "an option", "the whole URL"])
 def test_a_password_reaches_only_the_driver(engine, tmp_path, monkeypatch, form):
-    table, url = loaded(engine), engine.source["url"]
+    table = loaded(engine)
+    url = engine.source["url"]
     password = sa.make_url(url).password
     monkeypatch.setenv("SECRET", url if form == "the whole URL" else password)
     url = {
@@ -277,7 +279,9 @@ def test_only_counts_cross_and_auto_says_why(engine, monkeypatch, columns):
     rng = np.random.default_rng(0)
     data = pa.table({f"x{n}": rng.integers(3, size=12_000) for n in range(columns)})
     task = {"antecedent": {"length": [1, 1], "literals": ["*"]}, "succedent": {"literals": ["x0"]}}
-    table, returned, rows = loaded(engine, data), [], Database.rows
+    table = loaded(engine, data)
+    returned = []
+    rows = Database.rows
     told = str(sqlguha.explain(task, source=engine.source | {"table": table}))
     assert "by cost: copying 12,000 rows" in told
     pushed = sqlguha.explain(task, source=engine.source | {"table": table, "count_in": "source"})
@@ -462,7 +466,8 @@ def test_sparks_durations_and_files(spark_engine):
 
 @pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 def test_spark_frames_and_spark_connect(spark_engine):
-    table, session = loaded(spark_engine), spark_engine.session
+    table = loaded(spark_engine)
+    session = spark_engine.session
     assert len(session.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3
     frame = session.table(table).selectExpr("collate(x, 'UTF8_LCASE') as x", "y")
     run = sqlguha.mine(simple_task(), source=frame)
@@ -483,3 +488,11 @@ def test_a_change_under_spark_is_an_error(spark_engine):
     progress = once_searching(lambda: sql(f"insert into {table} values ('a', 'u')"))
     with pytest.raises(sqlguha.SqlguhaError, match="changed while it was read"):
         mined(spark_engine, IN_SOURCE, progress, table=table, count_in="source")
+
+
+def test_sqlite_takes_a_marker_with_accents_for_unknown(sqlite_engine):
+    sqlite_engine.run(
+        "create table accents (x)", "insert into accents values (10), (9), ('neznámé')"
+    )
+    source = sqlite_engine.source | {"table": "accents", "missing_values": ["neznámé"]}
+    assert categories_of(source) == [("9", 1), ("10", 1), (None, 1)]

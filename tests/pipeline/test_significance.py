@@ -91,7 +91,8 @@ def test_a_secured_p_value_is_that_of_the_worst_filling():
 def test_corrections_count_every_candidate(method, quantifier):
     data = noise(5, planted=0.25)
     plain = sqlguha.mine(task_with(quantifier, 0.5), source=data)
-    raw, total = plain.to_pandas().sort_values("p_value"), plain.candidate_count
+    raw = plain.to_pandas().sort_values("p_value")
+    total = plain.candidate_count
     p = np.append(raw["p_value"], np.ones(total - len(raw)))
     expected = {
         "bonferroni": p * total,
@@ -120,7 +121,8 @@ def test_corrections_count_every_candidate(method, quantifier):
     ],
 )
 def test_the_error_rate_is_kept_and_a_planted_rule_found(quantifier, keys):
-    task, runs = task_with(quantifier, **keys), 20 * SEEDS
+    task = task_with(quantifier, **keys)
+    runs = 20 * SEEDS
     fooled = sum(bool(accepted(sqlguha.mine(task, source=noise(seed)))) for seed in range(runs))
     assert fooled <= stats.binom.isf(0.005, runs, 0.05)
     planted = "u corr v / A(0) ∧ B(0)" if quantifier == "spearman" else "A(0) ∧ B(0) ⇒ y(1)"

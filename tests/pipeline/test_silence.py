@@ -34,7 +34,8 @@ def uncorrected(task):
 
 @pytest.mark.parametrize("procedure", registry.names())
 def test_a_draft_is_silent_on_noise(procedure, record_property):
-    false, unguarded = 0, 0
+    false = 0
+    unguarded = 0
     for seed in range(RUNS):
         rows = noise.table(seed)
         task = drafted(rows, procedure, "y")
@@ -63,7 +64,8 @@ def test_mining_with_no_task_is_silent_on_noise(kind, record_property):
 @pytest.mark.parametrize("procedure", registry.names())
 def test_a_draft_finds_what_is_planted(procedure):
     rng = np.random.default_rng(0)
-    group, level = rng.integers(0, 2, 4000), rng.integers(0, 3, 4000)
+    group = rng.integers(0, 2, 4000)
+    level = rng.integers(0, 3, 4000)
     chance = np.where(group == 1, np.array([0.02, 0.5, 0.98])[level], 0.15)
     size = rng.normal(size=4000)
     rows = {
@@ -186,7 +188,8 @@ def test_a_corrected_correlation_holds_its_level_under_heavy_ties(method, record
         "condition": {"length": [0, 2], "literals": ["a", "b", "c"]},
         "quantifiers": {"base": 30, method: 0.05},
     }
-    false, by_normal_tail = 0, 0
+    false = 0
+    by_normal_tail = 0
     for seed in range(RUNS):
         rng = np.random.default_rng(seed)
         groups = {name: rng.integers(0, 6, 3000) for name in "abc"}

@@ -21,7 +21,8 @@ def test_the_top_is_the_start_of_the_sorted_whole(seed):
     rows, task, *_ = random_case(5000 + seed)
     task["quantifiers"] = rng.choice([task["quantifiers"], {}])
     task["missing"] = rng.choice([task["missing"], "false"])
-    by, k = rng.choice(list(generators.BOUNDS)), rng.choice([1, 3, 10])
+    by = rng.choice(list(generators.BOUNDS))
+    k = rng.choice([1, 3, 10])
     whole = sqlguha.mine(task, source=frame(rows))
     top = sqlguha.mine(task | {"top": {"k": k, "by": by}}, source=frame(rows))
     query = f"select rule_id, a, b, c, d from rules order by round({by}, 11) desc, a desc, rule_id"
@@ -48,7 +49,8 @@ def test_the_top_is_taken_after_sifting(extra):
     ("succedent", "by"), [("status", "phi"), ("status", "a"), ("*", "support")]
 )
 def test_the_measures_bound_prunes(succedent, by, monkeypatch):
-    counted, count = [], Tally.count
+    counted = []
+    count = Tally.count
     monkeypatch.setattr(Tally, "count", lambda *own: counted.append(len(own[1])) or count(*own))
     task = simple_task("*", succedent, missing="false")
     sqlguha.mine(task, source=LOANS)
@@ -61,7 +63,8 @@ def test_the_measures_bound_prunes(succedent, by, monkeypatch):
 def test_each_diverse_rule_is_the_best_with_half_its_rows_new(copies):
     data = pd.concat([pd.read_csv(LOANS)[["district", "purpose", "months", "status"]]] * copies)
     task = simple_task("*", "status", quantifiers={"base": 20 * copies})
-    covered, expected = set(), []
+    covered = set()
+    expected = []
     for rule_id, text in (
         sqlguha.mine(task, source=data).rules().project("rule_id, rule").fetchall()
     ):

@@ -187,7 +187,8 @@ def test_a_batch_reads_its_file_once_and_gives_what_single_runs_give(monkeypatch
         plain,
     ]
     alone = [sqlguha.mine(task).rules().fetchall() for task in tasks]
-    loads, load = [], DelimitedSource.load
+    loads = []
+    load = DelimitedSource.load
     monkeypatch.setattr(DelimitedSource, "load", lambda *own: loads.append(1) or load(*own))
     assert [run.rules().fetchall() for run in sqlguha.mine_all(tasks)] == alone
     assert len(loads) == 1
@@ -276,7 +277,9 @@ def spoil(rng, value):
 
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_a_spoilt_task_of_any_procedure_gives_only_our_errors(procedure):
-    rng, data, refused = random.Random(procedure), pd.read_csv(LOANS, nrows=200), 0
+    rng = random.Random(procedure)
+    data = pd.read_csv(LOANS, nrows=200)
+    refused = 0
     for _ in range(30 * int(os.environ.get("SQLGUHA_TEST_SEEDS", "1"))):
         task = spoil(rng, example(procedure) | {"source": {"missing_values": []}, "top": {"k": 3}})
         try:

@@ -82,7 +82,8 @@ def test_fimi_files_give_pyfims_counts(name, base, rules):
 
 
 def test_the_bakery_in_long_form_by_weekday():
-    file, names = SHARED / "data/bread-basket/BreadBasket_DMS.csv", ["date", "time", "id", "item"]
+    file = SHARED / "data/bread-basket/BreadBasket_DMS.csv"
+    names = ["date", "time", "id", "item"]
     task = simple_task("item", "item", quantifiers={"base": 20, "founded_implication": 0.5})
     task |= {
         "source": {"path": file, "columns": names, "basket": {"id": "id", "item": "item"}},

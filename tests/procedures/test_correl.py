@@ -25,13 +25,15 @@ def by_scipy(method, x, y, direction):
 
 
 def by_permutation(method, x, y, direction):
-    x, y = stats.rankdata(x), stats.rankdata(y)
+    x = stats.rankdata(x)
+    y = stats.rankdata(y)
     every = np.array(list(permutations(y)))
     if method == "spearman":
         values = every @ x
     else:
         values = (np.sign(every[:, None] - every[..., None]) * np.sign(x - x[:, None])).sum((1, 2))
-    upper, lower = (values >= values[0]).mean(), (values <= values[0]).mean()
+    upper = (values >= values[0]).mean()
+    lower = (values <= values[0]).mean()
     return {"positive": upper, "negative": lower, "either": min(1, 2 * min(upper, lower))}[
         direction
     ]
@@ -67,7 +69,8 @@ def test_random_task(seed):
     rng = random.Random(seed)
     rows, categories = generators.table(rng, rng.choice([0, 0.15]))
     rows = [dict(row) for row in rows * rng.choice([1, 1, 4])]
-    spread, slope = rng.choice([3, 6, 1000]), rng.choice([1, -1])
+    spread = rng.choice([3, 6, 1000])
+    slope = rng.choice([1, -1])
     for row in rows:
         x = rng.randrange(spread)
         row |= {"x": x / 2, "y": rng.choice([slope * x] * 4 + [rng.randrange(spread)] * 2 + [None])}
@@ -78,7 +81,8 @@ def test_random_task(seed):
     task["attributes"] = {name: {"order": categories[name]} for name in "ABC"}
     task["condition"] = {"length": [0, 3], "literals": literals}
     task["quantifiers"]["base"] = base = rng.choice([1, 3])
-    expected, conditions = {}, list(oracle.cedents(task, "condition", categories))
+    expected = {}
+    conditions = list(oracle.cedents(task, "condition", categories))
     for condition in conditions:
         met = [r for r in rows if oracle.value(condition, r, task["missing"]) == 1]
         x, y = ([row[name] for row in met if row["y"] is not None] for name in "xy")
@@ -86,7 +90,8 @@ def test_random_task(seed):
             continue
         coefficient, p = by_scipy(method if len(x) > 2 else "spearman", x, y, direction)
         if method == "rank_equivalence":
-            p, true = None, abs(coefficient) > 1 - 1e-9
+            p = None
+            true = abs(coefficient) > 1 - 1e-9
         else:
             p = by_permutation(method, x, y, direction) if len(x) <= 8 else p
             true = p <= 0.25 and abs(coefficient) > 1e-12

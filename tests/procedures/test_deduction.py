@@ -54,14 +54,16 @@ def text(rule):
         return f"({' | '.join(spelt)})"
 
     antecedent, succedent, condition = (" & ".join(map(clause, cedent)) for cedent in rule)
-    return f"{antecedent} => {succedent or 'true'}" + f" / {condition}" * bool(condition)
+    rule = f"{antecedent} => {succedent or 'true'}"
+    return f"{rule} / {condition}" if condition else rule
 
 
 @pytest.mark.parametrize("seed", range(60 * SEEDS))
 def test_prime_rules_give_exactly_the_true_ones_and_none_is_spare(seed):
     rows, categories, task, true = random_case(seed)
     run = sqlguha.mine(task | {"counting": ["batches", "cubes"][seed % 2]}, source=frame(rows))
-    primes, deducer = stored_rules(run), Deducer(task, rows, categories)
+    primes = stored_rules(run)
+    deducer = Deducer(task, rows, categories)
     assert all(table in true[rule] for rule, table in primes.items())
     described = list(oracle.described(task, rows, categories))
     steps = deducer.steps(described)

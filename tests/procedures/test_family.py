@@ -26,7 +26,8 @@ from tests.support.helpers import (
 
 PROCEDURES = ["sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl"]
 LOANS = ROOT / "examples/loans.csv"
-SHARES, COUNTS = generators.SHARES, [0, 1, 2, 3]
+SHARES = generators.SHARES
+COUNTS = [0, 1, 2, 3]
 BOUNDS = {
     "cf": {
         **dict.fromkeys(
@@ -62,7 +63,8 @@ def flexible(rng, names, categories):
 
 
 def random_task(rng, procedure, categories):
-    names, kind = rng.sample(list(categories), len(categories)), procedure.removeprefix("sd")
+    names = rng.sample(list(categories), len(categories))
+    kind = procedure.removeprefix("sd")
     kind = "4ft" if procedure == "ac4ft" else kind
 
     def cedent(most):
@@ -111,7 +113,8 @@ def stored(run, procedure):
     """{rule: (cells, row of the view)}, with rules in the naive miner's form."""
     clauses = stored_clauses(run)
     query = "select rule_id, list(row_count order by side, position, column_position)"
-    cells, found = dict(run.sql(f"{query} from rule_counts group by 1").fetchall()), {}
+    cells = dict(run.sql(f"{query} from rule_counts group by 1").fetchall())
+    found = {}
     for row in run.sql(f"from {procedure}_rules").to_arrow_table().to_pylist():
         roles = clauses[row["rule_id"]].items()
         rule = frozenset((role, frozenset(map(frozenset, own.values()))) for role, own in roles)

@@ -27,7 +27,8 @@ def test_the_women_of_the_titanic(counting):
         "antecedent": ["Sex", "Age"],
         "succedent": ["Survived"],
     }
-    rule, file = "Sex(female) ∧ Age(18–<40) ⇒ Survived(1)", SHARED / "data/titanic/titanic.csv"
+    rule = "Sex(female) ∧ Age(18–<40) ⇒ Survived(1)"
+    file = SHARED / "data/titanic/titanic.csv"
     assert tables(sqlguha.mine(task, source=file))[rule] == (117, 35, 173, 389)
     deleted = sqlguha.mine(task | {"missing": "delete"}, source=file)
     assert tables(deleted)[rule] == (117, 35, 189, 497)

@@ -28,7 +28,9 @@ def browser():
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a run's report. No test may cause an error, a dialog or a request."""
-    page, file, faults = browser.new_page(), tmp_path / "report.html", []
+    page = browser.new_page()
+    file = tmp_path / "report.html"
+    faults = []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
@@ -50,7 +52,8 @@ def column(page, number):
 
 def test_filter_sort_and_open_a_rule(opened):
     run = sqlguha.mine(ROOT / "examples/loans.toml")
-    page, rules = opened(run), run.to_pandas()
+    page = opened(run)
+    rules = run.to_pandas()
     expect(page.locator("#plot canvas")).to_be_visible()
     expect(page.locator("#count")).to_have_text(f"Showing 25 of {len(run)} that match.")
     page.get_by_label("Uses").select_option("Salary")

@@ -219,7 +219,8 @@ def test_an_item_that_is_gone_fails_its_rules():
 def test_every_procedure_is_shown_checked_applied_and_reported(procedure, tmp_path):
     run = sqlguha.mine(task_of(procedure))
     row = run.rules(limit=1).to_arrow_table().to_pylist()[0]
-    shown, counts = run.show(row["rule_id"]), answer(run.query(row["rule_id"]))
+    shown = run.show(row["rule_id"])
+    counts = answer(run.query(row["rule_id"]))
     found = [count for side in counts for count in side[len(counts) > 1 :]]
     assert found == (
         [row["n"]] if procedure == "correl" else [cell[3] for cell in shown.picture.cells]

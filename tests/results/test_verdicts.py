@@ -152,11 +152,13 @@ def changes(store, old, new, **options):
 
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_one_population_raises_no_alarm(procedure, tmp_path, record_property):
-    task, store = lenient_task(procedure), tmp_path / "s.duckdb"
+    task = lenient_task(procedure)
+    store = tmp_path / "s.duckdb"
     alarms = strict_alarms = news = 0
     runs = 8 * SEEDS
     for seed in range(runs):
-        old, new = population(2 * seed, 3000), population(2 * seed + 1, [300, 3000][seed % 2])
+        old = population(2 * seed, 3000)
+        new = population(2 * seed + 1, [300, 3000][seed % 2])
         run = sqlguha.mine(task, source=old, store=store)
         alarms += not run.check(new)
         if seed < 2:
@@ -171,7 +173,8 @@ def test_one_population_raises_no_alarm(procedure, tmp_path, record_property):
 
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_a_lost_effect_raises_one(procedure, tmp_path):
-    task, store = lenient_task(procedure), tmp_path / "s.duckdb"
+    task = lenient_task(procedure)
+    store = tmp_path / "s.duckdb"
     faded = population(1, 20_000, strength=0)
     assert sqlguha.mine(task, source=population(0, 20_000), store=store).check(faded).failed
     sqlguha.mine(task, source=faded, store=store)

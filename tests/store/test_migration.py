@@ -201,7 +201,8 @@ def test_an_upgrade_that_is_cut_short_harms_nothing_and_is_finished_later(
     old = OldStore(release, engine, tmp_path, FEW)
     runs = {1, 2, 3}
     in_client = old.rows_in_client(runs)
-    add_view, upload = upgrading._add_view, Link.upload
+    add_view = upgrading._add_view
+    upload = Link.upload
 
     def stop_among_the_definitions(link, view, *rest):
         if view == "kl_rules":

@@ -24,10 +24,12 @@ def kinds(quantifiers):
 
 class Deducer:
     def __init__(self, task, rows, categories):
-        self.missing, self.categories = task.get("missing", "known"), categories
+        self.missing = task.get("missing", "known")
+        self.categories = categories
         self.values = cache(lambda c: tuple(oracle.value(c, row, self.missing) for row in rows))
         self.gaps = {name for row in rows for name, value in row.items() if value is None}
-        used, quantifiers = set(kinds(task["quantifiers"])), task["quantifiers"]
+        used = set(kinds(task["quantifiers"]))
+        quantifiers = task["quantifiers"]
         steady = not (self.gaps and self.missing == "delete")
         self.modifies = used <= IMPLICATIONAL | ({"support", "support.min"} if steady else set())
         self.mirrors = not used & LOPSIDED
@@ -38,7 +40,7 @@ class Deducer:
 
     def meaning(self, literal):
         attribute, negated, coefficient = literal
-        gap = [None] * (self.missing == "false" and attribute in self.gaps)
+        gap = [None] if self.missing == "false" and attribute in self.gaps else []
         values = [*self.categories[attribute], *gap]
         return attribute, frozenset(x for x in values if (x in coefficient) != negated)
 
@@ -53,7 +55,8 @@ class Deducer:
     def steps(self, rules):
         """{rule: those of the rules that follow from it in one step}"""
         meant = {rule: tuple(map(self.meant, rule)) for rule in rules}
-        found, alike = defaultdict(set), defaultdict(list)
+        found = defaultdict(set)
+        alike = defaultdict(list)
         for rule, role in product(rules, range(3)):
             alike[role, meant[rule][:role], meant[rule][role + 1 :]].append(rule)
         for (role, _, _), group in alike.items():
@@ -74,7 +77,8 @@ class Deducer:
             images = [(succedent, antecedent, condition)] * self.mirrors
             for clause in rule[0] if self.modifies and len(succedent) == 1 else ():
                 if len(clause) == 1:
-                    [(attribute, negated, coefficient)], [disjunction] = clause, succedent
+                    [(attribute, negated, coefficient)] = clause
+                    [disjunction] = succedent
                     wider = disjunction | {self.meaning((attribute, not negated, coefficient))}
                     images.append((self.meant(rule[0] - {clause}), frozenset([wider]), condition))
             found[rule].update(other for image in images for other in spelt[image])
@@ -92,7 +96,8 @@ class Deducer:
         return len(one) == len(other) and all(any(implies(c, w) for c in one) for w in other)
 
     def _improved(self, one, other, role, meant):
-        before, after = meant[one][role], meant[other][role]
+        before = meant[one][role]
+        after = meant[other][role]
         if not before < after or sum(map(len, after - before)) != 1:
             return False
         columns = (one[role], other[role], one[1 - role], one[2])
@@ -112,7 +117,8 @@ class Deducer:
 
 
 def closure(start, steps):
-    reached, waiting = set(start), list(start)
+    reached = set(start)
+    waiting = list(start)
     while waiting:
         new = steps[waiting.pop()] - reached
         reached |= new

@@ -46,7 +46,8 @@ class DuckDb:
 
 class Alchemy(DuckDb):
     def __init__(self, name, admin, reader):
-        self.name, self.admin_url = name, admin.render_as_string(hide_password=False)
+        self.name = name
+        self.admin_url = admin.render_as_string(hide_password=False)
         self.admin = sa.create_engine(admin, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
         self.source = {"url": reader.render_as_string(hide_password=False)}
 
@@ -105,33 +106,35 @@ class Alchemy(DuckDb):
 
 def sqlite(folder):
     url = sa.make_url(f"sqlite:///{folder}/data.sqlite")
-    return Alchemy("sqlite", url, url)
+    made = Alchemy("sqlite", url, url)
+    made.run("pragma user_version = 1")  # makes the file, for tests that load no table
+    return made
 
 
 @contextmanager
 def server(name):
-    url, own, password = (
-        sa.make_url(setting(name)),
-        f"t{secrets.token_hex(4)}",
-        secrets.token_hex(8),
-    )
+    url = sa.make_url(setting(name))
+    scratch = f"t{secrets.token_hex(4)}"
+    password = secrets.token_hex(8)
     root = Alchemy(name, url, url)
-    root.run(f"create database {own}")
-    admin = url.set(database=own)
-    made = Alchemy(name, admin, admin.set(username=own, password=password))
+    root.run(f"create database {scratch}")
+    admin = url.set(database=scratch)
+    made = Alchemy(name, admin, admin.set(username=scratch, password=password))
     if name == "postgresql":
         made.run(
-            f"create user {own} password '{password}'",
-            f"revoke temporary on database {own} from public",
-            f"alter default privileges grant select on tables to {own}",
-            f"alter default privileges grant usage on schemas to {own}",
+            f"create user {scratch} password '{password}'",
+            f"revoke temporary on database {scratch} from public",
+            f"alter default privileges grant select on tables to {scratch}",
+            f"alter default privileges grant usage on schemas to {scratch}",
         )
     else:
         made.run(
-            f"create user {own} identified by '{password}'", f"grant select on {own}.* to {own}"
+            f"create user {scratch} identified by '{password}'",
+            f"grant select on {scratch}.* to {scratch}",
         )
     yield made
-    root.run(f"drop database {own}" + " with (force)" * (name == "postgresql"), f"drop user {own}")
+    force = " with (force)" if name == "postgresql" else ""
+    root.run(f"drop database {scratch}{force}", f"drop user {scratch}")
 
 
 class Spark:
@@ -146,7 +149,8 @@ class Spark:
 
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        self._folder, self.url = folder, f"sc://127.0.0.1:{port}"
+        self._folder = folder
+        self.url = f"sc://127.0.0.1:{port}"
         os.environ.update(
             SPARK_HOME=str(Path(pyspark.__file__).parent),
             SPARK_SCALA_VERSION="2.13",

@@ -20,7 +20,9 @@ def entropy(counts):
 
 
 def of_histogram(h, task, overall, rows):
-    n, k, step = sum(h), len(h), task["histogram"].get("step", 1)
+    n = sum(h)
+    k = len(h)
+    step = task["histogram"].get("step", 1)
     found = {"n": n, "support": over(n, rows), "smallest": min(h), "largest": max(h)}
     for name, sign in ("up", 1), ("down", -1):
         steps = [(y - x) * sign >= step for x, y in pairwise(h)]
@@ -42,7 +44,8 @@ def of_histogram(h, task, overall, rows):
 
 
 def of_raised(h, baseline, weights, rows):
-    n, chosen = sum(h), [i for i, weight in enumerate(weights) if weight]
+    n = sum(h)
+    chosen = [i for i, weight in enumerate(weights) if weight]
     hits = sum(h[i] for i in chosen)
     found = {"n": n, "support": over(n, rows), "hits": hits}
     if n:
@@ -54,7 +57,9 @@ def of_raised(h, baseline, weights, rows):
 
 def of_table(cells, width, rows):
     grid = [cells[i : i + width] for i in range(0, len(cells), width)]
-    across, down, n = [*map(sum, grid)], [*map(sum, zip(*grid, strict=True))], sum(cells)
+    across = [*map(sum, grid)]
+    down = [*map(sum, zip(*grid, strict=True))]
+    n = sum(cells)
     found = {"n": n, "support": over(n, rows)}
     if not n:
         return found
@@ -73,7 +78,8 @@ def of_table(cells, width, rows):
         "functional_dependence": Fraction(sum(map(max, grid)), n),
     }
     if all(untied):
-        tau, least = s / sqrt(untied[0] * untied[1]), min(entropy(across), entropy(down))
+        tau = s / sqrt(untied[0] * untied[1])
+        least = min(entropy(across), entropy(down))
         found |= {
             "cramers_v": sqrt(chi / n / (min(sum(map(bool, m)) for m in (across, down)) - 1)),
             "kendall": tau,
@@ -121,9 +127,11 @@ def changes(task, role, categories):
 
 
 def candidates(task, categories, subjects):
-    procedure, rest = task["procedure"], task.get("second_set", {}).get("rest")
+    procedure = task["procedure"]
+    rest = task.get("second_set", {}).get("rest")
     roles = ["condition", *(r for r in ("antecedent", "succedent", "first_set") if r in task)]
-    roles += ["second_set"] * ("second_set" in task and not rest)
+    if "second_set" in task and not rest:
+        roles.append("second_set")
     choices = [[{role: c} for c in oracle.cedents(task, role, categories)] for role in roles]
     for side in ("antecedent", "succedent") if procedure == "ac4ft" else ():
         pairs = changes(task, f"flexible_{side}", categories)
@@ -139,10 +147,12 @@ def candidates(task, categories, subjects):
 
 def mine(task, rows, categories):
     """The number of candidates, and each true rule with its tables and their measures."""
-    procedure, missing = task["procedure"], task.get("missing", "known")
+    procedure = task["procedure"]
+    missing = task.get("missing", "known")
     subjects = [task["histogram"]["attribute"]] if "histogram" in task else []
     subjects = [*task["table"].values()] if "table" in task else subjects
-    sides, settings = TWO.get(procedure, ()), task["quantifiers"]
+    sides = TWO.get(procedure, ())
+    settings = task["quantifiers"]
     shared = {k: v for k, v in settings.items() if k not in (*sides, "difference", "ratio")}
 
     def among(some, cedent, wanted=1):
@@ -163,7 +173,8 @@ def mine(task, rows, categories):
             own = rule["second_set" if side and not rest else "first_set"]
             some = among(some, own, 0 if rest else 1)
         if procedure == "uic":
-            own, baseline = cells(among(some, rule["antecedent"])), cells(some)
+            own = cells(among(some, rule["antecedent"]))
+            baseline = cells(some)
             weights = [task["histogram"]["weights"].get(c, 0) for c in categories[subjects[0]]]
             return own + baseline, of_raised(own, baseline, weights, len(whole))
         if len(subjects) == 2:
@@ -183,7 +194,8 @@ def mine(task, rows, categories):
         measures = found[1] | {"base": found[1]["n"]}
         return all(meets(measures.get(name), x) for name, x in {"base": 1, **own}.items())
 
-    true, described = {}, list(candidates(task, categories, subjects))
+    true = {}
+    described = list(candidates(task, categories, subjects))
     for rule in described:
         found = [table(rule, side) for side in range(len(sides) or 1)]
         own = [shared | settings.get(side, {}) for side in sides] or [shared]

@@ -94,7 +94,8 @@ def problems(task, source=None):
 
 def cli(folder, *arguments):
     """The exit status, standard output and standard error of a command run in a folder."""
-    out, err = io.StringIO(), io.StringIO()
+    out = io.StringIO()
+    err = io.StringIO()
     with (
         contextlib.chdir(folder),
         contextlib.redirect_stdout(out),

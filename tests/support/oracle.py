@@ -20,7 +20,12 @@ def quotient(top, bottom):
 
 def measure(name, a, b, c, d):
     """phi is returned as phi·|phi|, to stay rational."""
-    r, s, k, l, m, det = a + b, c + d, a + c, b + d, a + b + c + d, a * d - b * c
+    r = a + b
+    s = c + d
+    k = a + c
+    l = b + d
+    m = a + b + c + d
+    det = a * d - b * c
     ratios = {
         "a": (a, 1),
         "b": (b, 1),
@@ -47,7 +52,10 @@ def binomial(first, last, n, p):
 
 def holds(name, setting, table):
     a, b, c, d = table
-    r, s, k, m = a + b, c + d, a + c, a + b + c + d
+    r = a + b
+    s = c + d
+    k = a + c
+    m = a + b + c + d
     if isinstance(setting, dict) and setting.keys() <= {"min", "max"}:
         value = measure(name, *table)
         bounds = {
@@ -61,7 +69,8 @@ def holds(name, setting, table):
         if name.startswith("upper"):
             return binomial(0, x, n, exact(setting["p"])) > exact(setting["alpha"])
         return n > 0 and x >= exact(setting) * n
-    p, lift = exact(setting), measure("lift", *table)
+    p = exact(setting)
+    lift = measure("lift", *table)
     tests = {
         "base": lambda: a >= p,
         "ceiling": lambda: a <= p,
@@ -112,14 +121,13 @@ def acceptable_tables(quantifiers, missing, triples):
 def coefficients(spec, categories):
     if "categories" in spec:
         return [frozenset(spec["categories"])]
-    kind, (low, high), n = (
-        spec.get("coefficient", "subset"),
-        spec.get("size", (1, 1)),
-        len(categories),
-    )
+    kind = spec.get("coefficient", "subset")
+    (low, high) = spec.get("size", (1, 1))
+    n = len(categories)
     found = []
     for size in range(low, min(high, n - 1) + 1):
-        left, right = [categories[:size]], [categories[-size:]]
+        left = [categories[:size]]
+        right = [categories[-size:]]
         found += {
             "subset": combinations(categories, size),
             "interval": [categories[i : i + size] for i in range(n - size + 1)],
@@ -167,7 +175,8 @@ def attributes_of(clauses):
 
 
 def cedents(task, role, categories):
-    spec, default = task.get(role, {}), DEFAULT_LENGTHS.get(role, (1, 1))
+    spec = task.get(role, {})
+    default = DEFAULT_LENGTHS.get(role, (1, 1))
     parts = [list(partial_cedents(part, default, categories)) for part in spec.get("parts", [spec])]
     low, high = spec.get("length", (default[0], inf))
     for chosen in product(*parts):
@@ -217,7 +226,8 @@ def described(task, rows, categories):
 
 def mine(task, rows, categories):
     """The number of candidates, and each true rule with the tables it may be stored with."""
-    missing, quantifiers = task.get("missing", "known"), task.get("quantifiers", {})
+    missing = task.get("missing", "known")
+    quantifiers = task.get("quantifiers", {})
     values = cache(lambda cedent: [value(cedent, row, missing) for row in rows])
     verdict = cache(lambda triples: acceptable_tables(quantifiers, missing, triples))
     true = {}

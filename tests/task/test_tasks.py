@@ -18,7 +18,8 @@ DATA = pa.table({"x": list("aabc"), "y": list("uuvv"), "z": [1, 2, 3, 4]})
 def test_a_file_a_dict_and_classes_mean_the_same():
     path = ROOT / "examples/loans.toml"
     keys = tomllib.loads(path.read_text("utf-8"))
-    before, source = copy.deepcopy(keys), path.with_suffix(".csv")
+    before = copy.deepcopy(keys)
+    source = path.with_suffix(".csv")
     expected = tables(sqlguha.mine(path))
     assert tables(sqlguha.mine(keys, source=source)) == expected
     assert tables(sqlguha.mine(Task(**keys), source=source)) == expected
@@ -120,7 +121,8 @@ def places(value):
 
 @pytest.mark.parametrize("seed", range(6 * SEEDS))
 def test_a_damaged_task_gives_our_own_error_or_a_run(seed):
-    rng, refused = random.Random(seed), 0
+    rng = random.Random(seed)
+    refused = 0
     rows, categories = generators.table(rng, 0.1)
     for _ in range(12):
         task = copy.deepcopy(generators.task(rng, categories))
