@@ -41,7 +41,7 @@ TRUE = Truth(("true", "t", "yes", "y", "x", "1"), 1)
 _FALSE = Truth(("false", "f", "no", "n", "0"), 0)
 
 
-def holds(dialect: Dialect, column: Wanted, truth: Truth) -> str:
+def truth_sql(dialect: Dialect, column: Wanted, truth: Truth) -> str:
     """SQL for whether the column says so."""
     if column.kind == "text":
         return f"lower({column.sql}) in ({', '.join(map(dialect.constant, truth.words))})"
@@ -77,11 +77,17 @@ class Baskets(ABC):
 
     @abstractmethod
     def slabs(self, ranks: Array) -> Iterator[Slab]:
-        """`ranks` has, for each spelling, the rank of its item, or -1 to pass over it."""
+        """The baskets' items, in the baskets' order. Call it once, after reading `spellings`.
+
+        `ranks` is (spellings,): the number of each one's item, or -1 to pass over it.
+        """
 
 
 def number_rows(engine: Engine, query: str = "from vals") -> int:
-    """Keep a query's rows in the table `baskets`, and show them as `vals` with their numbers."""
+    """Keep a query's rows in the table `baskets`, and show them as `vals` with their numbers.
+
+    Returns how many there are.
+    """
     [rows] = engine.row(f"create table baskets as {query}")
     engine.run(_SHOW_NUMBERED)
     return int(rows)
@@ -114,14 +120,15 @@ def _tabulate_ranks(engine: Engine, ranks: Array) -> None:
         )
 
 
-def item_lists(session: Session, relation: str, item: Wanted, separator: str | None) -> str:
+def item_list_sql(session: Session, relation: str, item: Wanted, separator: str | None) -> str:
     """DuckDB's SQL for each row's list of items."""
     if item.is_list:
         return item.sql
     text = f"{item.sql}::varchar"
     if separator is None:
         is_printed_list = f"starts_with({text}, '[') and try_cast({text} as varchar[]) is not null"
-        [are_all_lists] = session.row(f"select bool_and({is_printed_list}) from {relation}")
+        filled = f"{relation} where {text} is not null"
+        [are_all_lists] = session.row(f"select bool_and({is_printed_list}) from {filled}")
         if are_all_lists is False:  # it is NULL if there are no rows
             raise refusal(
                 "source.basket",
@@ -133,7 +140,7 @@ def item_lists(session: Session, relation: str, item: Wanted, separator: str | N
         return f"string_split({text}, {constant(separator)})"
     mark = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
     _refuse_unclosed_quotes(session, relation, text, mark)
-    return _split_outside_quotes(text, mark)
+    return _splitting_sql(text, mark)
 
 
 def _refuse_unclosed_quotes(session: Session, relation: str, text: str, mark: str) -> None:
@@ -149,7 +156,7 @@ def _refuse_unclosed_quotes(session: Session, relation: str, text: str, mark: st
         )
 
 
-def _split_outside_quotes(text: str, mark: str) -> str:
+def _splitting_sql(text: str, mark: str) -> str:
     """As a line of CSV is split: `a,"b,c"` has two items."""
     cell_with_mark = constant(f'(?s) *"(?:[^"]|"")*" *(?:{mark}|$)|.*?(?:{mark}|$)')
     bare = f"regexp_replace(cell, {constant(f'{mark}$')}, '')"
@@ -166,7 +173,7 @@ class Lists(Baskets):
     def __init__(self, engine: Engine, item: Wanted, separator: str | None) -> None:
         super().__init__(engine, number_rows(engine))
         self._column = item.sql
-        self._list = item_lists(engine, "baskets", item, separator)
+        self._list = item_list_sql(engine, "baskets", item, separator)
 
     def _count_spellings(self) -> Spellings:
         occurrences = f"(select unnest({self._list}) as item from baskets)"
@@ -215,6 +222,7 @@ class LongTable(Baskets):
                 f"as one with {example!r}. Give each row its basket's id, or remove those rows.",
             )
         # A column describes the basket if its least and its greatest value there are the same.
+        # Each `sql` is a bare name by now.
         selected = [self._ids]
         for one in columns:
             selected += [f"min({one.sql}) as {one.sql}", f"max({one.sql}) as {one.sql}_max"]
@@ -224,7 +232,10 @@ class LongTable(Baskets):
             self._drop_varying(request, ids[0], columns)
 
     def _drop_varying(self, request: Request, first_id: Wanted, columns: list[Wanted]) -> None:
-        """Such a column loses its `sql`. That is a problem if the task asks for the column."""
+        """Drop each column that varies within a basket, by emptying its `sql`.
+
+        That is a problem if the task names the column, and otherwise a note.
+        """
         basket_name = f"concat_ws(', ', {self._ids})"
         selected = [f"min({basket_name}) filter ({one.sql} <> {one.sql}_max)" for one in columns]
         examples = self._engine.row(f"select {', '.join(selected)} from baskets")
@@ -287,9 +298,10 @@ class OneHot(Baskets):
                 no_items.append(column.name)
                 continue
             column.is_item = True
-            is_present = holds(DUCKDB, column, TRUE)
+            is_present = truth_sql(DUCKDB, column, TRUE)
             if census.false and census.known < self.rows:
-                _keep_as_column(column, is_present)  # beside false, a blank is not absent
+                # It says false where the item is absent, so its blanks must mean unknown.
+                _keep_as_column(column, is_present)
             else:
                 self._items.append(_ItemColumn(column.name, is_present, census.true))
                 column.sql = ""
@@ -322,8 +334,8 @@ class OneHot(Baskets):
 
 def _census(session: Session, column: Wanted) -> _Census:
     counts = session.row(
-        f"select count(*) filter ({holds(DUCKDB, column, TRUE)}),"
-        f" count(*) filter ({holds(DUCKDB, column, _FALSE)}), count({column.sql}) from baskets"
+        f"select count(*) filter ({truth_sql(DUCKDB, column, TRUE)}),"
+        f" count(*) filter ({truth_sql(DUCKDB, column, _FALSE)}), count({column.sql}) from baskets"
     )
     return _Census(*counts)
 

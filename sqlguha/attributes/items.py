@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.attributes.baskets import TRUE, Baskets, holds
+from sqlguha.attributes.baskets import TRUE, Baskets, truth_sql
 from sqlguha.attributes.categorisation import Categorisation
 from sqlguha.attributes.spellings import case_folder, item_name, merged_by_case, remarks
 from sqlguha.codes.occurrences import Occurrences
@@ -62,7 +62,7 @@ class ColumnItem(Item):
     column: Wanted
 
     def flag_of_row(self, dialect: Dialect) -> str:
-        cases = f"when {holds(dialect, self.column, TRUE)} then 1 else 0"
+        cases = f"when {truth_sql(dialect, self.column, TRUE)} then 1 else 0"
         if self.can_be_unknown:
             cases = f"when {self.column.sql} is null then null {cases}"
         return f"case {cases} end"

@@ -30,6 +30,8 @@ _SECONDS_PER_ADDEND = 1e-9
 
 
 class Batches:
+    """The plan that counts by batches of bits, for one table of codes."""
+
     name = "batches"
 
     def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
@@ -91,7 +93,7 @@ class Batches:
 
     def _cost_projected(self, work: Workload) -> float:
         stored = self._table.stored
-        # A lead's bits are laid out by its count, which is its stored rows only without weights.
+        # A projection sizes a lead's bits by its count. With weights, that is not its stored rows.
         if self._table.weighted or stored * len(work.attributes) > _MOST_FETCHED:
             return inf
         lead_rows = stored * work.share
@@ -125,7 +127,10 @@ def _adding(work: Workload, rows: float) -> float:
 
 
 def _distinct(conjunctions: Array) -> tuple[Array, Array]:
-    """Each conjunction's number, and the numbered ones, so that few are answered twice."""
+    """`(numbers, distinct)`, where `distinct[numbers[i]]` has the atoms of conjunction i.
+
+    If few of them repeat, they are all kept.
+    """
     hashes = np.zeros(len(conjunctions), np.int64)
     for column in conjunctions.T:
         hashes = hashes * 1_000_003 + column

@@ -63,6 +63,8 @@ class _BlockCubes(NamedTuple):
 
 
 class Cubes:
+    """The plan that counts by cubes, for one table of codes."""
+
     name = "cubes"
 
     def __init__(self, engine: Engine, table: CodeTable, atoms: Atoms) -> None:
@@ -97,7 +99,7 @@ class Cubes:
         return self._truth[attribute]
 
     def _truth_of(self, atoms: Array) -> Array:
-        """The rows of that matrix for some atoms of one attribute."""
+        """The rows of that matrix for some atoms of one attribute. Its live atoms ascend."""
         attribute = int(self._atoms.attribute[atoms[0]])
         rows = np.searchsorted(self._live_of[attribute], atoms)
         return np.asarray(self._truth_matrix(attribute)[rows])
@@ -177,7 +179,7 @@ class Cubes:
         self._use(replace(merged, codes=codes))
 
     def unanswered(self, sets: Array, summed: Sequence[Summed]) -> Array:
-        """Whether each set needs a new cube."""
+        """(sets,), Boolean: whether no cube that is kept covers the set."""
         waiting = np.ones(len(sets), bool)
         for _, answered in self._kept_for(sets, summed):
             waiting[answered] = False
@@ -210,6 +212,8 @@ class Cubes:
     ) -> list[Array]:
         """For each column, the sum of each conjunction with each row of `cells`.
 
+        Those are further conjunctions, all of the same attributes, such as a histogram's bars.
+
         Each has the shape (conjunctions, cells).
         """
         blocks, shares = self._assign(sets, summed)
@@ -221,7 +225,7 @@ class Cubes:
             block = blocks[number]
             is_new = not block.cubes
             if is_new:
-                block = self._summed(session, block.attributes, summed)
+                block = self._query_block(session, block.attributes, summed)
             asked = pick(conjunctions, shares[number])
             for column, answers in zip(summed, sums, strict=True):
                 answers[shares[number]] = block.cubes[column].answer(asked, cells, atoms)
@@ -256,7 +260,7 @@ class Cubes:
         ends = np.cumsum(np.bincount(block_of, minlength=len(blocks)))
         return blocks, np.split(np.argsort(block_of, kind="stable"), ends[:-1])
 
-    def _summed(
+    def _query_block(
         self, session: Session, attributes: tuple[int, ...], summed: Sequence[Summed]
     ) -> _BlockCubes:
         kinds = {column: self._exact_type(column) for column in summed}

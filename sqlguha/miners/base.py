@@ -28,7 +28,7 @@ from sqlguha.search.terms import Terms
 Found = TypeVar("Found", bound=RuleSet)
 _CANDIDATE_BYTES = 2_000_000_000
 _PORTION = 1 << 14
-"""So many conditions or succedents are taken on to rules before more are grown."""
+"""Conditions and succedents come in groups of about this size. Each is searched before the next."""
 
 
 class Portion(NamedTuple):
@@ -36,6 +36,7 @@ class Portion(NamedTuple):
 
     nodes: Nodes
     is_all: bool
+    """It is the role's only portion."""
 
 
 class Host(Protocol):
@@ -49,11 +50,13 @@ class Host(Protocol):
 
 
 def no_terms(rules: int = 0) -> Array:
-    """So many empty cedents, each of which holds on every row."""
+    """(rules, 0): an empty cedent for each rule. It holds on every row."""
     return np.zeros((rules, 0), np.int32)
 
 
 class Miner(ABC, Generic[Found]):
+    """Searches one sample for the true rules of one shape."""
+
     thresholds: list[str]
     """The task's quantifiers, as it spells them."""
 
@@ -82,11 +85,18 @@ class Miner(ABC, Generic[Found]):
 
     @abstractmethod
     def pieces(self) -> Iterator[Found]:
-        """The true rules; first of all an empty piece."""
+        """The true rules, a piece at a time.
+
+        The first piece must be empty, and come before any counting. It is the result if a limit
+        stops the search at once.
+        """
 
     @abstractmethod
     def retried(self, rules: Hypotheses) -> tuple[Array, Found]:
-        """Whether each of some rules, found on other rows, holds on these; and its counts here."""
+        """Count rules that were found on other rows. `self.terms` must be those of the rules.
+
+        Gives (rules,) whether each is true here, and the rules with their new counts.
+        """
 
     @abstractmethod
     def misses(self, tables: Array) -> Array:
@@ -117,7 +127,7 @@ class Miner(ABC, Generic[Found]):
         """Rules that rank below these figures are no longer wanted."""
 
     def completed(self, rules: Found) -> Found:
-        """With the figures that only the rules that the search keeps need."""
+        """Add the costly figures, such as p-values, once the search has chosen its rules."""
         return rules
 
     def primes(self, rules: Found) -> tuple[Found, Deductions]:
@@ -190,9 +200,10 @@ class Miner(ABC, Generic[Found]):
     # Growing cedents.
 
     def serve(self, host: Host, extensions: Mapping[str, str]) -> None:
-        """Find one of the two tables of a host's rules, with its terms and its counter.
+        """Act as one side of a `PairMiner`, and share its terms and its tally.
 
-        `extensions` has, for some roles, the host's cedent that is grown on top of each.
+        `extensions` maps a role to the host's role whose terms are added to it, as in
+        `{"condition": "first_set"}`. Call this before `terms` or `tally` is read.
         """
         self._host = host
         self._extensions = extensions
@@ -219,7 +230,7 @@ class Miner(ABC, Generic[Found]):
         return literal.atom(self.view).rows(attribute.rows, attribute.total) >= self.floor
 
     def count(self, terms: Array) -> Array:
-        """The rows on which each row of terms holds."""
+        """(conjunctions,): how many source rows meet each row of `terms`."""
         return self.tally.count(self.tally.formulas(terms, self.view))
 
     def conditions(self, size: int = _PORTION) -> Iterator[Portion]:
@@ -241,7 +252,11 @@ class Miner(ABC, Generic[Found]):
     def levels(
         self, role: str, roots: Array, counts: Array, needs: Array, is_last: bool = False
     ) -> Iterator[Nodes]:
-        """The same, length by length. If this `is_last`, nothing else will be grown."""
+        """A role's cedents under each root, the shortest first.
+
+        `roots` is (roots, terms), and `counts` and `needs` are (roots,). The caller may raise
+        `needs` in place meanwhile. If this search `is_last`, the counter may drop unused atoms.
+        """
         narrow = self.tally.narrow if is_last and not self._host else None
         levels = Growth(self.search, role, roots, counts, needs).levels(narrow)
         if role not in self._extensions:
@@ -256,10 +271,9 @@ class Miner(ABC, Generic[Found]):
                 yield Nodes(nodes.root[added.root], terms, added.count)
 
     def reached(self, what: str, length: int | np.integer, is_all: bool = True) -> None:
-        """The search has come to cedents of a `length`.
+        """Note that every rule shorter than `length` has been yielded, for a stopped run to say.
 
-        If they are all that is grown, every true rule with shorter ones has been handed over, and
-        a run that is stopped from now on can say so.
+        That is so only if the cedents at hand are all that the search grows, which `is_all` says.
         """
         has_disjunctions = self.terms.length.max() > 1
         if is_all and length > 1 and not self._host and not has_disjunctions:

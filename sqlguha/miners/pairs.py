@@ -47,10 +47,10 @@ class Halves(NamedTuple):
 
 
 def side_quantifiers(
-    quantifiers: Mapping[str, Setting], sides: Sequence[str], side: str
+    quantifiers: Mapping[str, Setting], side_names: Sequence[str], side: str
 ) -> dict[str, Setting]:
-    """Those of one of the two `sides`: its own, and those that name no table."""
-    of_both = (*sides, *COMPARISONS, custom.KEY, cellwise.KEY)
+    """Those of one of the two sides: its own, and those that name no table."""
+    of_both = (*side_names, *COMPARISONS, custom.KEY, cellwise.KEY)
     shared = {name: setting for name, setting in quantifiers.items() if name not in of_both}
     return shared | dict(_nested(quantifiers, side))
 
@@ -67,7 +67,7 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
     names: ClassVar[tuple[str, str]]
     """The keys of `[quantifiers]` for the two sides."""
     extensions: ClassVar[tuple[Mapping[str, str], Mapping[str, str]]]
-    """For each side, the cedent that it adds to each of some roles of the plain miner."""
+    """For each side, what its plain miner is given in `Miner.serve`."""
 
     def __init__(
         self,
@@ -80,8 +80,9 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
             side_quantifiers(pattern.task.quantifiers, self.names, name) for name in self.names
         ]
         self.sides = self._serving([plain_miner(pattern.with_quantifiers(q)) for q in quantifiers])
+        """The two miners that count and judge each side's tables."""
         self.finders = self.sides
-        """The miners that search for each side's tables."""
+        """The two that search for them. They are the same, unless a subclass replaces these."""
         first, second = self.sides
         super().__init__(pattern, first.sample, min(first.floor, second.floor), first.watch)
         self.kind = pattern.task.procedure
@@ -107,7 +108,10 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
 
     @abstractmethod
     def _marks(self, cedents: Cedents, side: int) -> Array:
-        """Of shape (rules, marks). No mark of a first table may be one of its second's, but 0."""
+        """(tables, marks): numbers that identify what this side adds to the shared cedents.
+
+        Two tables make a pair only if they share no mark but 0.
+        """
 
     def _shared_hashes(self, cedents: Cedents, side: int) -> list[Array]:
         """Of what the two tables of a rule have in common."""
@@ -124,7 +128,10 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
     # Judging pairs.
 
     def _tests(self, level: Fraction | None) -> Iterator[Test]:
-        """Each takes both sides' `Compared`, and then the places in each of the paired tables."""
+        """Each test takes `(first, second, ones, others)`.
+
+        Pair i is `first.tables[ones[i]]` with `second.tables[others[i]]`.
+        """
         quantifiers = self.task.quantifiers
         for kind in COMPARISONS:
             for name, setting in _nested(quantifiers, kind).items():
@@ -147,7 +154,7 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
         return cells
 
     def _passing(self, first: Compared, second: Compared, ones: Array, others: Array) -> Array:
-        """Which of the pairs of tables, at the places `ones` and `others`, compare as they must."""
+        """The indices, into `ones` and `others`, of the pairs of tables that pass every test."""
         if len(ones):
             self._has_compared = True
         return self._gate.passing(len(ones), lambda some: (first, second, ones[some], others[some]))
@@ -241,7 +248,10 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
             yield ones[differ], others[differ]
 
     def _hashes(self, role: str, terms: Array, numbers: Sequence[int] | None = None) -> Array:
-        """Of cedents. Literals that have the same one of the `numbers` count as the same."""
+        """(rules,): a hash of each cedent.
+
+        `numbers` stand in for the literals, so those of their attributes give a hash of these.
+        """
         if numbers is None:
             numbers = range(1, len(self.terms.literal_list) + 1)
         of_term = mix(np.array([0, *numbers], np.uint64))[self.terms.literals].sum(axis=1)

@@ -20,7 +20,7 @@ SETS = ("first_set", "second_set")
 
 
 class SetsMiner(PairMiner[Found]):
-    """Both sets are generated.
+    """Searches for both the first set and the second.
 
     Under `known`, a set's table loses the rows on which the other set has a blank, so it depends
     on its partner. Such tables are found by their size alone, and are counted anew in each pair.
@@ -42,7 +42,7 @@ class SetsMiner(PairMiner[Found]):
             self.finders = self._serving([plain_miner(one) for one in by_size])
 
     def _marks(self, cedents: Cedents, side: int) -> Array:
-        """The sets must differ, also when one is empty."""
+        """One mark, the set's hash. It is never 0, so two empty sets make no pair either."""
         return np.asarray(self._hashes("set", cedents[SETS[side]]) | np.uint64(1))[:, None]
 
     def _judged(self, first: Halves, second: Halves, ones: Array, others: Array) -> Comparisons:
@@ -91,7 +91,10 @@ class RestMiner(SetsMiner[Found]):
         return first, self._rest(cedents, first)
 
     def _rest(self, cedents: Cedents, inside: Array) -> Array:
-        """From the tables `inside` the first sets. A row whose set is unknown is in neither."""
+        """The tables of the rows outside the first sets: those of all rows, less those `inside`.
+
+        A row on which the set is unknown is in neither.
+        """
         side = self.sides[0]
         shared = self._shared(cedents)
         sets = cedents["first_set"]

@@ -18,6 +18,7 @@ from sqlguha.task.request import Request
 class Finished(NamedTuple):
     record: Record
     run_id: int
+    """1 if there is no store."""
 
 
 def run(

@@ -42,7 +42,7 @@ class Bound(Prepared):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """How to search. Each sieve may change it beforehand."""
 
     table: CodeTable
@@ -63,7 +63,7 @@ class Job:
     """A search that is ready to start."""
 
     bound: Bound
-    plan: Plan
+    plan: SearchPlan
     miner: SomeMiner
 
 

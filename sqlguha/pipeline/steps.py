@@ -11,7 +11,7 @@ from sqlguha.miners.inputs import Pattern
 from sqlguha.pipeline.forecast import forecast
 from sqlguha.pipeline.samples import sample_of
 from sqlguha.pipeline.sieves import sieves_for
-from sqlguha.pipeline.stages import Bound, Job, Outcome, Plan, Prepared
+from sqlguha.pipeline.stages import Bound, Job, Outcome, Prepared, SearchPlan
 from sqlguha.procedures import registry
 from sqlguha.quantifiers import custom
 from sqlguha.task.binding import Binder
@@ -43,9 +43,10 @@ def bind(prepared: Prepared) -> Bound:
 
 def plan(bound: Bound, table: CodeTable | None = None) -> Job:
     """Let the sieves prepare, and make the miner. It searches a `table`, or else all the data."""
-    search_plan = Plan(table or bound.data.table, bound.task.limits.rules)
+    search_plan = SearchPlan(table or bound.data.table, bound.task.limits.rules)
     for sieve in sieves_for(bound):
         search_plan = sieve.before(search_plan)
+    # The forecast is asked for only when the first count is, and by then there is a job.
     sample = sample_of(bound, search_plan.table, lambda: forecast(job).workload)
     miner = bound.procedure.miner(bound.pattern, sample, search_plan.level, bound.watch)
     job = Job(bound, search_plan, miner)

@@ -110,7 +110,7 @@ class Ac4ft(PairedProcedure):
         columns = [*viewing.texts(*roles), *paired.fourfold_columns()]
         antecedent, succedent = map(_text_with_change, _SIDES_OF_RULE)
         text = f"ltrim(concat({antecedent}, ' ⇒ ', {succedent}, {viewing.UNDER_CONDITION}))"
-        return self.view_of(columns, paired.both_tables("guha_measured"), roles, text)
+        return self.view_sql(columns, paired.both_tables("guha_measured"), roles, text)
 
     def sentence(self, rule: Account) -> str:
         cedents = rule.cedents

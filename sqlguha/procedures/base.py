@@ -33,25 +33,26 @@ class Standing(NamedTuple):
 
     strength: Array
     """Rewards both reach and precision."""
-    level: Array
-    """The figure that a longer rule must raise to be worth another line."""
+    score: Array
+    """The figure that a longer rule must raise to be worth another line, such as confidence."""
     hits: Array
+    """The rows that bear it out: a, in a four-fold table."""
     reach: Array
-    """The rows that bear it out, and those that it is about."""
+    """The rows that it is about: a + b."""
     effect: Array
-    """Rules that have the same number here speak of the same thing."""
+    """Rules with the same number here speak of the same thing, such as one succedent."""
 
     @classmethod
     def of_measure(cls, values: Array, reach: Array, effect: Array | None = None) -> "Standing":
-        level = np.nan_to_num(values)
-        strength = (level + 1e-9) * np.sqrt(reach + 1e-9)
+        score = np.nan_to_num(values)
+        strength = (score + 1e-9) * np.sqrt(reach + 1e-9)
         if effect is None:
-            effect = np.zeros(len(level), np.intp)
-        return cls(strength, level, reach, reach, effect)
+            effect = np.zeros(len(score), np.intp)
+        return cls(strength, score, reach, reach, effect)
 
 
 class TableSql(NamedTuple):
-    """Tests of a source's row, for one of a rule's tables. What a rule lacks is always true."""
+    """SQL predicates on a source's row, for one of a rule's tables. A missing cedent is true."""
 
     antecedent: str
     succedent: str
@@ -62,6 +63,8 @@ class TableSql(NamedTuple):
 
 
 class Procedure(Outline):
+    """One kind of rule: how it is mined, stored, told and checked."""
+
     listing: Listing
     storage: Storage
     group_roles: tuple[str, ...] = ("antecedent", "condition")
@@ -117,9 +120,12 @@ class Procedure(Outline):
     def picture(self, rule: Account) -> Picture: ...
 
     def tables_sql(self, plain: TableSql, cedents: Mapping[str, str]) -> list[TableSql]:
-        """For each of a rule's tables. `cedents` has the test of each role."""
+        """One for each of a rule's tables. `cedents` has the SQL predicate of each role."""
         return [plain]
 
     @abstractmethod
     def evidence(self, pattern: Pattern, judge: TableJudge) -> Evidence:
-        """`judge` is a miner of the pattern, which has no cedents."""
+        """What `check` and `diff` compare a rule's counts by.
+
+        The pattern's cedents are empty. `judge` is its miner, which judges tables and cannot count.
+        """

@@ -69,7 +69,7 @@ class Cf(SingleProcedure):
     def view_query(self) -> str:
         columns = ["first_name as attribute", *viewing.texts("condition"), "counts", *self.gauges]
         text = f"concat(label, {viewing.UNDER_CONDITION})"
-        return self.view_of(columns, WITH_COUNTS, self.cedent_keys, text)
+        return self.view_sql(columns, WITH_COUNTS, self.cedent_keys, text)
 
     def sentence(self, rule: Account) -> str:
         row = rule.row

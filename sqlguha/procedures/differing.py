@@ -128,7 +128,7 @@ class DistributionSetsProcedure(SetsProcedure):
     def table_problems(self, quantifiers: Mapping[str, Setting]) -> list[Problem]:
         return list(bounds.problems(quantifiers, self.gauges))
 
-    def view_with(self, name_columns: list[str]) -> str:
+    def view_sql_with(self, name_columns: list[str]) -> str:
         """`name_columns` name the subjects."""
         columns = [
             *name_columns,
@@ -138,7 +138,7 @@ class DistributionSetsProcedure(SetsProcedure):
             "gap",
         ]
         text = f"concat(label, {IN_SETS}, {viewing.UNDER_CONDITION})"
-        return self.view_of(columns, both_tables("guha_drawn"), self.cedent_keys, text)
+        return self.view_sql(columns, both_tables("guha_drawn"), self.cedent_keys, text)
 
     def sentence(self, rule: Account) -> str:
         first, second = self.set_phrases(rule)

@@ -39,8 +39,8 @@ class FamilyProcedure(Procedure):
     def drafted_effect(self) -> Keys:
         """The quantifier that asks for an effect worth telling."""
 
-    def view_of(self, columns: list[str], source: str, roles: tuple[str, ...], text: str) -> str:
-        """`source` is what to join to the rules; `text` is SQL for a rule's text."""
+    def view_sql(self, columns: list[str], joins: str, roles: tuple[str, ...], text: str) -> str:
+        """`joins` add further tables to the rules; `text` is SQL for a rule's text."""
         every_column = [
             "stored.run_id",
             "rule_id",
@@ -50,4 +50,4 @@ class FamilyProcedure(Procedure):
             "confirmed",
         ]
         where = f"procedure = '{self.name}'"
-        return viewing.query(every_column, f"guha_found stored\n{source}", roles, where)
+        return viewing.query(every_column, f"guha_found stored\n{joins}", roles, where)

@@ -78,7 +78,7 @@ class Kl(SingleProcedure):
     def view_query(self) -> str:
         columns = [*NAME_COLUMNS, *viewing.texts("condition"), "counts", *self.gauges]
         text = f"concat(label, {viewing.UNDER_CONDITION})"
-        return self.view_of(columns, WITH_COUNTS, self.cedent_keys, text)
+        return self.view_sql(columns, WITH_COUNTS, self.cedent_keys, text)
 
     def sentence(self, rule: Account) -> str:
         group = phrases.counted(rule, rule.cedents["condition"], count=rule.row["n"])

@@ -60,7 +60,7 @@ class Sd4ft(SetsProcedure):
     def view_query(self) -> str:
         columns = [*viewing.texts(*ROLES), *SET_COLUMNS, *paired.fourfold_columns()]
         text = f"ltrim(concat({viewing.IF_THEN}, {IN_SETS}, {viewing.UNDER_CONDITION}))"
-        return self.view_of(columns, paired.both_tables("guha_measured"), self.cedent_keys, text)
+        return self.view_sql(columns, paired.both_tables("guha_measured"), self.cedent_keys, text)
 
     def sentence(self, rule: Account) -> str:
         group = phrases.counted(rule, rule.cedents["condition"], rule.cedents["antecedent"])

@@ -49,7 +49,7 @@ class Sdcf(DistributionSetsProcedure):
         return {"difference": {"distance": 0.1}}
 
     def view_query(self) -> str:
-        return self.view_with(["first_name as attribute"])
+        return self.view_sql_with(["first_name as attribute"])
 
     def picture(self, rule: Account) -> pictures.Picture:
         return pictures.of_histograms(rule.counts, self.set_names(rule))

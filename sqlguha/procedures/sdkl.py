@@ -52,7 +52,7 @@ class Sdkl(DistributionSetsProcedure):
         return {"difference": {"cramers_v": 0.1}}
 
     def view_query(self) -> str:
-        return self.view_with(kl.NAME_COLUMNS)
+        return self.view_sql_with(kl.NAME_COLUMNS)
 
     def picture(self, rule: Account) -> pictures.Picture:
         return pictures.of_tables(rule.counts, self.set_names(rule))

@@ -10,6 +10,7 @@ from sqlguha.quantifiers.distributions import Gauges
 from sqlguha.task.model import Task
 
 WITH_COUNTS = "join guha_drawn using (run_id, rule_key)"
+"""Adds each rule's measures, and its table as the text `counts`."""
 
 
 class SingleProcedure(FamilyProcedure):

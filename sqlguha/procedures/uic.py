@@ -89,7 +89,7 @@ class Uic(SingleProcedure):
             *self.gauges,
         ]
         text = f"ltrim(concat(antecedent_text.text, ' raises ', label, {viewing.UNDER_CONDITION}))"
-        return self.view_of(columns, WITH_COUNTS, self.cedent_keys, text)
+        return self.view_sql(columns, WITH_COUNTS, self.cedent_keys, text)
 
     def sentence(self, rule: Account) -> str:
         row = rule.row

@@ -15,7 +15,7 @@ _POOL = 20_000
 _PER_LITERAL = 0.85
 """A rule has to be this much stronger to earn another literal."""
 _WORTH_ANOTHER_LINE = 0.1
-"""The gain in level for which a rule is shown beside a more general one."""
+"""The gain in score for which a rule is shown beside a more general one."""
 _DRIFT_IF_ALIKE = 0.15
 """Rules with half their literals in common are about the same rows if their counts are so near."""
 _DRIFT_IF_RELATED = 0.01
@@ -46,7 +46,7 @@ def highlights(procedure: Procedure, rules: RuleSet, count: int) -> Array:
         strength *= np.where(same_effect, 0.85 * (1 - 0.7 * overlap), 1 - 0.3 * overlap)
 
         is_nested = shared == np.minimum(lengths, lengths[best])
-        gain_of_longer = (standing.level - standing.level[best]) * np.sign(lengths - lengths[best])
+        gain_of_longer = (standing.score - standing.score[best]) * np.sign(lengths - lengths[best])
         adds_little = is_nested & (gain_of_longer < _WORTH_ANOTHER_LINE)
         strength[same_effect & (adds_little | _has_same_rows(standing, overlap, best))] = 0
         if "succedent" in rules.cedents:  # the same literals, on other sides

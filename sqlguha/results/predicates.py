@@ -7,7 +7,7 @@ Each attribute's categorisation spells its own test. For `Age(30–49) ∧ milk`
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlguha.attributes.baskets import item_lists
+from sqlguha.attributes.baskets import item_list_sql
 from sqlguha.attributes.categorisation import Categorisation, Slotted, Unusable
 from sqlguha.attributes.choosing import categorise, extents
 from sqlguha.attributes.forms import Form
@@ -172,7 +172,7 @@ def _stored_items(
     if form is None or form.item is None:
         return items
     if form.in_one_cell:
-        cell = ItemCell(item_lists(engine, "vals", form.item, form.separator), is_list=True)
+        cell = ItemCell(item_list_sql(engine, "vals", form.item, form.separator), is_list=True)
     else:
         cell = ItemCell(form.item.sql, form.item.is_list)
     merge_case = request.task.source.merge_case

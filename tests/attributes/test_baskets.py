@@ -361,3 +361,9 @@ def test_a_title_or_a_broken_line_among_baskets_is_named(tmp_path):
     assert "'Sales in May' counts as a basket" in note
     file.write_text(lines + 'i1,"two\nlines",i2\n')
     assert "unclosed quote" in problems(any_side(), {"path": file} | LINES)["source.path"]
+
+
+def test_a_blank_among_printed_lists_is_an_empty_basket():
+    rows = pa.table({"items": ["[tea, jam]", None, "[tea]"]})
+    task = simple_task("tea", "jam", source={"basket": {"item": "items"}})
+    assert tables(sqlguha.mine(task, source=rows)) == {"tea ⇒ jam": (1, 1, 0, 1)}

@@ -126,6 +126,7 @@ def test_the_tutorial(tmp_path):
     assert "purpose is debts" in (tmp_path / "demo/loans.html").read_text("utf-8")
 
 
+@pytest.mark.server
 def test_the_postgresql_how_to(folder, monkeypatch):
     monkeypatch.setattr(test_docs, "PAGES", PAGES)
     with engines.server("postgresql") as empty_database:

@@ -14,7 +14,7 @@ import sqlguha
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import catalogue, fillings, tails
 from sqlguha.quantifiers.judge import Judge
-from sqlguha.quantifiers.measures import MEASURES, Measure, sql_columns
+from sqlguha.quantifiers.measures import MEASURES, SQL_MARGINS, Measure, sql_columns
 from tests.support import generators, oracle
 from tests.support.helpers import SEEDS
 
@@ -132,7 +132,8 @@ def test_a_measures_sql_gives_its_values(measure):
     table = as_table([*SMALL, (4 * 10**12, 10**12, 3 * 10**12, 9 * 10**12)])
     with duckdb.connect() as connection:
         connection.register("cells", table._asdict())
-        rows = connection.sql(f"select {measure.sql(*'abcd')} from cells").fetchall()
+        with_margins = f"(select *, {SQL_MARGINS} from cells)"
+        rows = connection.sql(f"select {measure.sql()} from {with_margins}").fetchall()
     assert not any(value != value for (value,) in rows), "an undefined measure must be NULL"
     np.testing.assert_allclose(np.array(rows, float).ravel(), measure.values(table), rtol=1e-14)
 

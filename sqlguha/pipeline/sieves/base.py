@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from sqlguha.logic.rules import RuleSet
-from sqlguha.pipeline.stages import Bound, Job, Outcome, Plan
+from sqlguha.pipeline.stages import Bound, Job, Outcome, SearchPlan
 from sqlguha.task.model import Limits
 
 
@@ -16,22 +16,25 @@ class Sieve(ABC):
         self.bound = bound
         self.task = bound.task
 
-    def before(self, plan: Plan) -> Plan:
+    def before(self, plan: SearchPlan) -> SearchPlan:
         """May set α, split the rows, or ask the search to prune for it."""
         return plan
 
     @abstractmethod
     def after(self, job: Job, outcome: Outcome) -> Outcome:
-        """The job's miner can still count."""
+        """The outcome with some rules dropped or marked. `job.miner` can count further."""
 
     @property
     def alpha(self) -> Fraction | None:
-        """That of the task's statistical tests, if it has any."""
+        """The smallest α among the task's statistical tests, or None if it has none."""
         return min(self.bound.procedure.levels(self.task).values(), default=None)
 
 
-def for_every_rule(plan: Plan) -> Plan:
-    """`limits.rules` is about the rules that are kept, so a low one does not stop the search."""
+def for_every_rule(plan: SearchPlan) -> SearchPlan:
+    """Have the search give all true rules, and not only the best or the first.
+
+    A low `limits.rules` then does not stop it. `RuleLimit` applies that to the rules that are kept.
+    """
     return replace(plan, needs_every_rule=True, most=max(plan.most, Limits().rules))
 
 

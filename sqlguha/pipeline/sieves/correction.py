@@ -8,7 +8,7 @@ import numpy as np
 from sqlguha.errors import plural
 from sqlguha.logic.scales import label
 from sqlguha.pipeline.sieves.base import Sieve, for_every_rule, with_note
-from sqlguha.pipeline.stages import Job, Outcome, Plan
+from sqlguha.pipeline.stages import Job, Outcome, SearchPlan
 from sqlguha.quantifiers import corrections
 
 _ANY_FALSE = "the chance of even one false rule"
@@ -20,11 +20,11 @@ _PROMISES = {
     "fdr_by": ("Benjamini and Yekutieli's correction", _FALSE_SHARE),
 }
 _WORTH_A_WARNING = Fraction(1, 10)
-"""The number of false rules to expect."""
+"""There is a warning if α × candidates is at least this."""
 
 
 class Correction(Sieve):
-    def before(self, plan: Plan) -> Plan:
+    def before(self, plan: SearchPlan) -> SearchPlan:
         """The search tests at the highest level that the correction could let pass."""
         assert self.alpha
         plan = for_every_rule(plan)

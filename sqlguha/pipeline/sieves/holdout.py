@@ -10,7 +10,7 @@ from sqlguha.pipeline.retrying import retried
 from sqlguha.pipeline.samples import sample_of
 from sqlguha.pipeline.sieves.base import Sieve, with_note
 from sqlguha.pipeline.sieves.correction import promise
-from sqlguha.pipeline.stages import Bound, Job, Outcome, Plan
+from sqlguha.pipeline.stages import Bound, Job, Outcome, SearchPlan
 from sqlguha.quantifiers import corrections
 from sqlguha.task.model import HoldoutSpec
 
@@ -20,7 +20,8 @@ class Holdout(Sieve):
         super().__init__(bound)
         self._holdout = holdout
 
-    def before(self, plan: Plan) -> Plan:
+    def before(self, plan: SearchPlan) -> SearchPlan:
+        """Splitting drops the data's own table, so only the plan's tables exist from here on."""
         has_columns = self.bound.data.attributes or plan.table.ranked
         if not has_columns:
             return plan

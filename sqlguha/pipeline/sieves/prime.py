@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from sqlguha.pipeline.sieves.base import Sieve, for_every_rule
-from sqlguha.pipeline.stages import Job, Outcome, Plan
+from sqlguha.pipeline.stages import Job, Outcome, SearchPlan
 
 
 class Prime(Sieve):
-    def before(self, plan: Plan) -> Plan:
+    def before(self, plan: SearchPlan) -> SearchPlan:
         return for_every_rule(plan)
 
     def after(self, job: Job, outcome: Outcome) -> Outcome:

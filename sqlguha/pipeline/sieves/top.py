@@ -12,7 +12,7 @@ from sqlguha.logic.rules import RuleSet
 from sqlguha.miners.base import rule_limit
 from sqlguha.miners.best import Best
 from sqlguha.pipeline.sieves.base import Sieve, keeping
-from sqlguha.pipeline.stages import Bound, Job, Outcome, Plan
+from sqlguha.pipeline.stages import Bound, Job, Outcome, SearchPlan
 from sqlguha.task.model import TopSpec
 
 DIVERSE_POOL = 50_000
@@ -26,7 +26,7 @@ class Top(Sieve):
         self._by = top.by or bound.procedure.listing.strength
         self._pool = max(top.k, DIVERSE_POOL) if top.diverse else top.k
 
-    def before(self, plan: Plan) -> Plan:
+    def before(self, plan: SearchPlan) -> SearchPlan:
         if plan.needs_every_rule:
             return plan
         return replace(plan, best=(self._pool, self._by))
@@ -66,7 +66,7 @@ class Top(Sieve):
 
 
 class RuleLimit(Sieve):
-    """Only a search for a sieve that needs every rule can have gone past `limits.rules`."""
+    """Keeps the first `limits.rules` rules, after a search that was let go past that limit."""
 
     def after(self, job: Job, outcome: Outcome) -> Outcome:
         most = self.task.limits.rules
@@ -77,7 +77,7 @@ class RuleLimit(Sieve):
 
 
 def _total(bits: Array, weights: Array | None) -> int:
-    """The source rows behind some stored rows, which are given as packed bits."""
+    """The total weight of the stored rows whose bits are set."""
     if weights is None:
         return int(np.bitwise_count(bits).sum())
     return int(weights @ np.unpackbits(bits.view(np.uint8), count=len(weights)))
