@@ -1,6 +1,7 @@
 """The engines that tests share, and the tiers into which tests fall.
 
-A test is in the quick tier unless it has one of the markers of `pyproject.toml`.
+A test is in the quick tier unless it is marked for another, as `pyproject.toml` lists them. Of a
+test with many cases only the first is quick, or as many as its marker `quick_cases` says.
 """
 
 import os
@@ -13,8 +14,6 @@ from tests.support import engines
 from tests.support.helpers import SHARED
 
 SERVERS = {"postgresql", "mysql", "spark"}
-QUICK_CASES = 2
-"""Of a test with many cases, so many are in the quick tier. The others are marked `slow`."""
 
 
 def needs_server(item):
@@ -33,10 +32,10 @@ def pytest_collection_modifyitems(items):
         else:
             cases_of_test[item.nodeid.partition("[")[0]].append(item)
     for cases in cases_of_test.values():
-        step = -(-len(cases) // QUICK_CASES)
-        for place, case in enumerate(cases):
-            if place % step:
-                case.add_marker("slow")
+        marker = cases[0].get_closest_marker("quick_cases")
+        [quick_cases] = marker.args if marker else [1]
+        for case in cases[quick_cases:]:
+            case.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -150,6 +150,7 @@ def test_a_run_and_every_later_command(example, name):
     transcript.compare(name)
 
 
+@pytest.mark.slow
 def test_drafts(example):
     transcript = Transcript(example)
     family = "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl"
@@ -160,6 +161,7 @@ def test_drafts(example):
     transcript.compare("drafts")
 
 
+@pytest.mark.slow
 def test_faults(example):
     transcript = Transcript(example)
     for setting in FAULTS:

@@ -9,7 +9,7 @@ a threshold for floats to tell, and on `Expression`s to give the SQL of the stor
 [0.9]
 >>> confidence.excess(nine_of_ten, Fraction("0.9")).tolist()
 [0.0]
->>> confidence.sql("a", "b", "c", "d")
+>>> confidence.sql()
 'a / nullif((a + b), 0)'
 
 `catalogue.register_measure` adds a measure from outside the package.

@@ -12,6 +12,9 @@ from sqlguha.resources import bundled
 if TYPE_CHECKING:
     from sqlguha.procedures.base import Procedure
 
+_STORED_IN_FORMAT_3 = ("phi", "chi_square")
+"""For pairs of tables it kept every measure. These differ in the last digit if worked out anew."""
+
 
 def queries() -> dict[str, str]:
     """The query of each view, in the order in which they rest on each other."""
@@ -56,9 +59,12 @@ def _common() -> dict[str, str]:
 
 
 def _measured_fourfolds() -> str:
-    cells = "run_id, rule_key, side, a, b, c, d"
-    measures = ", ".join(f"{sql} as {name}" for name, sql in sql_columns().items())
-    return f"select {cells}, {measures} from (select {cells}, {SQL_MARGINS} from guha_fourfolds)"
+    columns = ["run_id, rule_key, side, a, b, c, d"]
+    for name, sql in sql_columns().items():
+        if name in _STORED_IN_FORMAT_3:
+            sql = f"coalesce({name}, {sql})"
+        columns.append(f"{sql} as {name}")
+    return f"select {', '.join(columns)} from (select *, {SQL_MARGINS} from guha_fourfolds)"
 
 
 @cache

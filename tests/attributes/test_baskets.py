@@ -82,6 +82,7 @@ def test_random_task(seed, monkeypatch):
     assert run.candidate_count == candidates
 
 
+@pytest.mark.slow
 def test_thousands_of_sparse_baskets_agree_with_numpy():
     rng = np.random.default_rng(5)
     has = rng.random((6000, 300)) < np.linspace(0.3, 0.002, 300) ** 1.5

@@ -145,6 +145,7 @@ def test_the_help_of_init_lists_the_procedures(tmp_path):
     assert "[default: 4ft]" in words
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_long_work_shows_a_bar_and_ctrl_c_leaves_nothing_behind(tmp_path):
     rng = random.Random(0)

@@ -273,6 +273,7 @@ def test_a_statement_time_out_is_named(engine):
         sqlguha.mine(simple_task(), source=source)
 
 
+@pytest.mark.slow
 @ALCHEMY
 @pytest.mark.parametrize("columns", [3, 24])
 def test_only_counts_cross_and_auto_says_why(engine, monkeypatch, columns):

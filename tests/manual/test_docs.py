@@ -70,6 +70,7 @@ def test_query(folder, code):
     assert sqlguha.mine("loans.toml").sql(code).fetchall()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 @pytest.mark.parametrize("code", [b for b in blocks("sh") if b.values[0].startswith("sqlguha")])
 def test_commands(folder, code):
@@ -78,6 +79,7 @@ def test_commands(folder, code):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     steps = "".join(texts("shell"))
     options = {"capture_output": True, "text": True, "cwd": tmp_path}

@@ -16,6 +16,8 @@ from tests.manual import test_docs
 from tests.support import engines, released
 from tests.support.helpers import ROOT, cli
 
+pytestmark = pytest.mark.slow
+
 FILES = released.read_git("ls-tree", "-r", "--name-only", released.COMMIT).decode().splitlines()
 PAGES = {
     ROOT / file: released.read_git("show", f"{released.COMMIT}:{file}").decode()

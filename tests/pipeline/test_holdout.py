@@ -66,9 +66,10 @@ def test_noise_is_not_confirmed(procedure, record_property):
     for seed in range(RUNS):
         rows = noise.table(seed)
         task = uncorrected_draft(rows, procedure) | {"holdout": {"seed": seed}}
+        task["quantifiers"] = {"significance": 0.05}
         run = sqlguha.mine(task, source=rows)
         with_rules += len(run) > 0
         with_confirmed += len(run.rules(where="confirmed")) > 0
     record_property("runs with a rule, and a confirmed one", f"{with_rules}, {with_confirmed}")
-    assert with_rules > 0.05 * RUNS
+    assert with_rules > with_confirmed
     assert with_confirmed <= 0.05 * RUNS

@@ -109,6 +109,7 @@ def test_corrections_count_every_candidate(method, quantifier):
     assert f"for {total} tests" in run.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("quantifier", "keys"),
     [

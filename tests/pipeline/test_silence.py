@@ -32,6 +32,7 @@ def uncorrected(task):
     return task | {"correction": "none", "quantifiers": quantifiers}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", registry.names())
 def test_a_draft_is_silent_on_noise(procedure, record_property):
     false = 0
@@ -47,6 +48,7 @@ def test_a_draft_is_silent_on_noise(procedure, record_property):
     assert unguarded >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "baskets", "an item"])
 def test_mining_with_no_task_is_silent_on_noise(kind, record_property):
     make, target = {
@@ -179,6 +181,7 @@ def mostly_zeros(rng, rows):
     return np.where(rng.random(rows) < 0.97, 0, rng.lognormal(0, 1, rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["spearman", "kendall"])
 def test_a_corrected_correlation_holds_its_level_under_heavy_ties(method, record_property):
     task = {

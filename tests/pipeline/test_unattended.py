@@ -20,6 +20,8 @@ from sqlguha.sources.delimited import DelimitedSource
 from tests.procedures.test_family import PROCEDURES, example
 from tests.support.helpers import ROOT, cli, problems, simple_task, tables
 
+pytestmark = pytest.mark.slow
+
 LOANS = ROOT / "examples/loans.csv"
 LOAN_RULES = 98
 MANY = """

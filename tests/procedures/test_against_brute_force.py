@@ -26,6 +26,7 @@ def random_case(seed):
             return rows, task, candidates, expected
 
 
+@pytest.mark.quick_cases(6)
 @pytest.mark.parametrize("seed", range(80 * SEEDS))
 def test_random_task(seed):
     rows, task, candidates, expected = random_case(seed)

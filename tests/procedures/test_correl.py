@@ -64,6 +64,7 @@ def with_conditions(run):
     }
 
 
+@pytest.mark.quick_cases(3)
 @pytest.mark.parametrize("seed", range(30 * SEEDS))
 def test_random_task(seed):
     rng = random.Random(seed)

@@ -124,6 +124,7 @@ def stored(run, procedure):
     return found
 
 
+@pytest.mark.quick_cases(7)
 @pytest.mark.parametrize("seed", range(10 * SEEDS))
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_random_task(procedure, seed):

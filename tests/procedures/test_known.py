@@ -50,6 +50,7 @@ def known_case(seed):
             return rows, task, expected
 
 
+@pytest.mark.quick_cases(3)
 @pytest.mark.parametrize("seed", range(25 * SEEDS))
 def test_random_task(seed):
     rows, task, expected = known_case(seed)

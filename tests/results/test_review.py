@@ -63,6 +63,7 @@ def test_random_rules_are_reproduced_by_their_query_and_by_a_check(seed):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES, indirect=True)
 def test_the_query_reproduces_the_counts_on_every_engine(engine):
     rng = random.Random(1)
@@ -215,6 +216,7 @@ def test_an_item_that_is_gone_fails_its_rules():
     assert sorted(verdicts) == [("milk ⇒ 007", True), ("milk ⇒ rye bread", False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", ["4ft", "correl", *PROCEDURES])
 def test_every_procedure_is_shown_checked_applied_and_reported(procedure, tmp_path):
     run = sqlguha.mine(task_of(procedure))
@@ -331,6 +333,7 @@ def test_diff(two_runs):
     assert out.count("\ngone") == 1
 
 
+@pytest.mark.slow
 def test_the_commands(two_runs, tmp_path):
     assert two_runs("check", "--run", 1)[0] == 0
     status, out, _ = two_runs("check", "--run", 1, "--source", "b.csv", "--strict")

@@ -150,6 +150,7 @@ def changes(store, old, new, **options):
         return opened.diff(old, new, **options).project("change, rule").fetchall()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_one_population_raises_no_alarm(procedure, tmp_path, record_property):
     task = lenient_task(procedure)
@@ -171,6 +172,7 @@ def test_one_population_raises_no_alarm(procedure, tmp_path, record_property):
     assert changes(store, 1, 2, strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_a_lost_effect_raises_one(procedure, tmp_path):
     task = lenient_task(procedure)

@@ -55,6 +55,7 @@ def test_every_object_has_a_say_in_the_type(common, rare, expected):
     assert counts(objects([common] * 2001 + rare + [common] * 1999)) == expected
 
 
+@pytest.mark.slow
 def test_a_column_of_objects_leaves_the_others_as_they_are():
     frame = pd.DataFrame(
         {

@@ -97,6 +97,7 @@ def test_the_keys_of_a_task_give_way_to_a_clean_file_and_the_callers_win(mined, 
 TYPED = "x,y\n13/02/2024,TRUE\n01/03/2024,FALSE\n"
 
 
+@pytest.mark.slow
 def test_a_frame_or_parquet_in_place_of_a_file_and_the_reverse(mined, saved, tmp_path):
     expected = {"x(2024-02-13) ⇒ y(true)": 1, "x(2024-03-01) ⇒ y(false)": 1}
     texts = pd.read_csv(io.StringIO(TYPED), dtype=str)

@@ -17,6 +17,8 @@ from tests.store.scratch import ScratchStore, everywhere, on_servers
 from tests.support import released
 from tests.support.helpers import ROOT, cli, simple_task
 
+pytestmark = pytest.mark.slow
+
 
 def on_loans(**keys):
     return {"source": {"path": "loans.csv"}} | simple_task("purpose", "status") | keys

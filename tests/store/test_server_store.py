@@ -33,6 +33,7 @@ def prefix():
     return f"p{uuid4().hex[:8]}_"
 
 
+@pytest.mark.slow
 def test_a_server_store_holds_what_a_file_does(engine, prefix, tmp_path):
     url = f"{engine.admin_url}?prefix={prefix}"
     file = tmp_path / "rules.duckdb"
@@ -88,6 +89,7 @@ def test_a_users_table_is_never_touched(engine, prefix):
         engine.run(f"drop schema {prefix} {cascade}")
 
 
+@pytest.mark.slow
 def test_runs_at_once_all_arrive(engine, prefix):
     command = [sys.executable, "-m", "sqlguha", "mine", LOANS, LOANS]
     command += ["--store", f"{engine.admin_url}?prefix={prefix}"]

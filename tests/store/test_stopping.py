@@ -16,11 +16,14 @@ import sqlguha
 from sqlguha.store import link
 from tests.support.helpers import ROOT, simple_task
 
+pytestmark = pytest.mark.slow
+
 LOANS = ROOT / "examples/loans.toml"
 TINY = {"task": simple_task("purpose", "status"), "source": LOANS.with_suffix(".csv")}
 ENDLESS = "(select sum(hash(range)) from range(10000000000000))"
 COMMAND = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 from sqlguha.cli.app import main
 from sqlguha.engines import local as engine
 from sqlguha.store import reader, waiting

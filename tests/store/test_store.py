@@ -105,10 +105,8 @@ def test_a_run_sees_only_itself_and_does_not_hold_the_store(tmp_path):
 def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
     path = tmp_path / "s.duckdb"
     sqlguha.mine(**TINY, store=path)
-    whole = writer._tables
-    monkeypatch.setattr(
-        writer, "_tables", lambda record: [*whole(record), ("no", {"x": np.ones(1)})]
-    )
+    whole = writer._rules
+    monkeypatch.setattr(writer, "_rules", lambda record: whole(record) | {"no": {"x": np.ones(1)}})
     with pytest.raises(sqlguha.StoreError):
         sqlguha.mine(**TINY, store=path)
     with sqlguha.Store(path) as opened:

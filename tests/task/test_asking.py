@@ -32,6 +32,7 @@ def stored_task(folder):
         return json.loads(store.runs().project("task").fetchall()[-1][0])
 
 
+@pytest.mark.slow
 def test_the_first_argument_may_be_any_source(loans):
     expected = tables(sqlguha.mine(source=LOANS, target="status"))
     assert expected
