@@ -337,12 +337,14 @@ def test_null_is_no_item_but_its_basket_counts():
     assert found == {"A ⇒ B": (1, 1, 0, 1), "B ⇒ A": (1, 0, 1, 1)}
 
 
+@pytest.mark.slow
 def test_an_item_of_its_own_in_every_basket_costs_nothing():
     run = sqlguha.mine(any_side(base=2), source=[["A", "B", n] for n in range(100_000)])
     assert tables(run) == dict.fromkeys(["A ⇒ B", "B ⇒ A"], (100_000, 0, 0, 0))
     assert run.candidate_count > 10**19
 
 
+@pytest.mark.slow
 def test_pairs_of_fifty_thousand_frequent_items_are_never_listed():
     baskets = [[2 * n, 2 * n + 1] for n in range(25_000)] * 2
     assert len(sqlguha.mine(any_side(base=2), source=baskets)) == 50_000

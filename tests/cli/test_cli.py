@@ -76,6 +76,7 @@ def test_a_limit_gives_status_3(folder):
     assert cli(folder, "sql", query, "--format", "csv")[1].splitlines()[1] == "incomplete,10"
 
 
+@pytest.mark.slow
 def test_a_drafted_task_mines_what_the_target_does(folder):
     (folder / "draft.toml").write_text(
         cli(folder, "init", "loans.csv", "--target", "status")[1], "utf-8"

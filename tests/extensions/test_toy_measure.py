@@ -170,6 +170,7 @@ def test_earlier_runs_gain_the_column(engine, tmp_path):
     assert_has_values(store.client("rules", columns), {1, 3, 4, 5})
 
 
+@pytest.mark.slow
 @everywhere
 @pytest.mark.parametrize("task", [BOUNDED, BEST_FIVE], ids=["bounded", "ranked"])
 def test_its_runs_are_read_where_it_is_not_registered(engine, task, tmp_path):

@@ -24,6 +24,7 @@ def uncorrected_draft(rows, procedure):
     return task | {"source": {}, "correction": "none"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", FAMILY)
 def test_what_is_planted_is_confirmed_and_served(procedure):
     rng = np.random.default_rng(0)

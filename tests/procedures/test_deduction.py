@@ -180,6 +180,7 @@ def test_why_says_what_it_cannot_read(rule, remedy):
     assert remedy in str(caught.value)
 
 
+@pytest.mark.slow
 def test_why_reads_every_text_that_is_printed():
     odd = ['a"b', "a, b", "x | y", "1 => 2", "true", "p / q"]
     data = pa.table({"R&D (x)": odd * 2, "n": range(12), "y": [0] * 3 + [1] * 9})

@@ -160,6 +160,7 @@ def example(procedure):
     return task | {"source": {"path": LOANS}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("procedure", PROCEDURES)
 def test_the_example_and_the_draft_run_from_the_command_line(procedure, tmp_path):
     cli(tmp_path, "example")
@@ -175,6 +176,7 @@ def test_the_example_and_the_draft_run_from_the_command_line(procedure, tmp_path
     assert cli(tmp_path, "mine", "t.toml")[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mysql", "spark"], indirect=True)
 def test_every_database_gives_the_same_rules(engine):
     rows = pa.Table.from_pandas(pd.read_csv(LOANS, nrows=2500).drop(columns="granted"))

@@ -58,6 +58,7 @@ def test_strict_fails_a_near_miss_and_passes_a_fall():
     assert judged(old, (290, 710, 1000, 8000), True, lift=1.2)[0] == "holds"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "quantifiers", [{"founded_implication": 1}, {"confidence": 1}, {"b": {"max": 0}}]
 )
@@ -73,6 +74,7 @@ def test_a_rule_for_a_rare_succedent_is_worse_when_its_confidence_rises():
     assert judged(old, (290, 710, 4000, 5000), below_average=0.2)[0] == "fails"
 
 
+@pytest.mark.slow
 def test_a_check_says_when_there_is_nothing_to_check(tmp_path):
     cli(tmp_path, "mine", ROOT / "examples/loans.toml")
     assert "nothing new was checked" in cli(tmp_path, "check")[1]
@@ -184,6 +186,7 @@ def test_a_lost_effect_raises_one(procedure, tmp_path):
     assert {change for change, _ in changes(store, 2, 1)} & {"new", "stronger"}
 
 
+@pytest.mark.slow
 def test_the_level_holds_for_rules_that_were_picked_for_their_luck():
     """Each run keeps the best 5 of 2,000 equal candidates; many runs are cheap without a table."""
     rng = np.random.default_rng(0)
@@ -311,6 +314,7 @@ def test_two_tasks_on_the_same_rows_differ_by_no_chance(tmp_path):
     assert {change for change, _ in found} == {"gone"}
 
 
+@pytest.mark.slow
 def test_a_rule_that_slips_out_of_the_best_is_no_news(tmp_path):
     task = lenient_task("4ft") | {"top": {"k": 20, "by": "phi"}}
     assert diff_of(tmp_path, task, task, population(0, 20_000), population(1, 20_000)) == []

@@ -152,6 +152,7 @@ def test_a_rule_that_failed_its_holdout_is_applied_only_if_asked_for():
     assert fired(by="lift asc", limit=3, unconfirmed=True) == set(ranked[:3])
 
 
+@pytest.mark.slow
 def test_the_command_says_which_rules_it_left_out(tmp_path):
     data, run = half_failing()
     data.to_csv(tmp_path / "d.csv", index=False)

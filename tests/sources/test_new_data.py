@@ -129,6 +129,7 @@ def test_a_disjunction_fires_only_where_it_was_counted(saved):
     assert {row for row, _ in fired(run, None)} == {1, 3}
 
 
+@pytest.mark.slow
 def test_a_run_without_a_reading_goes_by_its_categories(mined, saved, without_reading):
     new = saved("x,y\nTRUE,u\nunknown,u\n")
     assert fired(mined("x,y\nTRUE,u\nFALSE,v\n"), new) == [(1, "x(true) ⇒ y(u)")]

@@ -149,6 +149,7 @@ def test_times_and_durations_are_in_order(tmp_path):
     assert len(labels(sheet(tmp_path, rows))) == 5
 
 
+@pytest.mark.slow
 def test_any_column_can_be_declared_text(tmp_path):
     rows = [["x", "y"], ["2.50", "u"], ["4.20", "v"]]
     for file in column(tmp_path, "2.50", "4.20"), sheet(tmp_path, rows), records(tmp_path, rows):

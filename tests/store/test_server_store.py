@@ -101,6 +101,7 @@ def test_runs_at_once_all_arrive(engine, prefix):
     assert counts == [(run_id, len(sqlguha.mine(LOANS))) for run_id in range(1, 7)]
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_leaves_no_part_and_keeps_the_run(engine, prefix, tmp_path, monkeypatch):
     url = f"{engine.admin_url}?prefix={prefix}"
     insert = Link._insert

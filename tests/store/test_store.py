@@ -178,6 +178,7 @@ def test_a_run_is_kept_when_the_store_is_held(tmp_path, monkeypatch, hold):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_a_file_does_without_sqlalchemy(tmp_path):
     script = (
         "import sys, sqlguha\n"

@@ -41,6 +41,7 @@ def test_the_first_argument_may_be_any_source(loans):
     assert "tea ⇒ jam" in tables(sqlguha.mine([["tea", "jam"]] * 30 + [["bun"]] * 30))
 
 
+@pytest.mark.slow
 def test_one_category_of_the_target(loans, tmp_path):
     assert succedents(sqlguha.mine(loans, target={"status": "B"})) == {"status(B)"}
     assert succedents(sqlguha.mine(loans, target={"status": ["B", "D"]})) == {"status(B, D)"}
@@ -106,6 +107,7 @@ def test_a_wrong_option_is_named(tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_settings_change_a_drawn_up_task(tmp_path):
     changes = [
         "quantifiers.base=20",
@@ -136,6 +138,7 @@ def test_settings_change_a_drawn_up_task(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_settings_that_name_columns_serve_a_database(loans, tmp_path):
     connection = sqlite3.connect(tmp_path / "d.db")
     loans.to_sql("loans", connection, index=False)
@@ -160,6 +163,7 @@ def test_settings_change_a_task_file(tmp_path):
         sqlguha.mine(task, exclude="age")
 
 
+@pytest.mark.slow
 def test_init_takes_the_same_options(tmp_path):
     options = "--target", "status=B", "--exclude", "age", "--with", "attributes.salary.bins=3"
     text = cli(tmp_path, "init", LOANS, *options)[1]
@@ -212,6 +216,7 @@ def test_a_declared_attribute_that_no_cedent_uses_is_pointed_out(loans):
     assert "no rule can use" not in sqlguha.mine(task, source=loans).summary()
 
 
+@pytest.mark.slow
 def test_json_has_the_notes_of_the_text(tmp_path):
     text = cli(tmp_path, "mine", LOANS, "--target", "status")[1]
     [entry] = json.loads(cli(tmp_path, "mine", LOANS, "--target", "status", "--format", "json")[1])
