@@ -118,7 +118,8 @@ def subclasses(kind):
 
 
 def test_every_name_is_documented(folder):
-    keys = [key for spec in subclasses(Spec) for key in spec.model_fields]
+    specs = [spec for spec in subclasses(Spec) if spec.__module__.startswith("sqlguha.")]
+    keys = [*sqlguha.Task.model_fields, *(key for spec in specs for key in spec.model_fields)]
     commands = [f"sqlguha {command.callback.__name__}" for command in app.registered_commands]
     views = sqlguha.mine("loans.toml").sql(
         "select view_name from duckdb_views() where not internal and view_name not like 'guha%'"
