@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 import sqlguha
+from sqlguha.procedures.fourft import FourFt
 from sqlguha.store import schema, upgrading, views
 from sqlguha.store.link import Link
 from tests.store.scratch import ScratchStore, everywhere, on_servers
@@ -269,21 +270,24 @@ select run_id, list(n order by n) from guha_distributions group by run_id;
 def later_format(monkeypatch):
     """A function that moves sqlguha on to a format with every kind of change."""
     todays_queries = views.queries
+    todays_rules = FourFt.view_query
 
-    def later_queries():
-        queries = dict(todays_queries())
-        queries["rules"] = f"""
+    def later_rules(procedure):
+        return f"""
             select *, -a * 'inf'::double as floor
-            from ({queries["rules"]})
+            from ({todays_rules(procedure)})
             join (select run_id, printf('r%016x', rule_key) as rule_id, weight from guha_rules)
             using (run_id, rule_id)
         """
-        queries["sizes"] = "select run_id, list_sum(sizes) as total from guha_sizes"
-        return queries
+
+    def later_queries():
+        sizes = "select run_id, list_sum(sizes) as total from guha_sizes"
+        return todays_queries() | {"sizes": sizes}
 
     def move_on():
         monkeypatch.setitem(schema.scripts("migrations"), "999_later", LATER_MIGRATION)
         monkeypatch.setattr(views, "queries", later_queries)
+        monkeypatch.setattr(FourFt, "view_query", later_rules)
 
     return move_on
 
