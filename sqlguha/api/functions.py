@@ -30,6 +30,9 @@ from sqlguha.task.settings import Settings
 StoreName = str | os.PathLike[str]
 _DATA_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".json", ".jsonl", ".xlsx", ".xls", ".ods"}
 
+# Whoever imports this is about to load a task, so the first run need not wait for the procedures.
+registry.task_model().model_rebuild()
+
 
 def mine(
     task: TaskLike | object | None = None,

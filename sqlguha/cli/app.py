@@ -1,5 +1,6 @@
 """The program `sqlguha`: its list of commands, and how it starts and ends."""
 
+import atexit
 import gc
 import io
 import sys
@@ -79,6 +80,7 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # every command closes what it opened, so a last collection is waste
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # rules hold ∧ and ⇒
