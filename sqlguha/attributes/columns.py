@@ -26,7 +26,6 @@ from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
 from sqlguha.sources.base import Source
 from sqlguha.sources.values import Wanted
-from sqlguha.task.model import EVERY
 from sqlguha.task.request import Request
 
 _Remarks = defaultdict[str, list[str]]
@@ -130,7 +129,7 @@ def _usable(
     remarks: _Remarks,
 ) -> list[Slotted]:
     """Those that some literal can use. A failure is a problem, or a remark if nothing names it."""
-    has_wildcard = any(literal.attribute == EVERY for _, literal in request.task.keyed_literals())
+    has_wildcard = request.task.has_wildcard()
     usable = []
     for one, outcome in zip(wanted, outcomes, strict=True):
         if isinstance(outcome, Slotted):

@@ -1,4 +1,4 @@
-"""The engines that sqlguha knows, and how to find the one for a URL, a file or an object.
+"""The engines that sqlguha knows, and how to find the one for a URL or an object.
 
 An engine's module calls `register` when it is imported. It must not import its driver until it
 connects, so that asking the registry is always quick.
@@ -7,7 +7,6 @@ connects, so that asking the registry is always quick.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sqlguha.engines.dialect import Dialect
@@ -54,8 +53,6 @@ class Connector:
     """The driver's own objects, such as a session or a frame, are sources too."""
     is_file: bool = False
     """Its URLs name a file on this machine."""
-    file_signature: bytes | None = None
-    """The first bytes of its files, by which a plain path is known to be one."""
 
 
 _connectors: dict[str, Connector] = {}
@@ -80,11 +77,6 @@ def connectors() -> list[Connector]:
     return [_connectors[name] for name in names if name in _connectors]
 
 
-def dialects() -> dict[str, Dialect]:
-    """The dialects in which SQL can be written without a connection, by their engines' names."""
-    return {connector.name: connector.dialect for connector in connectors()}
-
-
 def for_scheme(scheme: str) -> Connector | None:
     """
     >>> for_scheme("mariadb").name, for_scheme("oracle")
@@ -101,16 +93,6 @@ def for_object(thing: object) -> Connector | None:
     libraries = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
     for connector in connectors():
         if connector.takes_objects and connector.driver and connector.driver.module in libraries:
-            return connector
-    return None
-
-
-def for_file(file: Path) -> Connector | None:
-    """The engine whose signature the file starts with."""
-    with file.open("rb") as opened:
-        start = opened.read(256)
-    for connector in connectors():
-        if connector.file_signature and start.startswith(connector.file_signature):
             return connector
     return None
 

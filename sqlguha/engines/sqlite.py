@@ -374,6 +374,5 @@ register(
         connect=Sqlite,
         schemes=("sqlite",),
         is_file=True,
-        file_signature=b"SQLite format 3",
     )
 )

@@ -126,8 +126,7 @@ def find_wanted(
         text: key for text, key in names.item_names.items() if _folded(text) != _folded(items or "")
     }
     asks_for_all_items = len(item_names) < len(names.item_names)
-    has_wildcard = any(literal.attribute == EVERY for _, literal in task.keyed_literals())
-    if has_wildcard or (asks_for_all_items and task.source.basket == "columns"):
+    if task.has_wildcard() or (asks_for_all_items and task.source.basket == "columns"):
         attributes = _in_order_of(columns, attributes + names.reached_by_wildcard())
     for attribute in attributes:
         attribute.merge_case = task.source.merge_case

@@ -313,6 +313,10 @@ class Task(Spec):
         for key, name in self.subjects().items():
             yield key, LiteralSpec(attribute=name or "")
 
+    def has_wildcard(self) -> bool:
+        """Whether some literal is `*`, which stands for every attribute."""
+        return any(literal.attribute == EVERY for _, literal in self.keyed_literals())
+
     def least_item_count(self, rows: int, wildcards: Collection[str], blanks: bool) -> int:
         """How many of the baskets an item must be in, for a wildcard to make a true rule of it.
 
