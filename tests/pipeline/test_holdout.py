@@ -62,15 +62,17 @@ def test_a_histogram_is_compared_with_the_searched_rows_alone(missing, loans):
 @pytest.mark.slow
 @pytest.mark.parametrize("procedure", FAMILY)
 def test_noise_is_not_confirmed(procedure, record_property):
+    # At 0.05, SDKL finds too few rules in noise for the holdout to be put to the test.
+    level = 0.5 if procedure == "sdkl" else 0.05
     with_rules = 0
     with_confirmed = 0
     for seed in range(RUNS):
         rows = noise.table(seed)
         task = uncorrected_draft(rows, procedure) | {"holdout": {"seed": seed}}
-        task["quantifiers"] = {"significance": 0.05}
+        task["quantifiers"] = {"significance": level}
         run = sqlguha.mine(task, source=rows)
         with_rules += len(run) > 0
         with_confirmed += len(run.rules(where="confirmed")) > 0
     record_property("runs with a rule, and a confirmed one", f"{with_rules}, {with_confirmed}")
-    assert with_rules > with_confirmed
+    assert with_rules > 0.05 * RUNS
     assert with_confirmed <= 0.05 * RUNS
