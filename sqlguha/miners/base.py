@@ -134,6 +134,26 @@ class Miner(ABC, Generic[Found]):
         """The rules that follow from no other, and how the others follow from them."""
         raise NotImplementedError(f"{self.task.procedure} says that it deduces, but does not.")
 
+    generalised_roles: tuple[str, ...] = ()
+    """The cedents from which a generalisation drops literals."""
+
+    def improves(self, rules: Found, general: Mapping[str, Array], within: Array) -> Array:
+        """(rules,): whether each is strictly stronger than the rule with the cedents `general`.
+
+        That one is counted on the rows where the formulas `within` are true, which say that the
+        dropped attributes are known.
+        """
+        raise NotImplementedError(f"{self.task.procedure} generalises, but cannot compare.")
+
+    def improvement_p_values(
+        self, rules: Found, general: Mapping[str, Array], within: Array
+    ) -> Array:
+        """(rules,): of a test that, among the rows of `general`, each rule's own are stronger.
+
+        `general` lacks just one literal, and `within` is as in `improves`.
+        """
+        raise NotImplementedError(f"{self.task.procedure} generalises, but cannot compare.")
+
     def for_storing(self, rules: Found) -> Found:
         """The last step, on the rules that every sieve has kept."""
         return rules

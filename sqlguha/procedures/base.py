@@ -1,19 +1,17 @@
 """What a procedure says about itself, beyond the `Outline` of its tasks."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from sqlguha.arrays import Array
 from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.logic.cedents import count_rules
 from sqlguha.logic.rules import RuleSet
 from sqlguha.miners.base import Miner
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import Storage
 from sqlguha.progress import Watch
 from sqlguha.quantifiers.custom import Setting
@@ -28,27 +26,17 @@ SomeMiner = Miner[Any]
 """Of whatever kind of rules its procedure has."""
 
 
-class Standing(NamedTuple):
-    """What the summary weighs when it picks a few rules. One entry for each rule."""
+class Overview(NamedTuple):
+    """What is said of a run as a whole, before its findings."""
 
-    strength: Array
-    """Rewards both reach and precision."""
-    score: Array
-    """The figure that a longer rule must raise to be worth another line, such as confidence."""
-    hits: Array
-    """The rows that bear it out: a, in a four-fold table."""
-    reach: Array
-    """The rows that it is about: a + b."""
-    effect: Array
-    """Rules with the same number here speak of the same thing, such as one succedent."""
+    sentences: Sequence[str]
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    """A small table, already in words and figures."""
 
-    @classmethod
-    def of_measure(cls, values: Array, reach: Array, effect: Array | None = None) -> "Standing":
-        score = np.nan_to_num(values)
-        strength = (score + 1e-9) * np.sqrt(reach + 1e-9)
-        if effect is None:
-            effect = np.zeros(len(score), np.intp)
-        return cls(strength, score, reach, reach, effect)
+
+Select = Callable[[str], list[tuple[Any, ...]]]
+"""Gives the rows of a query on the store."""
 
 
 class TableSql(NamedTuple):
@@ -115,6 +103,10 @@ class Procedure(Outline):
     @abstractmethod
     def sentence(self, rule: Account) -> str:
         """What the rule says, with its figures as they were observed."""
+
+    def overview(self, select: Select, run_id: int) -> Overview | None:
+        """For the summary and the report, even of a run with no rules."""
+        return None
 
     @abstractmethod
     def picture(self, rule: Account) -> Picture: ...

@@ -15,8 +15,9 @@ from sqlguha.logic.rules import RuleSet
 from sqlguha.miners.correlation import CorrelationMiner, Pair
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.procedures import viewing
-from sqlguha.procedures.base import Procedure, Standing
+from sqlguha.procedures.base import Procedure
 from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import CorrelationStorage
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import correlational

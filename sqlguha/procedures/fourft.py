@@ -12,8 +12,9 @@ from sqlguha.logic.rules import ROLES, Rules, RuleSet
 from sqlguha.miners.fourfold import FourfoldMiner
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.procedures import viewing
-from sqlguha.procedures.base import Procedure, Standing
+from sqlguha.procedures.base import Procedure
 from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import FourfoldStorage
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import catalogue, correlational

@@ -14,9 +14,9 @@ from sqlguha.logic.rules import RuleSet
 from sqlguha.logic.tables import Table
 from sqlguha.miners.inputs import Pattern
 from sqlguha.miners.pairs import side_quantifiers
-from sqlguha.procedures.base import Standing
 from sqlguha.procedures.family import SIGNIFICANCE_REMARK, FamilyProcedure
 from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.standing import Standing
 from sqlguha.quantifiers import bounds, catalogue, cellwise
 from sqlguha.quantifiers.bounds import COMPARISONS
 from sqlguha.quantifiers.custom import Setting

@@ -9,7 +9,8 @@ import numpy as np
 from sqlguha.arrays import Array, pick
 from sqlguha.logic.literals import Literal
 from sqlguha.logic.rules import Hypotheses, RuleSet
-from sqlguha.procedures.base import Procedure, Standing
+from sqlguha.procedures.base import Procedure
+from sqlguha.procedures.standing import Standing
 
 _POOL = 20_000
 _PER_LITERAL = 0.85

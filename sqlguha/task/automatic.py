@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
 from sqlguha.task.model import EVERY, LiteralSpec
-from sqlguha.task.question import Target
+from sqlguha.task.question import Between, Target
 
 ALPHA = 0.05
 """The chance that a drawn-up task gives any false rule."""
@@ -65,6 +65,10 @@ class Material:
     goals: Sequence[Goal]
     items_entry: Keys | None
     """The entry of `literals` that stands for the items, if the source has baskets."""
+    metric: str | None = None
+    """The column that the user asks about, in place of a target. It is no predictor."""
+    between: Between | None = None
+    """The two periods that the user compares. Their attribute is no predictor."""
 
     @cached_property
     def items(self) -> list[Attribute]:

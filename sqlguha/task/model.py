@@ -253,7 +253,7 @@ class Task(Spec):
 
     procedure: str = DEFAULT_PROCEDURE
     missing: Annotated[Missing, BeforeValidator(mode_name)] = "known"
-    keep: Literal["all", "prime"] = "all"
+    keep: Literal["all", "prime", "productive", "significant"] = "all"
     correction: Correction = "none"
     drop_idle_categories: bool = False
     counting: Counting = "auto"

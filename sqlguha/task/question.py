@@ -27,6 +27,14 @@ class Target(NamedTuple):
         return {"attribute": self.name}
 
 
+class Between(NamedTuple):
+    """Two periods, each of some categories of one attribute."""
+
+    attribute: str
+    before: tuple[object, ...]
+    after: tuple[object, ...]
+
+
 @dataclass(frozen=True)
 class Question:
     targets: tuple[Target, ...] = ()

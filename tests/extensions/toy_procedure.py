@@ -14,8 +14,9 @@ from sqlguha.evidence.counts import CountEvidence
 from sqlguha.logic.rules import PER_RULE, RuleSet
 from sqlguha.miners.base import Miner, no_terms
 from sqlguha.procedures import viewing
-from sqlguha.procedures.base import Procedure, Standing
+from sqlguha.procedures.base import Procedure
 from sqlguha.procedures.listing import Listing
+from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import Storage
 from sqlguha.quantifiers.drift import Rates
 from sqlguha.render import phrases, pictures

@@ -5,10 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from sqlguha.arrays import Array
 from sqlguha.errors import plural
+from sqlguha.logic.rules import RuleSet
 from sqlguha.logic.scales import label
 from sqlguha.pipeline.sieves.base import Sieve, for_every_rule, with_note
-from sqlguha.pipeline.stages import Job, Outcome, SearchPlan
+from sqlguha.pipeline.stages import Bound, Job, Outcome, SearchPlan
 from sqlguha.quantifiers import corrections
 
 _ANY_FALSE = "the chance of even one false rule"
@@ -69,6 +71,12 @@ class WarningOfChance(Sieve):
             f"Without a correction, {by_chance} at this α. To rule that out, put "
             'correction = "holm" at the top of the task, or add --with correction=holm.'
         )
+
+
+def bonferroni_levels(bound: Bound, rules: RuleSet) -> Array:
+    """(rules,): the part of a corrected task's α that each rule has to itself."""
+    alpha = min(bound.procedure.levels(bound.task).values())
+    return np.full(len(rules), float(alpha / max(1, bound.candidates)))
 
 
 def promise(method: str, alpha: Fraction, tests: int) -> str:

@@ -1,0 +1,7 @@
+-- A run's findings, and the near-copies that are folded under each.
+create table guha_short_lists (
+    run_id integer not null,
+    rule_key bigint not null,
+    finding_no integer not null,
+    copy_no integer not null
+);
