@@ -226,6 +226,7 @@ class Binder:
         return self._generated(key, spec, attribute)
 
     def _generated(self, key: str, spec: LiteralSpec, attribute: Attribute) -> list[_Coefficient]:
+        assert spec.coefficient != "best"
         total = len(attribute.categories)
         described = f"{attribute.name} has {plural(total, 'category', 'categories')}"
         possible = sizes(spec.size, total)

@@ -155,7 +155,7 @@ class LiteralSpec(Spec):
     """The literals that one attribute gives."""
 
     attribute: str
-    coefficient: CoefficientType = "subset"
+    coefficient: CoefficientType | Literal["best"] = "subset"
     size: Range = (1, 1)
     categories: Annotated[Labels, Field(min_length=1)] | None = None
     sign: Literal["positive", "negative", "both"] = "positive"
@@ -173,7 +173,14 @@ class LiteralSpec(Spec):
             raise ValueError("size starts at 0, but a coefficient is never empty. Start it at 1.")
         if self.attribute == EVERY and self.given("categories", "required", "to"):
             raise ValueError('"*" takes no categories, to or required. Name the attribute.')
+        if self.is_best and (unfit := self.given("size", "sign")):
+            raise ValueError(f'coefficient = "best" chooses its own {unfit[0]}. Remove {unfit[0]}.')
         return self
+
+    @property
+    def is_best(self) -> bool:
+        """Whether a guided search chooses its coefficient in each rule."""
+        return self.coefficient == "best"
 
 
 def _as_literal(given: object) -> object:
@@ -316,6 +323,15 @@ class Task(Spec):
     def has_wildcard(self) -> bool:
         """Whether some literal is `*`, which stands for every attribute."""
         return any(literal.attribute == EVERY for _, literal in self.keyed_literals())
+
+    @property
+    def is_guided(self) -> bool:
+        """Whether only promising candidates are tried, and not all."""
+        return any(literal.is_best for _, literal in self.keyed_literals())
+
+    def chooses_coefficients_of(self, name: str) -> bool:
+        """Whether an attribute, or `*`, has `coefficient = "best"`."""
+        return any(one.is_best and one.attribute == name for _, one in self.keyed_literals())
 
     def least_item_count(self, rows: int, wildcards: Collection[str], blanks: bool) -> int:
         """How many of the baskets an item must be in, for a wildcard to make a true rule of it.
