@@ -54,14 +54,19 @@ def whole_process(*command):
     return time.perf_counter() - started, done.stdout
 
 
-def by_turns(name, commands, repeats):
-    """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike."""
+def by_turns(name, commands, repeats, interpreters=None, must_agree=True):
+    """Medians for each miner. Miners take turns, so a slow spell of the machine hits them alike.
+
+    `interpreters` has the python of each miner that cannot run in this one. Miners that search by
+    different definitions need not agree on the number of rules.
+    """
     trials_of = {miner: [] for miner in commands}
     for _ in range(repeats):
         for miner, trials in trials_of.items():
             if sum(trial["process"] for trial in trials) >= PATIENCE:
                 continue
-            seconds, output = whole_process(sys.executable, *commands[miner])
+            python = (interpreters or {}).get(miner, sys.executable)
+            seconds, output = whole_process(python, *commands[miner])
             trial = json.loads(output) if output else {"seconds": CUT_OFF}
             trials.append(trial | {"process": seconds})
     rule_counts = {
@@ -70,7 +75,7 @@ def by_turns(name, commands, repeats):
         for trial in trials
         if has_finished(trial)
     }
-    if len({count for _, count in rule_counts}) > 1:
+    if must_agree and len({count for _, count in rule_counts}) > 1:
         sys.exit(f"{name}: the miners disagree: {rule_counts}")
     return {miner: _medians(trials) for miner, trials in trials_of.items()}
 

@@ -10,6 +10,7 @@ from sqlguha.logic.cedents import count_rules
 from sqlguha.logic.rules import RuleSet
 from sqlguha.miners.base import Miner
 from sqlguha.miners.inputs import Pattern, Sample
+from sqlguha.procedures.figuring import FiguresSql, RuleSql
 from sqlguha.procedures.listing import Listing
 from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import Storage
@@ -59,6 +60,8 @@ class Procedure(Outline):
     """The cedents that say which rows a rule is about."""
     second_roles: tuple[str, ...] = ()
     """Those that only its second table has."""
+    contributed: tuple[str, ...] = ()
+    """Those of `figures_sql` that show what a literal contributes. It is judged by the last."""
     remarks: Mapping[str, str] = {}
     """What a draft says beside each of its sections and quantifiers."""
     cost_remark = ""
@@ -114,6 +117,10 @@ class Procedure(Outline):
     def tables_sql(self, plain: TableSql, cedents: Mapping[str, str]) -> list[TableSql]:
         """One for each of a rule's tables. `cedents` has the SQL predicate of each role."""
         return [plain]
+
+    def figures_sql(self, rule: RuleSql) -> FiguresSql | None:
+        """In place of `tables_sql`, if a rule's figures are more than counts of rows."""
+        return None
 
     @abstractmethod
     def evidence(self, pattern: Pattern, judge: TableJudge) -> Evidence:

@@ -1,5 +1,6 @@
 """A rule's picture, as a Vega-Lite chart: drawn here for a file, and by the browser in a report."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -104,6 +105,29 @@ CHARTS: dict[str, dict[str, object]] = {
             },
         },
     },
+    "amounts": {
+        "width": 380,
+        "height": {"step": 36},
+        "encoding": {
+            "y": _ROW,
+            "x": {"field": "count", "type": "quantitative", "title": None},
+            "tooltip": _TIPS,
+        },
+        "layer": [
+            {
+                "mark": "bar",
+                "encoding": {"color": _COLUMN | {"scale": {"range": [_BLUE]}, "legend": _LEGEND}},
+            },
+            {
+                "transform": [{"calculate": "max(datum.count, 0)", "as": "end"}],
+                "mark": {"type": "text", "align": "left", "dx": 5},
+                "encoding": {
+                    "x": {"field": "end", "type": "quantitative"},
+                    "text": {"field": "count", "format": ",.5~r"},
+                },
+            },
+        ],
+    },
 }
 _CAPTION_WIDTH = 100
 
@@ -172,6 +196,16 @@ def of_tables(counts: Sequence[Count], sides: Sequence[str]) -> Picture:
 
 def of_correlation(x: str, y: str, coefficient: float) -> Picture:
     return _numbered("correlation", [("", f"{x} and {y}", "coefficient", coefficient)])
+
+
+def of_amounts(title: str, bars: Mapping[str, float | None]) -> Picture:
+    """`title` says what the amounts are of. One that is undefined gets no bar."""
+    cells = [
+        ("", name, title, value)
+        for name, value in bars.items()
+        if value is not None and math.isfinite(value)
+    ]
+    return _numbered("amounts", cells)
 
 
 def svg(picture: Picture, title: str, caption: Sequence[str]) -> str:

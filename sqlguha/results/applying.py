@@ -63,9 +63,9 @@ def tabled(rules: Relation, keys: Array, fired: Firings, column: str) -> Relatio
 
 def firings(run: StoredRun, source: object, key: str | None) -> Firings:
     """Notes on the data are logged as warnings, since a table of rows has no place for them."""
-    with reopened(
-        run, run.names_in(run.procedure.group_roles), source, count_in="local"
-    ) as opening:
+    used = run.names_in(run.procedure.group_roles)
+    # Rules with no literal at all would leave nothing to read the rows by.
+    with reopened(run, used, source, measuring=not used, count_in="local") as opening:
         engine, opened, request = opening
         engine.run("set preserve_insertion_order = true")
         data = encoded(run, engine, opened, request, numbered=key or "")

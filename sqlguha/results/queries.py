@@ -11,9 +11,11 @@ from sqlguha.arrays import Array
 from sqlguha.errors import InputError
 from sqlguha.logic.rules import ROLES
 from sqlguha.procedures.base import TableSql
+from sqlguha.procedures.figuring import FiguresSql, RuleSql
 from sqlguha.quantifiers import fillings
 from sqlguha.render.formats import printable
 from sqlguha.render.words import Cedents, cedents_of
+from sqlguha.results.judging import task_of
 from sqlguha.results.predicates import Predicates
 from sqlguha.results.reopening import reopened
 from sqlguha.store.loading import StoredRun
@@ -78,10 +80,26 @@ def sides(predicates: Predicates, cedents: Cedents) -> list[TableSql]:
     return predicates.run.procedure.tables_sql(plain, tests)
 
 
+def figures_of(predicates: Predicates, cedents: Cedents) -> FiguresSql | None:
+    """None if the rule's figures are only counts."""
+    table = sides(predicates, cedents)[0]
+    rule = RuleSql(
+        task=task_of(predicates.run),
+        dialect=predicates.dialect,
+        antecedent=table.antecedent,
+        condition=table.condition,
+        measured={name: one.sql for name, one in predicates.measured.items()},
+        among=predicates.categories,
+    )
+    return predicates.run.procedure.figures_sql(rule)
+
+
 def _counting_query(predicates: Predicates, cedents: Cedents, filled_in: FilledIn | None) -> str:
     """One row for each table, or for each cell if a row could not hold them."""
     run = predicates.run
     relation = predicates.relation()
+    if figures := figures_of(predicates, cedents):
+        return figures.query(relation)
     tables = sides(predicates, cedents)
     if filled_in and any(attribute.unknown for attribute in run.attributes.values()):
         return _filling_query(relation, tables[0], run.missing, filled_in)

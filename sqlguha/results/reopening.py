@@ -22,8 +22,13 @@ from sqlguha.task.request import Request
 _ANY_OTHER = "\x00any other value"
 
 
-def request_for(run: StoredRun, names: Sequence[str], keys: Mapping[str, object]) -> Request:
-    """A task that makes just the named attributes. `keys` are laid over the run's `[source]`."""
+def request_for(
+    run: StoredRun, names: Sequence[str], keys: Mapping[str, object], measuring: bool = True
+) -> Request:
+    """A task that makes just the named attributes. `keys` are laid over the run's `[source]`.
+
+    If it is `measuring`, it also reads the columns whose values the rules speak of.
+    """
     if run.folder is None:
         raise InputError(
             f"Run {run.run_id} was stored without its categories' bounds. Mine it again."
@@ -32,7 +37,7 @@ def request_for(run: StoredRun, names: Sequence[str], keys: Mapping[str, object]
     attributes = {name: _frozen(run, name, one) for name, one in definitions.items()}
     task = {key: run.task[key] for key in DEFINING_THE_DATA if key in run.task}
     task["condition"] = {"literals": list(names)}
-    if task_of(run).measured():  # only the procedure's own keys can ask for those columns
+    if measuring and task_of(run).measured():  # only the procedure's own keys can ask for those
         for key in "procedure", "quantifiers", *run.procedure.sections:
             if key in run.task:
                 task[key] = run.task[key]
@@ -64,11 +69,11 @@ def _frozen(run: StoredRun, name: str, definition: StoredJson) -> StoredJson:
 
 @contextmanager
 def reopened(
-    run: StoredRun, names: Sequence[str], source: object, **settings: object
+    run: StoredRun, names: Sequence[str], source: object, measuring: bool = True, **settings: object
 ) -> Iterator[tuple[Engine, Source, Request]]:
     """With no `source`, the run's own is read again."""
     keys, given = split_source(source)
-    request = request_for(run, names, {**keys, **settings})
+    request = request_for(run, names, {**keys, **settings}, measuring)
     request.given = given
     request.replaced = source is not None
     with reading(request) as (engine, opened):

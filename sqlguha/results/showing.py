@@ -1,5 +1,6 @@
 """One rule in full: in words, with its table, its literals' parts in it, and its rows."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ from sqlguha.render.formats import printable, shown, table_lines
 from sqlguha.render.words import Cedents
 from sqlguha.results import sentences
 from sqlguha.results.predicates import Predicates
-from sqlguha.results.queries import sides
+from sqlguha.results.queries import figures_of, sides
 from sqlguha.results.reopening import reopened
 from sqlguha.store.loading import StoredRun
 
 _OBSERVED = ("support", "confidence", "lift")
+_THOUSAND = 999.5
+"""From here on, three digits would need an exponent."""
 
 
 class Rows(NamedTuple):
@@ -72,12 +75,20 @@ class Shown:
             yield f"{name}: {words.percent(low)} to {words.percent(high)}."
 
 
+def _rounded(value: float, name: str) -> str:
+    if not value:
+        return shown(value, name)
+    if _THOUSAND <= abs(value) < math.inf:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
 def _measure_lines(rule: Account) -> list[str]:
     def listed(size: int, figures: Mapping[str, object]) -> str:
         measures = [f"rows {size:,}"]
         for name, value in figures.items():
             if isinstance(value, float):
-                measures.append(f"{name} {value:.3g}" if value else f"{name} {shown(value, name)}")
+                measures.append(f"{name} {_rounded(value, name)}")
         return ", ".join(measures)
 
     if not rule.filled_in:
@@ -132,6 +143,12 @@ def with_rows(run: StoredRun, rule: Account, source: object, count: int) -> Show
         with reopened(run, run.names_in(), source) as (engine, opened, request):
             predicates = Predicates.of(run, engine, opened, request, rows=True)
             holds, fails = _group(predicates, rule.cedents)
+            if figures := figures_of(predicates, rule.cedents):
+                return replace(
+                    stored,
+                    examples=_rows(predicates, f"{figures.where} and {holds}", count),
+                    contributions=_contributions_to_figures(predicates, rule.cedents),
+                )
             examples = _rows(predicates, holds, count)
             if not rule.tables:
                 return replace(stored, examples=examples)
@@ -192,3 +209,22 @@ def _contributions(predicates: Predicates, cedents: Cedents) -> Rows:
             gain = whole - table.confidence
         rows.append((lacking, table.group, table.confidence, gain))
     return Rows(["without", "rows", "confidence", "it adds"], rows)
+
+
+def _contributions_to_figures(predicates: Predicates, cedents: Cedents) -> Rows:
+    procedure = predicates.run.procedure
+    rows: list[tuple[object, ...]] = []
+    whole = None
+    for lacking, variant in _without_each(cedents, procedure.group_roles):
+        figures = figures_of(predicates, variant)
+        assert figures
+        values = predicates.values.row(figures.query(predicates.relation()))
+        by_name = dict(zip(figures.figures, values, strict=True))
+        listed = [by_name[name] for name in procedure.contributed]
+        gain = None
+        if not rows:
+            whole = listed[-1]
+        elif whole is not None and listed[-1] is not None:
+            gain = whole - listed[-1]
+        rows.append((lacking, *listed, gain))
+    return Rows(["without", *procedure.contributed, "it adds"], rows)
