@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from sqlguha.attributes import survey
 from sqlguha.attributes.categorisation import Slotted, Unusable
+from sqlguha.attributes.grid import MOST_RANGES
 from sqlguha.attributes.listed import declared_groups, one_for_each, one_for_each_text
 from sqlguha.attributes.ranges import AUTOMATIC_QUANTILES, ranges_of
 from sqlguha.attributes.survey import Extent, Extents
@@ -20,6 +21,8 @@ from sqlguha.sources.values import DATE_PARTS, Wanted
 
 MANY = 20
 """A column of numbers, dates or times with more values than this is cut into quantiles."""
+_MANY_FOR_A_GRID = 8
+"""The same for a guided search, whose rules say "at least 13" sooner than list the values."""
 _HEAD_OF_TEXTS = 100_000
 _HEAD_OF_NUMBERS = 2048
 """So many first values are tried before a whole column, since they often settle the question."""
@@ -73,19 +76,21 @@ def _from_text(values: Values, wanted: Wanted, extent: Extent) -> Slotted:
 
 def _from_numbers(values: Values, wanted: Wanted, extent: Extent) -> Slotted:
     """Or from dates or times: a category for each of a few values, and otherwise quantiles."""
+    most = _MANY_FOR_A_GRID if wanted.fine else MANY
     if wanted.kind == "integer" and extent.known:
         if wanted.is_optional and _are_identifiers(values, wanted, extent):
             raise Unusable(_IDENTIFYING)
-        if extent.high - extent.low < MANY:
+        if extent.high - extent.low < most:
             # Values that no row has are dropped later, which saves a pass over the rows.
             return one_for_each(wanted, range(extent.low, extent.high + 1))
-    different = survey.some_distinct(values, wanted, MANY + 1, _HEAD_OF_NUMBERS)
-    if len(different) <= MANY:
-        different = survey.some_distinct(values, wanted, MANY + 1, head=None)
-    if len(different) <= MANY:
+    different = survey.some_distinct(values, wanted, most + 1, _HEAD_OF_NUMBERS)
+    if len(different) <= most:
+        different = survey.some_distinct(values, wanted, most + 1, head=None)
+    if len(different) <= most:
         return one_for_each(wanted, different)
     ranges = ranges_of(values, wanted, extent)
-    ranges.notes.append(_AUTOMATIC)
+    if not wanted.fine:
+        ranges.notes.append(_AUTOMATIC)
     return ranges
 
 
@@ -119,7 +124,7 @@ def preview(wanted: Wanted, sample: Sequence[Value | None]) -> Preview:
     if spec.bins:
         return Preview(_in_equal_parts(sample, known, spec.bins), passes=1)
     if spec.quantiles or different > MANY:
-        parts = spec.quantiles or AUTOMATIC_QUANTILES
+        parts = spec.quantiles or (MOST_RANGES if wanted.fine else AUTOMATIC_QUANTILES)
         passes = 3 + _PASSES_TO_SORT * different / len(sample)
         return Preview(_in_equal_parts(sample, known, parts), passes)
     return Preview(sample, passes=0.3 if wanted.kind == "integer" else 1)

@@ -8,6 +8,7 @@ from sqlguha.attributes.categorisation import UNKNOWN, Slotted, Unusable
 from sqlguha.attributes.cuts import equal_widths, quantiles
 from sqlguha.attributes.declared import as_any_number, in_type_of, is_whole_value
 from sqlguha.attributes.definitions import Declaration, Definition, definition_of
+from sqlguha.attributes.grid import grid
 from sqlguha.attributes.survey import Extent
 from sqlguha.engines.dialect import Dialect, Typed, Values
 from sqlguha.logic.scales import Scale, Value, label
@@ -80,7 +81,7 @@ def _runs(numbers: Sequence[int]) -> Iterator[tuple[int, int]]:
 
 
 def ranges_of(values: Values, wanted: Wanted, extent: Extent) -> Ranges:
-    """As the attribute declares them, or else as quantiles."""
+    """As the attribute declares them, or else as quantiles or a fine grid."""
     spec = wanted.spec
     if wanted.kind == "text":
         if extent.known:
@@ -93,6 +94,8 @@ def ranges_of(values: Values, wanted: Wanted, extent: Extent) -> Ranges:
         cuts = _declared_cuts(wanted, spec.cuts)
     elif spec.bins:
         cuts = equal_widths(values, wanted, spec.bins, closed_left, has_whole_values)
+    elif wanted.fine and not spec.quantiles:
+        cuts = grid(values, wanted, extent)
     else:
         parts = spec.quantiles or AUTOMATIC_QUANTILES
         cuts = quantiles(values, wanted, extent.known, parts, closed_left)

@@ -22,6 +22,7 @@ from itertools import accumulate, pairwise, product
 from math import comb
 from typing import NamedTuple
 
+from sqlguha.logic.families import Family
 from sqlguha.logic.literals import Attribute, Literal
 
 
@@ -34,10 +35,15 @@ class Choice(NamedTuple):
     required: bool = False
     classes: frozenset[int] = frozenset()
     """Its classes of equivalence, numbered across the task."""
+    family: Family | None = None
+    """Set if a guided search chooses its literals, which are then not listed."""
+    unlisted: int = 0
+    """For how many further basic literals it counts."""
 
     def ways(self, basic: bool) -> int:
         """How many basic, or remaining, literals it has."""
-        return list(self.literals.values()).count(basic)
+        listed = list(self.literals.values()).count(basic)
+        return listed + self.unlisted if basic else listed
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,9 @@ class Hypotheses:
                 joined[name] = np.concatenate(values)
         return self._with(joined, cedents)
 
+    def literals_of(self, term: int) -> list[Literal]:
+        return [self.literals[number - 1] for number in self.terms[term].tolist() if number]
+
     def summed(self, of_literal: Array, role: str) -> Array:
         """For each rule, the total over one cedent of a number for each literal."""
         of_term = of_literal[self.terms].sum(axis=1)

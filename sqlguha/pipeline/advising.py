@@ -123,6 +123,9 @@ def _gives_rules(job: Job, settings: Settings) -> bool:
     request = replace(bound.request, task=bound.task.model_copy(update=changes))
     try:
         weaker = steps.bind(Prepared(request, bound.data, bound.engine, bound.watch))
-        return any(len(piece) for piece in steps.plan(weaker, job.plan.table).miner.pieces())
+        weaker_job = steps.scout(steps.plan(weaker, job.plan.table))
+        if weaker_job.scouted:
+            return bool(len(steps.sift(weaker_job, steps.search(weaker_job)).rules))
+        return any(len(piece) for piece in weaker_job.miner.pieces())
     except LimitReached:
         return False

@@ -28,7 +28,7 @@ def run(
     try:
         with preparation.prepared(request, later) as prepared:
             bound = steps.bind(prepared)
-            job = steps.plan(bound)
+            job = steps.scout(steps.plan(bound))
             found = steps.search(job)
             kept = steps.sift(job, found)
             record = recording.record(job, kept)

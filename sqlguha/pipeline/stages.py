@@ -8,7 +8,10 @@ from sqlguha.attributes.data import Data
 from sqlguha.codes.table import CodeTable
 from sqlguha.engines.local import Engine
 from sqlguha.logic.deductions import Deductions
-from sqlguha.logic.rules import RuleSet
+from sqlguha.logic.layers import Layers
+from sqlguha.logic.rules import Hypotheses, RuleSet
+from sqlguha.logic.short_lists import Giveaway
+from sqlguha.logic.sketch import Sketch
 from sqlguha.miners.inputs import Pattern
 from sqlguha.procedures.base import Procedure, SomeMiner
 from sqlguha.progress import Watch
@@ -35,6 +38,8 @@ class Bound(Prepared):
     pattern: Pattern
     candidates: int
     notes: Sequence[str]
+    layers: Layers | None = None
+    """Set under the layered correction."""
 
     @property
     def task(self) -> Task:
@@ -59,12 +64,24 @@ class SearchPlan:
 
 
 @dataclass(frozen=True)
+class Scouted:
+    """What the scout of a guided search has found."""
+
+    proposals: Hypotheses
+    sketch: Sketch
+    giveaways: Sequence[Giveaway]
+    stopped_at: str | None = None
+
+
+@dataclass(frozen=True)
 class Job:
     """A search that is ready to start."""
 
     bound: Bound
     plan: SearchPlan
     miner: SomeMiner
+    scouted: Scouted | None = None
+    """Set in a guided search. The miner then has only the terms of these candidates."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,24 @@
-"""From a task and its data to the rules that are kept: bind, plan, search and sift."""
+"""From a task and its data to the rules that are kept: bind, plan, scout, search and sift."""
 
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from sqlguha.codes.remote import RemoteCodes
 from sqlguha.codes.table import CodeTable
 from sqlguha.engines import conditions
 from sqlguha.engines.local import Session
 from sqlguha.miners.inputs import Pattern
+from sqlguha.pipeline import scouting
 from sqlguha.pipeline.forecast import forecast
+from sqlguha.pipeline.layers import layers_of
 from sqlguha.pipeline.samples import sample_of
 from sqlguha.pipeline.sieves import sieves_for
 from sqlguha.pipeline.stages import Bound, Job, Outcome, Prepared, SearchPlan
 from sqlguha.procedures import registry
 from sqlguha.quantifiers import custom
+from sqlguha.search.terms import Terms
 from sqlguha.task.binding import Binder
 from sqlguha.task.model import Task
 from sqlguha.task.settings import toml
@@ -23,13 +28,16 @@ def bind(prepared: Prepared) -> Bound:
     """Find the task's names in the data. Refuses the task with all its faults, if it has any."""
     request = prepared.request
     data = prepared.data
-    binder = Binder(request, data.named, data.wildcards)
+    binder = Binder(request, data.named, data.wildcards, data.ordered)
     cedents = binder.cedents()
     subjects = binder.subjects()
     request.check()
     procedure = registry.named(request.task.procedure)
     pattern = Pattern(with_sql(request.task, prepared.engine), cedents, subjects, data.measured)
-    return Bound(
+    if request.task.is_guided:
+        request.problems += scouting.problems(pattern)
+        request.check()
+    bound = Bound(
         request,
         data,
         prepared.engine,
@@ -39,6 +47,9 @@ def bind(prepared: Prepared) -> Bound:
         candidates=procedure.candidates(pattern),
         notes=[*data.notes, *binder.notes, *_unused_attributes(pattern)],
     )
+    if request.task.correction != "layered":
+        return bound
+    return replace(bound, layers=layers_of(_job(bound, SearchPlan(data.table, most=0))))
 
 
 def plan(bound: Bound, table: CodeTable | None = None) -> Job:
@@ -46,6 +57,10 @@ def plan(bound: Bound, table: CodeTable | None = None) -> Job:
     search_plan = SearchPlan(table or bound.data.table, bound.task.limits.rules)
     for sieve in sieves_for(bound):
         search_plan = sieve.before(search_plan)
+    return _job(bound, search_plan)
+
+
+def _job(bound: Bound, search_plan: SearchPlan) -> Job:
     # The forecast is asked for only when the first count is, and by then there is a job.
     sample = sample_of(bound, search_plan.table, lambda: forecast(job).workload)
     miner = bound.procedure.miner(bound.pattern, sample, search_plan.level, bound.watch)
@@ -53,9 +68,25 @@ def plan(bound: Bound, table: CodeTable | None = None) -> Job:
     return job
 
 
+def scout(job: Job) -> Job:
+    """For a guided search, choose the candidates to count. Any other job stays as it is."""
+    if not job.bound.task.is_guided:
+        return job
+    scouted = scouting.scouted(job)
+    job = replace(_job(job.bound, job.plan), scouted=scouted)
+    job.miner.terms = Terms.given(scouted.proposals.literals, scouted.proposals.terms)
+    return job
+
+
 def search(job: Job) -> Outcome:
     miner = job.miner
     watch = job.bound.watch
+    if job.scouted:
+        watch.lift_limit()  # what is left is short
+        watch.stage("counting")
+        true, counted = miner.retried(job.scouted.proposals)
+        rules = miner.completed(counted.take(np.flatnonzero(true)))
+        return Outcome(rules, len(rules), job.scouted.stopped_at)
     rules = miner.mine_best(*job.plan.best) if job.plan.best else miner.mine(job.plan.most)
     watch.lift_limit()
     stopped_at = None

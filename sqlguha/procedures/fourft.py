@@ -1,5 +1,6 @@
 """4ft-Miner: `antecedent ⇒ succedent / condition`, judged by any four-fold quantifiers."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -8,11 +9,14 @@ from sqlguha.arrays import group_rows
 from sqlguha.errors import Problem
 from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.evidence.fourfolds import FourfoldEvidence
+from sqlguha.logic.literals import Literal, covering_view
 from sqlguha.logic.rules import ROLES, Rules, RuleSet
+from sqlguha.logic.sketch import Sketch
 from sqlguha.miners.fourfold import FourfoldMiner
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.procedures import viewing
-from sqlguha.procedures.base import Procedure
+from sqlguha.procedures.base import SomeMiner
+from sqlguha.procedures.guided import Guided
 from sqlguha.procedures.listing import Listing
 from sqlguha.procedures.standing import Standing
 from sqlguha.procedures.storage import FourfoldStorage
@@ -23,13 +27,14 @@ from sqlguha.quantifiers.measures import MEASURES, SQL_MARGINS, sql_columns
 from sqlguha.render import phrases, pictures
 from sqlguha.render.account import CASES, Account
 from sqlguha.render.words import percent
+from sqlguha.scouting.aims import Aim
 from sqlguha.task.automatic import ALPHA, Keys, Material
 from sqlguha.task.model import Task
 
 _GAIN = 0.2
 
 
-class FourFt(Procedure):
+class FourFt(Guided):
     name = "4ft"
     cedent_keys = ROLES
     modes = ("known", "delete", "secured", "optimistic", "false")
@@ -83,6 +88,43 @@ class FourFt(Procedure):
         self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
     ) -> FourfoldMiner:
         return FourfoldMiner(pattern, sample, level, watch)
+
+    def aims(self, pattern: Pattern, sketch: Sketch) -> list[Aim]:
+        """One for each succedent. The two categories of one attribute share theirs."""
+        aims = []
+        for choice in pattern.cedents["succedent"].choices:
+            attribute = choice.attribute
+            counted = sketch.known(attribute)
+            if pattern.task.missing == "false":
+                counted = np.ones(sketch.rows, bool)
+            sides: list[tuple[Literal, Literal | None]] = [(one, None) for one in choice.literals]
+            both = [Literal(attribute, (code,), False) for code in (0, 1)]
+            are_opposites = len(attribute.categories) == 2 and counted.sum() == sum(
+                sketch.rows_of(one).sum() for one in both
+            )
+            if are_opposites and choice.literals.keys() == set(both):
+                sides = [(both[0], both[1])]
+            for literal, opposite in sides:
+                hits = sketch.rows_of(literal, covering_view(pattern.task.missing))
+                lower = None if opposite is None else (opposite,)
+                aims.append(Aim(hits, counted, (literal,), lower, attribute.name, are_hits=True))
+        return aims
+
+    def least_p_value(self, pattern: Pattern, miner: SomeMiner, group: int) -> float:
+        """Fisher's is least if all the group's rows have the succedent, and that is rare."""
+        task = pattern.task
+        if not any(test.startswith(("fisher", "chi_square")) for test in self.levels(task)):
+            return 0.0
+        rows = miner.sample.rows
+        rarest = miner.floor
+        succedent = pattern.cedents["succedent"]
+        loses_rows = task.holdout or miner.sample.has_unknowns or task.given("condition")
+        if succedent.longest == 1 and not loses_rows:
+            literals = [one for choice in succedent.choices for one in choice.literals]
+            sizes = [one.atom(miner.view).rows(one.attribute.rows, rows) for one in literals]
+            rarest = min((size for size in sizes if size >= rarest), default=rarest)
+        group = min(group, max(rarest, rows // 2), rows)
+        return math.comb(min(max(rarest, group), rows), group) / math.comb(rows, group)
 
     def drafted(self, material: Material) -> Keys:
         return {

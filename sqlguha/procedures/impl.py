@@ -14,6 +14,7 @@ from sqlguha.task.model import PartSpec, Task
 class Impl(Classical):
     name = "impl"
     quantifier_class = Kind.IMPLICATIONAL
+    drafts_guided = False  # the scout seeks strong groups, and not certain ones
     adjective = "implicational"
     examples = "founded_implication or a critical implication"
 

@@ -2,7 +2,8 @@
 
 Among a thousand hypotheses, chance alone gives some fifty a p-value under 0.05. Bonferroni's and
 Holm's corrections bound the chance of any false rule. `fdr` (Benjamini and Hochberg) and `fdr_by`
-(Benjamini and Yekutieli) bound the expected share of false rules.
+(Benjamini and Yekutieli) bound the expected share of false rules. `layered` is Bonferroni's with a
+level for each rule, which `pipeline/layers.py` works out.
 """
 
 from fractions import Fraction
@@ -13,7 +14,7 @@ import numpy as np
 
 from sqlguha.arrays import Array
 
-Correction = Literal["none", "bonferroni", "holm", "fdr", "fdr_by"]
+Correction = Literal["none", "bonferroni", "holm", "fdr", "fdr_by", "layered"]
 _MOST_HYPOTHESES = 10**300
 """A float holds no more."""
 

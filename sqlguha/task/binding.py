@@ -1,12 +1,13 @@
 """From the cedents of a task, and the attributes found in the data, to literals."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
 from sqlguha.errors import Problem, listing, plural, suggest
 from sqlguha.logic.cedents import Cedent, Choice, Part
 from sqlguha.logic.coefficients import coefficient_count, coefficients, sizes
+from sqlguha.logic.families import Family, Intervals, Subsets
 from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.task.model import EVERY, LiteralSpec, PartSpec
 from sqlguha.task.outline import CedentPlan
@@ -43,11 +44,13 @@ class Binder:
         request: Request,
         named: Mapping[str, Attribute],
         wildcards: Mapping[str, Sequence[Attribute]],
+        ordered: Collection[Attribute] = (),
     ) -> None:
         """`wildcards` says what `"*"` stands for, and the name for all items, in lower case."""
         self._request = request
         self._named = named
         self._wildcards = wildcards
+        self._ordered = ordered
         self._made_choices: dict[str, tuple[Choice, ...]] = {}
         self._class_numbers = count()
         self._literal_count = 0
@@ -129,6 +132,7 @@ class Binder:
         subjects = self._found(self._request.task.subjects().values())
         any_basic = any(entry.role == "basic" for entry in spec.literals)
         is_basic: dict[Attribute, dict[Literal, bool]] = {}
+        families: dict[Attribute, Family] = {}
         for place, entry in enumerate(spec.literals):
             entry_key = f"{key}.literals[{place}]"
             basic = entry.role == "basic" or not any_basic
@@ -138,6 +142,10 @@ class Binder:
                 if attribute in subjects or (attribute in required and not entry.required):
                     continue
                 literals = is_basic.setdefault(attribute, {})
+                if entry.is_best:
+                    kind = Intervals if attribute in self._ordered else Subsets
+                    families[attribute] = kind(attribute)
+                    continue
                 for codes in self._coefficients(entry_key, entry, attribute):
                     for negated in negations:
                         literal = Literal(attribute, codes, negated)
@@ -145,7 +153,16 @@ class Binder:
         choices = []
         for attribute, literals in is_basic.items():
             numbers = frozenset([one.number for one in classes if attribute in one.members])
-            choices.append(Choice(attribute, literals, attribute in required, numbers))
+            choice = Choice(attribute, literals, attribute in required, numbers)
+            if family := families.get(attribute):
+                if literals:
+                    self._problem(
+                        f"{key}.literals",
+                        f'lists {attribute.name} both with coefficient = "best" and without. '
+                        "Keep one.",
+                    )
+                choice = choice._replace(family=family, unlisted=family.count)
+            choices.append(choice)
         return tuple(choices)
 
     def _attributes(

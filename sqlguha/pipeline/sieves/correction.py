@@ -18,6 +18,7 @@ _FALSE_SHARE = "the expected share of false rules"
 _PROMISES = {
     "bonferroni": ("Bonferroni's correction", _ANY_FALSE),
     "holm": ("Holm's correction", _ANY_FALSE),
+    "layered": ("A layered correction", _ANY_FALSE),
     "fdr": ("Benjamini and Hochberg's correction", _FALSE_SHARE),
     "fdr_by": ("Benjamini and Yekutieli's correction", _FALSE_SHARE),
 }
@@ -30,6 +31,8 @@ class Correction(Sieve):
         """The search tests at the highest level that the correction could let pass."""
         assert self.alpha
         plan = for_every_rule(plan)
+        if layers := self.bound.layers:
+            return replace(plan, level=self.alpha / layers.least_charge)
         method = self.task.correction
         level = corrections.highest_level(method, self.alpha, self.bound.candidates, plan.most)
         return replace(plan, level=level)
@@ -39,7 +42,10 @@ class Correction(Sieve):
         assert self.alpha
         assert rules.p_value is not None
         method = self.task.correction
-        adjusted = corrections.adjusted(method, rules.p_value, self.bound.candidates)
+        if layers := self.bound.layers:
+            adjusted = np.minimum(rules.p_value * layers.charges(rules), 1)
+        else:
+            adjusted = corrections.adjusted(method, rules.p_value, self.bound.candidates)
         kept = np.flatnonzero(corrections.passes(adjusted, self.alpha))
         outcome = replace(outcome, rules=replace(rules, adjusted_p_value=adjusted).take(kept))
         if not len(kept):
@@ -76,6 +82,8 @@ class WarningOfChance(Sieve):
 def bonferroni_levels(bound: Bound, rules: RuleSet) -> Array:
     """(rules,): the part of a corrected task's α that each rule has to itself."""
     alpha = min(bound.procedure.levels(bound.task).values())
+    if bound.layers:
+        return np.asarray(float(alpha) / bound.layers.charges(rules))
     return np.full(len(rules), float(alpha / max(1, bound.candidates)))
 
 
@@ -85,4 +93,6 @@ def promise(method: str, alpha: Fraction, tests: int) -> str:
     "Holm's correction for 3 tests keeps the chance of even one false rule within 0.05"
     """
     name, what = _PROMISES[method]
+    if method == "layered":
+        return f"{name} keeps {what}, among all candidates, within {label(float(alpha))}"
     return f"{name} for {plural(tests, 'test')} keeps {what} within {label(float(alpha))}"

@@ -43,7 +43,9 @@ class Holdout(Sieve):
         promised = ""
         if self.alpha:
             assert again.p_value is not None
-            method = self.task.correction if self.task.is_corrected else "holm"
+            method = self.task.correction
+            if method in ("none", "layered"):
+                method = "holm"
             adjusted = corrections.adjusted(method, np.where(true, again.p_value, 1), len(rules))
             true = true & corrections.passes(adjusted, self.alpha)
             figures |= {"p_value": again.p_value, "adjusted_p_value": adjusted}

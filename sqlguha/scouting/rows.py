@@ -1,0 +1,95 @@
+"""Histograms of a sketch's values within conjunctions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sqlguha.arrays import Array
+from sqlguha.logic.literals import Attribute, Literal
+from sqlguha.logic.sketch import Sketch
+from sqlguha.scouting.aims import Aim
+from sqlguha.scouting.picking import Histograms, Size
+
+Box = frozenset[Literal]
+"""A conjunction of literals of different attributes."""
+
+
+class Rows:
+    """Some rows of a sketch with a value for each, centred on 0 and scaled to a variance of 1."""
+
+    def __init__(self, sketch: Sketch, attributes: Sequence[Attribute], aim: Aim) -> None:
+        self.attributes = attributes
+        counted = aim.counted
+        chosen = aim.values[counted].astype(float)
+        self._share_of_hits = float(chosen.mean()) if aim.are_hits and len(chosen) else None
+        self.count = len(chosen)
+        self.varies = bool(self.count and chosen.min() < chosen.max())
+        if self.varies:
+            chosen /= np.abs(chosen).max()  # so that no square overflows
+            chosen = (chosen - chosen.mean()) / chosen.std()
+        self._values = chosen
+        codes = {one.number: sketch.codes[one.number][counted] for one in attributes}
+        self._sketch = Sketch(self.count, sketch.share, codes)
+        self._rows_of: dict[Literal, Array] = {}
+
+    def signed(self, histograms: Histograms, sign: int) -> Histograms:
+        """In which high values are sought. With a sign of -1, those are the low ones."""
+        size = Size()
+        if self._share_of_hits is not None:
+            share = self._share_of_hits if sign > 0 else 1 - self._share_of_hits
+            size = Size(share, (share * (1 - share)) ** 0.5)
+        return histograms._replace(sums=sign * histograms.sums, size=size)
+
+    def _bits(self, literal: Literal) -> Array:
+        if literal not in self._rows_of:
+            self._rows_of[literal] = np.packbits(self._sketch.rows_of(literal))
+        return self._rows_of[literal]
+
+    def size(self, box: Box) -> int:
+        """How many rows meet a box that is not empty."""
+        return int(np.bitwise_count(self._bits_of(box)).sum())
+
+    def _bits_of(self, box: Box) -> Array:
+        return np.asarray(np.bitwise_and.reduce([self._bits(literal) for literal in box]))
+
+    def places(self, box: Box) -> Array:
+        """Of the rows that meet it."""
+        if not box:
+            return np.arange(self.count)
+        return np.flatnonzero(np.unpackbits(self._bits_of(box), count=self.count).view(bool))
+
+    def histograms(
+        self, wanted: Sequence[tuple[Box, Sequence[Attribute]]]
+    ) -> dict[Attribute, tuple[list[Box], Histograms]]:
+        """Within each box, of some attributes. For each attribute, its boxes and their figures."""
+        found: dict[Attribute, list[tuple[Box, Array, Array, float]]] = {}
+        for box, attributes in wanted:
+            places = self.places(box)
+            values = self._values[places]
+            variance = float(values.var()) if len(places) else 0.0
+            for attribute in attributes:
+                codes = self._sketch.codes[attribute.number].take(places).astype(np.intp)
+                size = attribute.unknown_code + 1
+                rows = np.bincount(codes, minlength=size)[:-1]
+                sums = np.bincount(codes, values, size)[:-1]
+                found.setdefault(attribute, []).append((box, rows, sums, variance))
+        stacked = {}
+        for attribute, entries in found.items():
+            boxes, *figures = zip(*entries, strict=True)
+            rows, sums, variances = (np.array(of_boxes, float) for of_boxes in figures)
+            stacked[attribute] = list(boxes), Histograms(rows, sums, variances, Size())
+        return stacked
+
+    def explained(self, attribute: Attribute) -> float:
+        """The share of the values' variance that an attribute's categories and blanks explain.
+
+        It is adjusted for their number, so that it is about 0 by chance.
+        """
+        codes = self._sketch.codes[attribute.number]
+        rows = np.bincount(codes)
+        sums = np.bincount(codes, self._values)[rows > 0]
+        free = self.count - len(sums)
+        if not self.varies or 2 * free < self.count:
+            return 0.0
+        unexplained = 1 - float((sums * sums / rows[rows > 0]).sum()) / self.count
+        return 1 - unexplained * (self.count - 1) / free
