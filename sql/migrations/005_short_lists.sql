@@ -5,3 +5,11 @@ create table guha_short_lists (
     finding_no integer not null,
     copy_no integer not null
 );
+
+-- The columns from which a run's target can nearly be read.
+create table guha_giveaways (
+    run_id integer not null,
+    attribute varchar not null,
+    target varchar not null,
+    explained double not null
+);

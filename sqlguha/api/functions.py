@@ -20,10 +20,9 @@ from sqlguha.results.explanation import Explanation, explanation
 from sqlguha.store import targets
 from sqlguha.store.backend import Backend
 from sqlguha.store.reader import Reader
-from sqlguha.task.defaults import DEFAULT_PROCEDURE
 from sqlguha.task.loading import TaskLike
 from sqlguha.task.model import Task
-from sqlguha.task.question import Name, Question, TargetLike
+from sqlguha.task.question import BetweenLike, Name, Question, TargetLike
 from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings
 
@@ -39,6 +38,8 @@ def mine(
     *,
     source: object = None,
     target: TargetLike | None = None,
+    metric: Name | None = None,
+    between: BetweenLike | None = None,
     exclude: Name | Sequence[Name] | None = None,
     settings: Settings | None = None,
     store: StoreName | None = None,
@@ -55,13 +56,16 @@ def mine(
             DataFrame or session, a list of baskets, or a dict of `[source]` keys.
         target: In place of a task, the column or item to find rules for, or several, or
             `{"y": "yes"}` for one category. Thresholds follow from the data. Baskets need none.
+        metric: In place of a task, a column of numbers: where is it high or low?
+        between: Two periods, as in `{"month": ["may", "jun"]}`: why did the metric's total move?
+            With no metric, that is the number of rows.
         exclude: With no task, the columns or items to leave out.
         settings: Changes to the task, such as `{"quantifiers.base": 20}`.
         store: The DuckDB file or the URL to add the run to. Without one, it lives in memory.
         threads: Replaces the task's `limits.threads`.
         progress: Called now and then with the stage and the share of it done, or None.
     """
-    question = Question.of(target, exclude, settings)
+    question = Question.of(target, exclude, settings, metric, between)
     if source is None and _is_source(task, question):
         source = task
         task = None
@@ -78,7 +82,7 @@ def _is_source(first: object, question: Question) -> bool:
         return bool(first.keys() & {"path", "url", "query"})
     if isinstance(first, str | os.PathLike):
         suffix = Path(first).suffix.lower()
-        asks = bool(question.targets or question.excluded)
+        asks = bool(question.targets or question.excluded or question.is_of_numbers)
         return suffix in _DATA_SUFFIXES or (asks and suffix != ".toml")
     return first is not None and not isinstance(first, Task)
 
@@ -144,14 +148,17 @@ def init(
     source: object,
     *,
     target: TargetLike | None = None,
+    metric: Name | None = None,
+    between: BetweenLike | None = None,
     exclude: Name | Sequence[Name] | None = None,
     settings: Settings | None = None,
-    procedure: str = DEFAULT_PROCEDURE,
+    procedure: str | None = None,
     progress: Progress | None = None,
 ) -> str:
     """The text of a commented task file, drafted from the data. The options are `mine`'s."""
+    question = Question.of(target, exclude, settings, metric, between)
+    procedure = question.procedure if procedure is None else procedure
     registry.named(procedure)  # refuses a wrong name before the source is read
-    question = Question.of(target, exclude, settings)
     question = replace(question, settings={"procedure": procedure, **question.settings})
     opening = request_of(None, source, question)
     with Preparation(progress).read(opening) as prepared:

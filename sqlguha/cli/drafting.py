@@ -10,7 +10,9 @@ import sqlguha
 from sqlguha.cli import console
 from sqlguha.cli.options import (
     BasketOption,
+    BetweenOption,
     ExcludeOption,
+    MetricOption,
     QueryOption,
     SetOption,
     SourceOption,
@@ -23,17 +25,18 @@ from sqlguha.cli.options import (
 from sqlguha.errors import InputError
 from sqlguha.procedures import registry
 from sqlguha.resources import bundled
-from sqlguha.task.defaults import DEFAULT_PROCEDURE
 
 
 def init(
     data: Annotated[list[str], typer.Argument(metavar="DATA")],
     target: TargetOption = None,
+    metric: MetricOption = None,
+    between: BetweenOption = None,
     exclude: ExcludeOption = None,
     changes: WithOption = None,
     procedure: Annotated[
-        str, typer.Option(metavar="NAME", help=", ".join(registry.names()))
-    ] = DEFAULT_PROCEDURE,
+        str | None, typer.Option(metavar="NAME", help=", ".join(registry.names()))
+    ] = None,
     table: TableOption = None,
     query: QueryOption = None,
     basket: BasketOption = None,
@@ -45,6 +48,8 @@ def init(
         text = sqlguha.init(
             keys,
             target=target,
+            metric=metric,
+            between=between,
             exclude=exclude,
             settings=task_settings(changes),
             procedure=procedure,

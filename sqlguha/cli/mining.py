@@ -12,7 +12,9 @@ from sqlguha.cli import console
 from sqlguha.cli.options import (
     DEFAULT_STORE,
     BasketOption,
+    BetweenOption,
     ExcludeOption,
+    MetricOption,
     QueryOption,
     SetOption,
     SourceOption,
@@ -44,9 +46,14 @@ class Summary(StrEnum):
 def mine(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="TASK.toml... | DATA", help="Data needs --target or --basket."),
+        typer.Argument(
+            metavar="TASK.toml... | DATA",
+            help="Data needs --target, --metric, --between or --basket.",
+        ),
     ],
     target: TargetOption = None,
+    metric: MetricOption = None,
+    between: BetweenOption = None,
     exclude: ExcludeOption = None,
     changes: WithOption = None,
     source: SourceOption = None,
@@ -67,12 +74,17 @@ def mine(
     are_tasks = all(is_task)
     other_options = [*(settings or ()), *(changes or ())]
     has_baskets = bool(basket) or any("basket" in option for option in other_options)
-    if not (are_tasks or target or has_baskets):
-        raise InputError("Data needs --target COLUMN or --basket; a task's name ends in .toml.")
-    asks_of_data = target or exclude or not are_tasks
+    has_question = bool(target) or metric is not None or between is not None
+    if not (are_tasks or has_question or has_baskets):
+        raise InputError(
+            "Data needs --target COLUMN, --metric COLUMN, --between COLUMN=A,B or --basket; "
+            "a task's name ends in .toml."
+        )
+    asks_of_data = has_question or exclude or not are_tasks
     if asks_of_data and (any(is_task) or source):
         raise InputError(
-            "--target and --exclude go with data alone, as in: sqlguha mine loans.csv --target y. "
+            "--target, --metric, --between and --exclude go with data alone, as in: "
+            "sqlguha mine loans.csv --target y. "
             """To change a task, use --with, as in: --with 'succedent=["y"]'"""
         )
     keys = source_keys(source if are_tasks else files, table, query, basket, settings)
@@ -84,6 +96,8 @@ def mine(
             yield sqlguha.mine(
                 source=keys,
                 target=target,
+                metric=metric,
+                between=between,
                 exclude=exclude,
                 settings=task_changes,
                 store=store,

@@ -24,6 +24,15 @@ TargetOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="What to find rules for; COLUMN=VALUE for one category."),
 ]
+MetricOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A number: where is it high or low?")
+]
+BetweenOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN=A,B", help="Two periods: why did the metric's total, or the rows, change?"
+    ),
+]
 ExcludeOption = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="A column or item to leave out.")
 ]

@@ -103,9 +103,8 @@ class Subsets(Family):
 
     @property
     def mass(self) -> int:
-        return ceil(
-            sum(count / self.charges[named] for named, count in self._counts.items()) - 1e-9
-        )
+        by_size = [count / self.charges[named] for named, count in self._counts.items()]
+        return ceil(sum(by_size) - 1e-9)
 
     def charge(self, literal: Literal) -> float:
         named = len(literal.coefficient)

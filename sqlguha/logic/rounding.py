@@ -29,9 +29,8 @@ def roundest(low: Value, high: Value) -> Value:
     if isinstance(high, date) and isinstance(low, date):
         return next((moment for moment in _round_moments(high) if moment > low), high)
     if isinstance(high, timedelta) and isinstance(low, timedelta):
-        return next(
-            (high - high % step for step in _STEPS_OF_TIME if high % step < high - low), high
-        )
+        rounded = (high - high % step for step in _STEPS_OF_TIME)
+        return next((amount for amount in rounded if amount > low), high)
     if isinstance(high, int) and isinstance(low, int):
         return int(_roundest_number(Fraction(low), Fraction(high)))
     if isinstance(high, int | float | Decimal):

@@ -18,7 +18,7 @@ class ShortList(NamedTuple):
     @property
     def findings(self) -> Array:
         """Their places among the run's rules, in order."""
-        return self.rules[self.copy_no == 0]
+        return self.rules.compress(self.copy_no == 0)
 
 
 class Giveaway(NamedTuple):

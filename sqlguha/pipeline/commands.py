@@ -1,5 +1,7 @@
 """The command, or the Python argument, that runs a request again with further settings."""
 
+import csv
+import io
 import re
 import shlex
 from collections.abc import Iterator
@@ -43,6 +45,16 @@ def _subject(request: Request) -> Iterator[str]:
             yield from ("--target", name)
         for category in categories:
             yield from ("--target", f"{name}={_text(category)}")
+    if question.metric is not None:
+        yield from ("--metric", question.metric)
+    if question.between:
+        name, before, after = question.between
+        periods = io.StringIO()
+        csv.writer(periods, lineterminator="").writerow(map(_text, (*before[:1], *after[:1])))
+        yield from ("--between", f"{name}={periods.getvalue()}")
+        for key, period in ("before", before), ("after", after):
+            if len(period) > 1:
+                yield from ("--with", _assignment(f"between.{key}", list(map(_text, period))))
     for name in question.excluded:
         yield from ("--exclude", name)
 

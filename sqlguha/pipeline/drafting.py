@@ -7,12 +7,11 @@ from sqlguha.attributes.data import Data
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
-from sqlguha.pipeline.requesting import load_task
+from sqlguha.pipeline.requesting import is_guided, load_task
 from sqlguha.procedures import registry
 from sqlguha.sources.base import Source, as_number
 from sqlguha.sources.values import column_finder
-from sqlguha.task.automatic import CORRECTION, Goal, Keys, Material
-from sqlguha.task.defaults import DEFAULT_PROCEDURE
+from sqlguha.task.automatic import CORRECTION, KEEP, Goal, Keys, Material
 from sqlguha.task.model import CedentSpec
 from sqlguha.task.question import Question, Target
 from sqlguha.task.request import Request
@@ -24,6 +23,8 @@ _FEW_CATEGORIES = 10
 def find_targets(opening: Request, source: Source) -> None:
     """Only the source's columns can tell the target `y=yes` from a column of that name."""
     assert opening.question
+    if opening.question.is_of_numbers:
+        return
     find = column_finder([*source.columns, *opening.task.attributes])
     opening.question = opening.question.with_categories(lambda name: bool(find(name)))
     succedent = CedentSpec.model_validate(opening.question.opening_task()["succedent"])
@@ -36,7 +37,7 @@ def with_last_column(question: Question, data: Data) -> Question:
     few = [
         attribute for attribute in usable if len(attribute.categories) <= _FEW_CATEGORIES
     ] or usable
-    if question.targets or data.items or not few:
+    if question.targets or question.is_of_numbers or data.items or not few:
         return question
     return replace(question, targets=(Target(few[-1].name),))
 
@@ -50,10 +51,12 @@ def drawn_request(opening: Request, data: Data, more: Settings | None = None) ->
     assert question
     data.named.update((attribute.name, attribute) for attribute in data.every)
     settings = {**question.settings, **(more or {})}
-    procedure = registry.named(str(settings.get("procedure", DEFAULT_PROCEDURE)))
+    procedure = registry.named(question.procedure)
     keys = procedure.drafted(_material(question, data)) | {"source": opening.task.source}
-    if "quantifiers" not in settings:  # the correction belongs to the quantifiers that it came with
-        keys["correction"] = CORRECTION
+    if question.is_of_numbers:
+        keys = {"procedure": procedure.name} | keys
+    if "quantifiers" not in settings:  # these two belong to the quantifiers that they came with
+        keys |= {"correction": CORRECTION, "keep": KEEP}
     beyond_source = {key: value for key, value in settings.items() if path_of(key)[0] != "source"}
     drawn = load_task(keys, settings=beyond_source)
     drawn.task = drawn.task.model_copy(update={"limits": opening.task.limits})
@@ -79,6 +82,9 @@ def _material(question: Question, data: Data) -> Material:
         numeric=[attribute.name for attribute in usable if _is_numeric(attribute)],
         goals=[Goal(data.named[target.name], target) for target in question.targets],
         items_entry=items_entry,
+        metric=question.metric,
+        between=question.between,
+        is_guided=is_guided(question) and data.group is None,
     )
 
 
@@ -87,6 +93,10 @@ def _usable(question: Question, data: Data) -> list[Attribute]:
     for target in question.targets:
         if is_excluded(target.name):
             raise InputError(f"{target.name!r} is both the target and excluded. Choose one.")
+    asked = {"metric": question.metric, "between": question.between and question.between.attribute}
+    for role, name in asked.items():
+        if name and is_excluded(name):
+            raise InputError(f"{name!r} is both given as {role} and excluded. Choose one.")
     attributes = data.every or data.attributes
     return [one for one in attributes if one.is_item or not is_excluded(one.name)]
 

@@ -27,7 +27,7 @@ from sqlguha.search.levels import Growth, Search
 from sqlguha.search.terms import Terms
 
 _MOST_COUNTED = 1_000_000
-"""The rows of so many cedents are counted, to leave out the rare ones. Pairs of items always are."""
+"""So many cedents are counted, to leave out the rare ones. Pairs of items always are."""
 
 
 def layers_of(job: Job) -> Layers:
@@ -63,9 +63,8 @@ def _without_rare_literals(job: Job) -> Pattern:
 
     def frequent(choice: Choice) -> Choice:
         literals = {one: basic for one, basic in choice.literals.items() if job.miner.viable(one)}
-        return choice._replace(
-            literals=literals, unlisted=choice.family.mass if choice.family else 0
-        )
+        mass = choice.family.mass if choice.family else 0
+        return choice._replace(literals=literals, unlisted=mass)
 
     def of_part(part: Part) -> Part:
         if part.disjunctive:  # a rare literal can be in a frequent disjunction

@@ -11,6 +11,7 @@ from sqlguha.errors import plural
 from sqlguha.logic.rules import ROLES, Rules, RuleSet
 from sqlguha.logic.tables import Table
 from sqlguha.miners.base import no_terms
+from sqlguha.pipeline.shortlisting import short_list
 from sqlguha.pipeline.stages import Job, Outcome
 from sqlguha.procedures import registry
 from sqlguha.progress import Watch
@@ -29,6 +30,8 @@ def record(job: Job, outcome: Outcome) -> Record:
         stopped_at=outcome.stopped_at,
         notes=[*notes_of(job), *outcome.notes, *job.miner.advice(outcome.rules)],
         deductions=outcome.deductions,
+        short_list=short_list(job, outcome.rules),
+        giveaways=job.scouted.giveaways if job.scouted else (),
         unconfirmed=bound.request.weakened,
     )
 

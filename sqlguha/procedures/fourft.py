@@ -5,11 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from sqlguha.arrays import group_rows
 from sqlguha.errors import Problem
 from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.evidence.fourfolds import FourfoldEvidence
-from sqlguha.logic.literals import Literal, covering_view
+from sqlguha.logic.literals import Attribute, Literal, covering_view
 from sqlguha.logic.rules import ROLES, Rules, RuleSet
 from sqlguha.logic.sketch import Sketch
 from sqlguha.miners.fourfold import FourfoldMiner
@@ -167,14 +166,25 @@ class FourFt(Guided):
         return viewing.query(columns, source, ROLES)
 
     def standing(self, rules: RuleSet) -> Standing:
-        """Strength is |φ|. Where that is undefined, support settles the order."""
+        """The two categories of one attribute are one subject, in opposite directions."""
         assert isinstance(rules, Rules)
         tables = rules.tables
-        strength = np.nan_to_num(np.abs(MEASURES["phi"].values(tables)))
-        strength += 1e-6 * tables.a / np.maximum(tables.m, 1) + 1e-12
-        confidence = np.nan_to_num(MEASURES["confidence"].values(tables))
-        succedents, _ = group_rows(rules.cedents["succedent"])
-        return Standing(strength, confidence, tables.a, tables.r, succedents)
+        strength = np.nan_to_num(MEASURES["phi"].values(tables)) * np.sqrt(tables.m)
+        strength += 1e-9 * (1 + tables.a)  # where φ is undefined, support settles the order
+        numbers, succedents = rules.distinct["succedent"]
+        subjects = np.arange(len(succedents))
+        signs = np.ones(len(succedents))
+        first_with: dict[Attribute, tuple[int, bool]] = {}
+        lengths = np.count_nonzero(rules.terms, axis=1)[succedents].sum(axis=1)
+        for number in np.flatnonzero(lengths == 1).tolist():
+            [literal] = rules.literals_of(succedents[number].max())
+            if len(literal.attribute.categories) == 2:
+                is_first = (literal.coefficient == (0,)) != literal.negated
+                subject, its_side = first_with.setdefault(literal.attribute, (number, is_first))
+                subjects[number] = subject
+                signs[number] = 1 if is_first == its_side else -1
+        share = tables.r / np.maximum(tables.m, 1)
+        return Standing(strength * signs[numbers], subjects[numbers], share)
 
     def sentence(self, rule: Account) -> str:
         [table] = rule.tables

@@ -165,9 +165,8 @@ class Beam:
             refined = []
             for lead, parent, literal in zip(leads, parents, dropped, strict=True):
                 if pick := self._picks[parent, literal.attribute, lead.sign]:
-                    refined.append(
-                        self._lead(parent, pick, lead.sign, min(lead.weakest, pick.gain))
-                    )
+                    weakest = min(lead.weakest, pick.gain)
+                    refined.append(self._lead(parent, pick, lead.sign, weakest))
             leads = refined
         return leads
 

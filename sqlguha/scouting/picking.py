@@ -222,7 +222,8 @@ class _IntervalPicker(Picker):
             def between(before: Array) -> Array:
                 if starts.ndim == 1:
                     return np.asarray(before[:, stops] - before[:, starts])
-                return np.take_along_axis(before, stops, 1) - np.take_along_axis(before, starts, 1)
+                up_to_stop = np.take_along_axis(before, stops, 1)
+                return np.asarray(up_to_stop - np.take_along_axis(before, starts, 1))
 
             charge = ((starts > 0) & (stops < size)) * 2 * log(self._family.inner_charge)
             handicap = 1 - _LOSS_FOR_A_DIGIT * (self._digits[starts] + self._digits[stops])

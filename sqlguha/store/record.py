@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import RuleSet
+from sqlguha.logic.short_lists import Giveaway, ShortList
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Record:
     notes: Sequence[str] = ()
     deductions: Deductions | None = None
     """Set if the rules are only the prime ones."""
+    short_list: ShortList | None = None
+    giveaways: Sequence[Giveaway] = ()
     reading: str = "{}"
     """How the source was read, as JSON."""
     inputs: Sequence[str] = ()

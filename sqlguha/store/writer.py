@@ -123,6 +123,7 @@ def _descriptions(record: Record) -> dict[str, Columns]:
             literals, "literal_no", "attribute_no", "category_no", "negated", "text"
         ),
         "guha_inputs": _columns([(path,) for path in record.inputs], "path"),
+        "guha_giveaways": _columns(record.giveaways, "attribute", "target", "explained"),
     }
 
 
@@ -138,6 +139,12 @@ def _rules(record: Record) -> dict[str, Columns]:
     tables |= registry.named(record.procedure).storage.rows(rules, identities)
     if tests := _tests(rules):
         tables["guha_tests"] = {"rule_key": rules.keys} | tests
+    if listed := record.short_list:
+        tables["guha_short_lists"] = {
+            "rule_key": rules.keys[listed.rules],
+            "finding_no": listed.finding_no,
+            "copy_no": listed.copy_no,
+        }
     if deductions:
         left_out = deductions.left_out
         tables["guha_deductions"] = {
@@ -162,10 +169,11 @@ def _tests(rules: RuleSet) -> Columns:
 
 
 def _columns(rows: Sequence[tuple[object, ...]], *names: str) -> Columns:
-    """Of whole numbers or of texts."""
+    """Of numbers or of texts."""
     if not rows:
         return {}
+    kinds = {int: np.int64, bool: np.int64, float: np.float64}
     return {
-        name: np.array(values, np.int64 if isinstance(values[0], int) else object)
+        name: np.array(values, kinds.get(type(values[0]), object))
         for name, values in zip(names, zip(*rows, strict=True), strict=True)
     }

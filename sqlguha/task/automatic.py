@@ -17,7 +17,8 @@ from sqlguha.task.question import Between, Target
 
 ALPHA = 0.05
 """The chance that a drawn-up task gives any false rule."""
-CORRECTION = "bonferroni"
+CORRECTION = "layered"
+KEEP = "significant"
 _MOST_CANDIDATES = 3_000_000
 
 Keys = dict[str, object]
@@ -69,6 +70,8 @@ class Material:
     """The column that the user asks about, in place of a target. It is no predictor."""
     between: Between | None = None
     """The two periods that the user compares. Their attribute is no predictor."""
+    is_guided: bool = False
+    """The antecedent's coefficients are left to a guided search."""
 
     @cached_property
     def items(self) -> list[Attribute]:
@@ -78,7 +81,9 @@ class Material:
     def predictors(self) -> list[Attribute]:
         """The attributes that are neither targets nor items."""
         targets = {goal.attribute for goal in self.goals}
-        return [one for one in self.attributes if one not in targets and not one.is_item]
+        asked = {self.metric, self.between.attribute if self.between else None}
+        others = [one for one in self.attributes if one not in targets and one.name not in asked]
+        return [one for one in others if not one.is_item]
 
     @cached_property
     def _entries(self) -> list[_Entry]:
@@ -89,10 +94,13 @@ class Material:
 
     @property
     def base(self) -> int:
-        """1% of the rows or 0.2% of the baskets, or less for a rare goal; to two digits."""
+        """1% of the rows, or less for a rare goal; to two digits.
+
+        For baskets it is 0.2%. So it is for a guided search, whose work does not grow with that.
+        """
         rows = self.attributes[0].total if self.attributes else 0
         rarest = min((size for goal in self.goals for size in goal.sizes()), default=rows)
-        usual = rows // (500 if self.items else 100)
+        usual = rows // (500 if self.items or self.is_guided else 100)
         for_rarest = max(rarest // 10, rows // 2000)
         least = min(5, max(3, rows // 10))
         base = max(least, min(usual, for_rarest))
@@ -108,6 +116,9 @@ class Material:
 
     def widest_antecedent(self) -> Keys:
         """Of everything but the targets, and as long as keeps the search quick."""
+        if self.is_guided and self.predictors:
+            best = [{"attribute": one.name, "coefficient": "best"} for one in self.predictors]
+            return {"length": [1, 3], "literals": best}
         literals = [entry.keys for entry in self._entries] or [{"attribute": EVERY}]
         return {"length": [1, self._affordable_length()], "literals": literals}
 

@@ -1,0 +1,121 @@
+"""How far some rules are about the same rows, as a sketch shows it.
+
+Rows are held as bits, in arrays of the shape (rules, words).
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from sqlguha.arrays import Array, side_by_side
+from sqlguha.logic.literals import View
+from sqlguha.logic.rules import Hypotheses
+from sqlguha.logic.sketch import Sketch
+
+
+class Overlap(NamedTuple):
+    """Of one rule with each of some others."""
+
+    groups: Array
+    """The Jaccard index of their groups."""
+    hits: Array
+    """That of the rows which also meet their succedents; 0 if rules have none."""
+    correlation: Array
+    """Between being in the one group and in the other, each as against its whole."""
+
+
+class Overlaps:
+    def __init__(
+        self, sketch: Sketch, rules: Hypotheses, roles: Collection[str], view: View, centred: bool
+    ) -> None:
+        """A rule's group meets its cedents of the `roles`.
+
+        If `centred`, it is set against its whole: the rows that meet its condition, and in the view
+        `KNOWN` have no blank in its attributes.
+        """
+        self.has_every_row = sketch.share == 1
+        self._sketch = sketch
+        self._rules = rules
+        self._view = view
+        terms = side_by_side(*(rules.cedents[role] for role in roles))
+        self._groups = self._meeting(terms)
+        self._hits = None
+        if "succedent" in rules.cedents:
+            self._hits = self._groups & self._meeting(rules.cedents["succedent"])
+        self.sizes = _counts(self._groups)
+        """(rules,): the rows of the sketch in each group."""
+        self._hit_counts = self.sizes if self._hits is None else _counts(self._hits)
+
+        wholes = np.zeros_like(self._groups)
+        if centred:
+            wholes = self._meeting(rules.cedents["condition"])
+            if view is View.KNOWN:
+                wholes &= self._known(terms)
+        places: dict[bytes, int] = {}
+        self._whole_of = np.array([places.setdefault(one.tobytes(), len(places)) for one in wholes])
+        _, firsts = np.unique(self._whole_of, return_index=True)
+        self._wholes = wholes[firsts]
+        """The different ones."""
+        self._shares = self.sizes / np.maximum(_counts(self._wholes), 1)[self._whole_of] * centred
+        self._lengths = np.sqrt(self.sizes * np.maximum(1 - self._shares, 0))
+
+    def _meeting(self, terms: Array) -> Array:
+        used, places = np.unique(terms, return_inverse=True)
+        rows = [self._sketch.rows_of_term(self._rules, term, self._view) for term in used.tolist()]
+        return self._all_of(rows, places.reshape(terms.shape))
+
+    def _known(self, terms: Array) -> Array:
+        used, places = np.unique(terms, return_inverse=True)
+        rows = []
+        for term in used.tolist():
+            known = np.ones(self._sketch.rows, bool)
+            for literal in self._rules.literals_of(term):
+                if literal.attribute.unknown:
+                    known &= self._sketch.known(literal.attribute)
+            rows.append(known)
+        return self._all_of(rows, places.reshape(terms.shape))
+
+    def _all_of(self, rows: list[Array], places: Array) -> Array:
+        """For each rule, the rows that are true in all of those at its places."""
+        bits = np.tile(_packed(np.ones(self._sketch.rows, bool)), (len(places), 1))
+        packed = np.array([_packed(one) for one in rows])
+        for column in places.T:
+            bits &= packed[column]
+        return bits
+
+    def of(self, rule: int, others: Array) -> Overlap:
+        group = self._groups[rule]
+        groups = self._groups[others]
+        shared = _counts(groups & group)
+        hits = np.zeros(len(others))
+        if self._hits is not None:
+            shared_hits = _counts(self._hits[others] & self._hits[rule])
+            hits = _jaccard(shared_hits, self._hit_counts[others], self._hit_counts[rule])
+
+        # The product of (group − share · whole) for the one rule and for each other.
+        whole = self._wholes[self._whole_of[rule]]
+        whole_of = self._whole_of[others]
+        in_its_whole = self.sizes[others] if len(self._wholes) == 1 else _counts(groups & whole)
+        of_wholes = _counts(self._wholes & group) - self._shares[rule] * _counts(
+            self._wholes & whole
+        )
+        product = (
+            shared - self._shares[rule] * in_its_whole - self._shares[others] * of_wholes[whole_of]
+        )
+        lengths = self._lengths[others] * self._lengths[rule]
+        correlation = np.divide(product, lengths, out=np.zeros(len(others)), where=lengths > 0)
+        return Overlap(_jaccard(shared, self.sizes[others], self.sizes[rule]), hits, correlation)
+
+
+def _jaccard(shared: Array, sizes: Array, size: int) -> Array:
+    return np.asarray(shared / np.maximum(sizes + size - shared, 1))
+
+
+def _counts(bits: Array) -> Array:
+    return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int64))
+
+
+def _packed(rows: Array) -> Array:
+    padding = np.zeros(-len(rows) % 64, bool)
+    return np.packbits(np.append(rows, padding)).view(np.uint64)
