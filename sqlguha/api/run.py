@@ -8,7 +8,6 @@ from sqlguha.api.store import Store
 from sqlguha.engines.local import Relation
 from sqlguha.errors import InputError
 from sqlguha.render.files import File
-from sqlguha.render.formats import shown, table_lines
 from sqlguha.render.pages import render
 from sqlguha.results.summary import best_rules, notes_of, summary
 from sqlguha.store.record import Record
@@ -53,15 +52,10 @@ class Run:
 
     def summary(self) -> str:
         """What the command line prints."""
-        lines, columns, rows = summary(self._record, self.run_id, self.store)
-        if rows:
-            lines += table_lines(columns, rows)
-        return "\n".join(lines)
+        return str(summary(self._record, self.run_id, self.store))
 
     def _repr_html_(self) -> str:
-        lines, columns, rows = summary(self._record, self.run_id, self.store)
-        cells = [[shown(value) for value in row] for row in rows]
-        return render("run.html", lines=lines, columns=columns, rows=cells)
+        return render("run.html", summary=summary(self._record, self.run_id, self.store))
 
     def show(self, rule_id: str, *, source: object = None, rows: int = 5) -> "Shown":
         """One rule in words, with its table and some of its rows."""
@@ -123,8 +117,8 @@ class Run:
         return self._views.rules(where=where, by=by, limit=limit)
 
     def best(self, count: int = 10) -> Relation:
-        """A few strong rules, without near-copies of each other."""
-        if not isinstance(count, Integral):
+        """The first findings: strong rules, each of which adds something to those before it."""
+        if not isinstance(count, Integral) or count < 0:
             raise InputError("best takes a whole number of rules, as in best(10).")
         return best_rules(self._record, self.run_id, count)
 

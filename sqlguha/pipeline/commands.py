@@ -26,7 +26,7 @@ def rerun(request: Request, store: str | None, more: Settings) -> str:
             words += ["--with", _assignment(key, value)]
     if store not in (None, DEFAULT_STORE):
         words += ["--store", str(store)]
-    return " ".join(map(_quoted, words))
+    return " ".join(map(quoted, words))
 
 
 def _subject(request: Request) -> Iterator[str]:
@@ -86,7 +86,7 @@ def _assignment(key: str, value: object) -> str:
     return f"{key}={toml(value, equals='=', padding='')}"
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """Double quotes serve every shell, as long as nothing in them is special."""
     if shlex.quote(word) == word or _SPECIAL_IN_DOUBLE_QUOTES.search(word):
         return shlex.quote(word)

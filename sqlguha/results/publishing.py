@@ -21,6 +21,7 @@ from sqlguha.render.account import CASES, Account, RunFacts
 from sqlguha.render.pages import render
 from sqlguha.results import sentences
 from sqlguha.results.accounts import accounts_of, facts_of
+from sqlguha.results.findings import Finding, told, warning
 from sqlguha.store.loading import StoredJson, StoredRun
 from sqlguha.store.reader import Reader
 
@@ -53,6 +54,16 @@ class _UsedAttribute(NamedTuple):
     unknown: int
 
 
+class _Listed(NamedTuple):
+    """A finding, as the page has it."""
+
+    rule_id: str
+    sentence: str
+    has_failed: bool
+    folded: str
+    copies: list[str]
+
+
 def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: int | None) -> str:
     query = f"select product(size) from guha_subjects where run_id = {run_id}"
     [(cells,)] = store.sql(query).fetchall()
@@ -68,8 +79,9 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
     listing = run.procedure.listing
     meanings = _meanings(run, rules)
     measures = list(meanings)
+    data_rules = [_entry(run.procedure, rule, measures) for rule in rules]
     data = {
-        "rules": [_entry(run.procedure, rule, measures) for rule in rules],
+        "rules": data_rules,
         "measures": measures,
         "axes": list(listing.meanings) if listing.is_if_then else ["rows", listing.compared],
         "charts": pictures.CHARTS,
@@ -83,6 +95,12 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
             f"{store.order(run_id, by)}. Filters and sorting reach only those; `sqlguha export` "
             "gives them all."
         )
+    overview, giveaways, findings = told(store, run_id)
+    if where or limit is not None:  # then no other rule may be on the page
+        shown = {rule.row["rule_id"] for rule in rules}
+        findings = [one for one in findings if one.rule.row["rule_id"] in shown]
+        overview = None
+        giveaways = []
     attributes = _used_attributes(store, run)
     has_blanks = any(attribute.unknown for attribute in attributes)
     return render(
@@ -93,6 +111,9 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
         finding=_finding(run, facts.unit, rule_count),
         chance=_chance(store, run, facts) if rule_count else "",
         blanks=_BLANKS[run.missing].format(unit=facts.unit) if has_blanks else "",
+        overview=overview,
+        giveaways=list(map(warning, giveaways)),
+        findings=_listed(findings, data_rules),
         has_holdout=bool(run.holdout_rows),
         data=data,
         fourfold=listing.is_if_then,
@@ -104,6 +125,19 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
         missing=run.missing,
         charting=_charting(),
     )
+
+
+def _listed(findings: Sequence[Finding], entries: Sequence[dict[str, object]]) -> list[_Listed]:
+    """Under each finding, those of its near-copies that the page has among its `entries`."""
+    sentence_of = {entry["id"]: str(entry["words"]) for entry in entries}
+    listed = []
+    for rule, sentence, keys in findings:
+        ids = [f"r{key:016x}" for key in keys]
+        copies = [sentence_of[rule_id] for rule_id in ids if rule_id in sentence_of]
+        folded = plural(len(copies), "near-copy", "near-copies")
+        has_failed = rule.confirmed is False
+        listed.append(_Listed(rule.row["rule_id"], sentence, has_failed, folded, copies))
+    return listed
 
 
 def bare_name(source: StoredJson) -> str:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sqlguha.arrays import Array
 from sqlguha.engines.local import Relation
-from sqlguha.errors import plural
+from sqlguha.errors import large, plural
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
-from sqlguha.procedures import registry
-from sqlguha.render.account import CASES
-from sqlguha.render.formats import printable
-from sqlguha.results.highlights import highlights
+from sqlguha.logic.short_lists import ShortList
+from sqlguha.pipeline.commands import quoted
+from sqlguha.procedures.base import Overview
+from sqlguha.render.formats import printable, shown, table_lines
+from sqlguha.results.findings import TOLD, Finding, told, warning
 from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
 
@@ -25,25 +27,59 @@ _MODES = {
     "false": "an unknown value is in no category",
 }
 _LIMITS = {"limits.rules": "NUMBER", "limits.seconds": "NUMBER", "limits.memory": "8GB"}
-_SHOWN = 8
+_COUNTLESS = 10**12
 _BLANK_ATTRIBUTES_SHOWN = 5
+
+
+class Item(NamedTuple):
+    """A finding, as it is printed."""
+
+    sentence: str
+    details: str
 
 
 class Summary(NamedTuple):
     lines: list[str]
-    columns: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    """The best rules."""
+    """On the run."""
+    overview: Overview
+    heading: str
+    findings: list[Item]
+
+    def __str__(self) -> str:
+        lines = list(self.lines)
+        if self.overview.sentences:
+            lines += ["", *map(printable, self.overview.sentences)]
+        if self.overview.rows:
+            lines += table_lines(self.overview.columns, self.overview.rows)
+        if self.findings:
+            lines += ["", self.heading]
+        for number, (sentence, details) in enumerate(self.findings, 1):
+            lines += [f"{number:2}. {printable(sentence)}", f"    {printable(details)}"]
+        return "\n".join(lines)
 
 
 def best_rules(record: Record, run_id: int, count: int) -> Relation:
-    """The highlights, as rows of the procedure's view."""
+    """The first findings, as rows of the procedure's view."""
     if record.ranked_by:
         places = np.arange(min(count, len(record.rules)))
     else:
-        places = highlights(registry.named(record.procedure), record.rules, count)
-    best = replace(record, rules=record.rules.take(places), deductions=None)
-    return Reader.rules_of(best, run_id)
+        places = _findings_of(record)[:count]
+    return Reader.rules_of(_with_only(record, places), run_id)
+
+
+def _findings_of(record: Record) -> Array:
+    return record.short_list.findings if record.short_list else np.zeros(0, np.intp)
+
+
+def _with_only(record: Record, findings: Array) -> Record:
+    """The record of just some rules, which are its short list. It is quick to write."""
+    places = np.arange(len(findings))
+    return replace(
+        record,
+        rules=record.rules.take(findings),
+        deductions=None,
+        short_list=ShortList(places, places + 1, np.zeros_like(places)),
+    )
 
 
 def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
@@ -70,6 +106,7 @@ def notes_of(record: Record) -> list[str]:
     """All that a reader must know beside the rules."""
     notes = [_deduced(record.deductions)] if record.deductions else []
     notes += record.notes
+    notes += [f"{warning(one)[:-1]}: --exclude {quoted(one.attribute)}" for one in record.giveaways]
     for note in unknowns(record.attributes, record.missing):
         touched = record.rules.count_with_blanks()
         notes.append(f"{note} They touch {touched:,} of the rules." if touched else note)
@@ -77,38 +114,35 @@ def notes_of(record: Record) -> list[str]:
 
 
 def _heading(record: Record) -> str:
-    which = "rules"
-    if record.holdout_rows:
-        which = "confirmed rules"
+    which = "Findings"
+    if record.holdout_rows and not record.ranked_by:
+        which = "Confirmed findings"
     elif record.unconfirmed:
-        which = "of these unconfirmed rules"
-    heading = "The first" if record.ranked_by else f"The strongest {which}, without near-copies"
+        which = "Unconfirmed findings"
+    heading = f"{which}, each of which adds to those before it"
+    if record.ranked_by:
+        heading = f"{which}, by {record.ranked_by}"
     if record.holdout_rows:
         searched = plural(record.row_count - record.holdout_rows, record.unit)
         heading += f", counted on the {searched} that the search saw"
-    if record.missing in CASES and record.rules.count_with_blanks():
-        heading += (
-            f". Where values are unknown, these figures are the {CASES[record.missing]}; "
-            "`sqlguha show` has the observed ones"
-        )
     return f"{heading}:"
 
 
-def _columns(record: Record) -> str:
-    listing = registry.named(record.procedure).listing
-    shown = list(listing.shown)
-    if listing.is_if_then:
-        shown.insert(1, "(a + c) / nullif(a + b + c + d, 0) as base_rate")
+def _item(record: Record, finding: Finding, copies: int) -> Item:
+    row = finding.rule.row
+    details = [row["rule"], row["rule_id"]]
     if record.ranked_by:
-        shown.append(record.ranked_by)
-        if record.holdout_rows:
-            shown.append("confirmed")
-    return f"{listing.group} as rows, {', '.join(dict.fromkeys(shown))}, rule"
+        details.append(f"{record.ranked_by} {shown(row[record.ranked_by], record.ranked_by)}")
+    if finding.rule.confirmed is False:
+        details.append("failed its holdout")
+    if copies:
+        details.append(plural(copies, "near-copy", "near-copies"))
+    return Item(finding.sentence, " · ".join(details))
 
 
 def summary(record: Record, run_id: int, store: str | None) -> Summary:
     lines = [
-        f"{plural(len(record.rules), 'rule')} among {plural(record.candidate_count, 'candidate')}, "
+        f"{plural(len(record.rules), 'rule')} among {_candidates(record.candidate_count)}, "
         f"from {plural(record.row_count, record.unit)} of {record.source}, "
         f"in {record.seconds:.2f} s."
     ]
@@ -118,12 +152,19 @@ def summary(record: Record, run_id: int, store: str | None) -> Summary:
         lines.append(f"INCOMPLETE: stopped at {record.stopped_at}. {_to_finish(record.stopped_at)}")
     lines += [f"- {note}" for note in notes_of(record)]
     lines = list(map(printable, lines))
-    if not len(record.rules):
-        return Summary(lines, [], [])
-    best = best_rules(record, run_id, _SHOWN).project(_columns(record))
-    if rows := best.fetchall():
-        lines += ["", _heading(record)]
-    return Summary(lines, best.columns, rows)
+    no_overview = Overview([])
+    if not record.attributes and not len(record.rules):
+        return Summary(lines, no_overview, "", [])
+    with Reader.without_views(_with_only(record, _findings_of(record)[:TOLD]), run_id) as reader:
+        overview, _, findings = told(reader, run_id)
+    assert record.short_list
+    folded = np.bincount(record.short_list.finding_no)[1:] - 1
+    items = [_item(record, one, copies) for one, copies in zip(findings, folded, strict=False)]
+    return Summary(lines, overview or no_overview, _heading(record), items)
+
+
+def _candidates(count: int) -> str:
+    return plural(count, "candidate") if count < _COUNTLESS else f"{large(count)} candidates"
 
 
 def _to_finish(stopped_at: str) -> str:

@@ -43,11 +43,18 @@ class Reader(Access):
         return store
 
     @classmethod
+    def without_views(cls, record: Record, run_id: int) -> Self:
+        """The same with only the view `runs`, which saves most of the time."""
+        store = cls(None)
+        schema.migrate(store.session, 0, with_views=False)
+        store.session.run(f"create view runs as {views.common()['runs']}")
+        writer.write(store.session, record, "memory", run_id)
+        return store
+
+    @classmethod
     def rules_of(cls, record: Record, run_id: int) -> Relation:
-        """A run's rules, in its own order. No view is made, which saves most of the time."""
-        session = cls(None).session
-        schema.migrate(session, 0, with_views=False)
-        writer.write(session, record, "memory", run_id)
+        """A run's rules, in its own order."""
+        session = cls.without_views(record, run_id).session
         ids = constants(f"r{key:016x}" for key in record.rules.keys.tolist())
         order = f"order by list_position([{ids}]::varchar[], rule_id)"
         procedure = registry.named(record.procedure)

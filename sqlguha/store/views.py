@@ -18,7 +18,7 @@ _STORED_IN_FORMAT_3 = ("phi", "chi_square")
 
 def queries() -> dict[str, str]:
     """The query of each view, in the order in which they rest on each other."""
-    views = _common() | {"rule_literals": _rule_literals()}
+    views = common() | {"rule_literals": _rule_literals()}
     for procedure in registry.every():
         if procedure.listing.view not in views:
             views[procedure.listing.view] = procedure.view_query()
@@ -33,7 +33,7 @@ def inlined(
     `tables` are queries that stand in for some tables. If `keyed`, a `rule_id` is the rule's key,
     which is much quicker than its text.
     """
-    views = _common() | {procedure.listing.view: procedure.view_query()}
+    views = common() | {procedure.listing.view: procedure.view_query()}
     needed = []
     text = query
     for view, body in reversed(views.items()):
@@ -53,7 +53,7 @@ def added_tables() -> dict[str, str]:
     return tables
 
 
-def _common() -> dict[str, str]:
+def common() -> dict[str, str]:
     """Those that procedures may build on."""
     return _from_files() | {"guha_measured": _measured_fourfolds()}
 
