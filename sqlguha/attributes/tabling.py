@@ -56,6 +56,8 @@ def _stays_in_source(remote: RemoteCodes, task: Task) -> bool:
 def _needs_rows(task: Task) -> bool:
     """Whether the task asks for something that counts alone cannot give."""
     wants_diverse_rules = task.top is not None and task.top.diverse
+    if task.is_guided:  # its few hundred candidates are on nearly as many sets of attributes
+        return True
     return bool(task.measured() or task.keep == "prime" or task.holdout or wants_diverse_rules)
 
 

@@ -57,6 +57,8 @@ class Wanted(Typed):
     stored: bool = False
     """It is a stored run's, whose categories all keep their place."""
     merge_case: bool = False
+    fine: bool = False
+    """A guided search chooses its coefficients, so its ranges are many and narrow."""
     zone: str | None = None
     """The time zone on whose clock its moments are read, if that is not UTC."""
 
@@ -130,6 +132,8 @@ def find_wanted(
         attributes = _in_order_of(columns, attributes + names.reached_by_wildcard())
     for attribute in attributes:
         attribute.merge_case = task.source.merge_case
+        entry = attribute.name if attribute.named else EVERY
+        attribute.fine = items is None and task.chooses_coefficients_of(entry)
     return Wants(attributes, names.by_name, item_names)
 
 
