@@ -71,7 +71,7 @@ def large(count: int) -> str:
     >>> large(1200), large(3**99)
     ('1,200', '1.7e+47')
     """
-    return f"{count:,}" if count < 10**18 else f"{Decimal(count):.1e}"
+    return f"{count:,}" if count < 10**12 else f"{Decimal(count):.1e}"
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.engines.local import Relation
-from sqlguha.errors import large, plural
+from sqlguha.errors import plural
 from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.short_lists import ShortList
@@ -27,7 +27,6 @@ _MODES = {
     "false": "an unknown value is in no category",
 }
 _LIMITS = {"limits.rules": "NUMBER", "limits.seconds": "NUMBER", "limits.memory": "8GB"}
-_COUNTLESS = 10**12
 _BLANK_ATTRIBUTES_SHOWN = 5
 
 
@@ -142,7 +141,7 @@ def _item(record: Record, finding: Finding, copies: int) -> Item:
 
 def summary(record: Record, run_id: int, store: str | None) -> Summary:
     lines = [
-        f"{plural(len(record.rules), 'rule')} among {_candidates(record.candidate_count)}, "
+        f"{plural(len(record.rules), 'rule')} among {plural(record.candidate_count, 'candidate')}, "
         f"from {plural(record.row_count, record.unit)} of {record.source}, "
         f"in {record.seconds:.2f} s."
     ]
@@ -161,10 +160,6 @@ def summary(record: Record, run_id: int, store: str | None) -> Summary:
     folded = np.bincount(record.short_list.finding_no)[1:] - 1
     items = [_item(record, one, copies) for one, copies in zip(findings, folded, strict=False)]
     return Summary(lines, overview or no_overview, _heading(record), items)
-
-
-def _candidates(count: int) -> str:
-    return plural(count, "candidate") if count < _COUNTLESS else f"{large(count)} candidates"
 
 
 def _to_finish(stopped_at: str) -> str:
