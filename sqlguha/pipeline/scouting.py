@@ -182,6 +182,9 @@ def _numbered(job: Job, proposals: list[_Proposal]) -> Hypotheses:
             number_of[literal] = len(literals)
         return term_of.setdefault(literal, len(terms) + len(term_of))
 
+    antecedents = {literal for one in proposals for literal in one.antecedent}
+    for literal in in_order(antecedents):  # a rule's text follows the order of the numbers
+        term(literal)
     by_role = {
         "antecedent": [list(map(term, one.antecedent)) for one in proposals],
         "succedent": [list(map(term, one.succedent)) for one in proposals],

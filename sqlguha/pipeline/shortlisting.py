@@ -24,14 +24,14 @@ MOST_FINDINGS = 30
 SAMPLED_ROWS = 50_000
 _CONSIDERED = 20_000
 _POOL = 400
-_PER_LITERAL = 0.93
+_PER_LITERAL = 0.85
 """A rule's worth is its strength times this for each literal."""
 _MOST_OVERLAP = 0.45
 """Above this Jaccard index, a rule is a near-copy whatever it adds."""
 _LEAST_LEFT = 0.25
 """Of its own strength, a finding must have this much left after those before it."""
 _LEAST_Z = 3.0
-"""In a run that allows for chance, what is left must also be so many standard errors."""
+"""What is left must also be so many standard errors, unless no rule is far above that."""
 _RESEMBLING = 0.3
 """A rule that adds nothing is folded under a finding with which it correlates by so much."""
 _FEWEST_SAMPLED = 10
@@ -50,7 +50,11 @@ def short_list(job: Job, rules: RuleSet) -> ShortList:
         return ShortList(pool, pool, pool)
     rules = rules.take(pool)
     standing = standing.take(pool)
-    least = _LEAST_Z if standing.share is not None and task.is_corrected else 0
+    least = 0.0
+    if standing.share is not None:
+        least = _LEAST_Z
+        if not task.is_corrected:
+            least = min(least, _LEAST_LEFT * float(np.abs(standing.strength).max()))
     selection = _Selection(rules, standing, _overlaps(job, rules, standing), least)
     listed = selection.short_list()
     return listed._replace(rules=pool[listed.rules])
@@ -130,7 +134,9 @@ class _Selection:
         findings: list[int] = []
         while len(findings) < MOST_FINDINGS and self._is_open.any():
             # Dividing by all of √apart would favour a group that is a finding with a sliver added.
-            worth = np.abs(self._left) * self._weights / np.maximum(self._apart, 0.5) ** 0.5
+            added = np.abs(self._left) / np.maximum(self._apart, 0.5) ** 0.5
+            # A reader sees a finding's own figures, so it counts for no more than those show.
+            worth = np.minimum(added, np.abs(self._standing.strength)) * self._weights
             findings.append(int(np.where(self._is_open, worth.astype(np.float32), -1).argmax()))
             self._take(findings[-1], len(findings))
         is_copy = ~self._is_open & (self._resemblance >= _RESEMBLING)
@@ -170,9 +176,11 @@ class _Selection:
         self._nearest[is_nearer] = number
         self._resemblance[is_nearer] = resemblance[is_nearer]
 
-        left = self._left * np.sign(strength)
-        adds = left >= _LEAST_LEFT * np.abs(strength)
-        adds &= left >= self._least * np.sqrt(np.maximum(self._apart, 0))
+        beyond_all = self._left * np.sign(strength)
+        fitted = overlap.correlation * same_subject * strength[finding]
+        beyond_this = (strength - fitted) * np.sign(strength)
+        adds = np.minimum(beyond_all, beyond_this) >= _LEAST_LEFT * np.abs(strength)
+        adds &= beyond_all >= self._least * np.sqrt(np.maximum(self._apart, 0))
         self._is_open &= adds & (likeness <= _MOST_OVERLAP)
         self._is_open[finding] = False
 

@@ -26,6 +26,7 @@ _FEWEST_PARENTS = 6
 _MOST_ALIKE = 3
 """A level keeps at most so many conjunctions of the same attributes."""
 _ROOT: Box = frozenset()
+_Place = tuple[int, tuple[int, ...], bool]
 
 
 class Lead(NamedTuple):
@@ -173,11 +174,11 @@ class Beam:
     def _in_order(self, leads: Iterable[Lead]) -> list[Lead]:
         """Without repeats. First come those whose every literal seems more than chance."""
 
-        def rank(lead: Lead) -> tuple[bool, float, list[tuple[int, tuple[int, ...], bool]]]:
+        def rank(lead: Lead) -> tuple[bool, float, list[_Place]]:
             is_sound = lead.weakest >= self._breadth.bar(len(lead.box))
             merit = lead.score if is_sound else lead.weakest
             # Sums differ in their last digits with the order of the rows, and must not settle ties.
-            literals = [(one.attribute.number, *one[1:]) for one in in_order(lead.box)]
+            literals = sorted(map(_place, lead.box))
             return not is_sound, -float(f"{merit:.9g}"), literals
 
         unique: dict[tuple[Box, int], Lead] = {}
@@ -199,6 +200,10 @@ class Beam:
         return kept
 
 
-def in_order(box: Box) -> list[Literal]:
+def in_order(literals: Iterable[Literal]) -> list[Literal]:
     """As their attributes are."""
-    return sorted(box, key=lambda literal: literal.attribute.number)
+    return sorted(literals, key=_place)
+
+
+def _place(literal: Literal) -> _Place:
+    return literal.attribute.number, literal.coefficient, literal.negated
