@@ -88,7 +88,7 @@ class Beam:
         """The single literals that stand out, and others that are only to be extended."""
         singles: list[Lead] = []
         seeds: list[list[Literal]] = []
-        of_all_rows = self._rows.histograms([(_ROOT, list(self._pickers))])
+        of_all_rows = self._rows.of_all_rows
         for attribute, (_, histograms) in of_all_rows.items():
             seeds.append(self._pickers[attribute].seeds(histograms.rows[0]))
             for sign in self._signs:
@@ -153,8 +153,17 @@ class Beam:
             for attribute in attributes:
                 for sign in self._signs:
                     if pick := self._picks[parent, attribute, sign]:
-                        leads.append(self._lead(parent, pick, sign, pick.gain))
+                        weakest = min(pick.gain, self._gain_of_parent(pick, sign))
+                        leads.append(self._lead(parent, pick, sign, weakest))
         return leads
+
+    def _gain_of_parent(self, pick: Pick, sign: int) -> float:
+        """What the parent adds to the picked literal. A strong literal flatters any parent."""
+        rows, total = self._rows.alone(pick.literal)
+        excess = pick.total - sign * total * pick.rows / rows
+        if excess <= 0 or pick.rows >= rows:
+            return 0.0
+        return excess * excess / (pick.rows * (1 - pick.rows / rows))
 
     def _refined(self, leads: list[Lead]) -> list[Lead]:
         """Each with every literal picked anew, one after the other."""

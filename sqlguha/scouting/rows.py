@@ -1,6 +1,7 @@
 """Histograms of a sketch's values within conjunctions."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Rows:
         codes = {one.number: sketch.codes[one.number][counted] for one in attributes}
         self._sketch = Sketch(self.count, sketch.share, codes)
         self._rows_of: dict[Literal, Array] = {}
+        self._alone: dict[Literal, tuple[float, float]] = {}
 
     def signed(self, histograms: Histograms, sign: int) -> Histograms:
         """In which high values are sought. With a sign of -1, those are the low ones."""
@@ -79,6 +81,19 @@ class Rows:
             rows, sums, variances = (np.array(of_boxes, float) for of_boxes in figures)
             stacked[attribute] = list(boxes), Histograms(rows, sums, variances, Size())
         return stacked
+
+    @cached_property
+    def of_all_rows(self) -> dict[Attribute, tuple[list[Box], Histograms]]:
+        return self.histograms([(frozenset(), self.attributes)])
+
+    def alone(self, literal: Literal) -> tuple[float, float]:
+        """The rows of one literal, and the sum of their values."""
+        if literal not in self._alone:
+            _, histograms = self.of_all_rows[literal.attribute]
+            inside = np.full(literal.attribute.unknown_code, literal.negated)
+            inside[list(literal.coefficient)] = not literal.negated
+            self._alone[literal] = histograms.rows[0] @ inside, histograms.sums[0] @ inside
+        return self._alone[literal]
 
     def explained(self, attribute: Attribute) -> float:
         """The share of the values' variance that an attribute's categories and blanks explain.
