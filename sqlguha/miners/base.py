@@ -20,6 +20,7 @@ from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import Hypotheses, RuleSet
 from sqlguha.miners.best import Best, Ranking
 from sqlguha.miners.inputs import Pattern, Sample
+from sqlguha.miners.screening import Screen
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.search.levels import Growth, Nodes, Search, gathered
 from sqlguha.search.tally import Tally
@@ -77,6 +78,8 @@ class Miner(ABC, Generic[Found]):
         self.watch = watch
         self.stopped_at: str | None = None
         """The limit that ended the search early."""
+        self.screen: Screen | None = None
+        """If set before the search, only the rules that it keeps are collected."""
         self._menus = menus or pattern.cedents
         self._host: Host | None = None
         self._extensions: Mapping[str, str] = {}
@@ -141,7 +144,8 @@ class Miner(ABC, Generic[Found]):
         """(rules,): whether each is strictly stronger than the rule with the cedents `general`.
 
         That one is counted on the rows where the formulas `within` are true, which say that the
-        dropped attributes are known.
+        dropped attributes are known. `general` has every role, with a 0 for each dropped term.
+        The rules may not have been `completed`, and one may occur several times.
         """
         raise NotImplementedError(f"{self.task.procedure} generalises, but cannot compare.")
 
@@ -153,6 +157,20 @@ class Miner(ABC, Generic[Found]):
         `general` lacks just one literal, and `within` is as in `improves`.
         """
         raise NotImplementedError(f"{self.task.procedure} generalises, but cannot compare.")
+
+    def narrowing(self, rules: Found, general: Mapping[str, Array]) -> Array | None:
+        """Formulas that pick each rule's rows from those of `general`, if its counts will not do.
+
+        Under `delete`, A ∨ B is true where A is true and B is unknown. Such a row counts for the
+        rule, but not for a generalisation that drops the disjunction, and so for no test of it.
+        """
+        if self.view not in (View.SURE, View.POSSIBLE):
+            return None
+        dropped = [rules.cedents[role] - general[role] for role in self.generalised_roles]
+        terms = side_by_side(*dropped)
+        if not (self.tally.blurred[terms] & (self.terms.length[terms] > 1)).any():
+            return None
+        return self.tally.formulas(terms, View.KNOWN)
 
     def for_storing(self, rules: Found) -> Found:
         """The last step, on the rules that every sieve has kept."""
@@ -238,7 +256,11 @@ class Miner(ABC, Generic[Found]):
     def tally(self) -> Tally:
         if self._host:
             return self._host.tally
-        return self.sample.tally(self.terms, self.view, self.probes())
+        view = self.view
+        generalises = self.task.keep in ("productive", "significant")
+        if generalises and view is not View.ABSENT and self.sample.has_unknowns:
+            view = View.KNOWN  # it brings the other views with it, and the guards
+        return self.sample.tally(self.terms, view, self.probes())
 
     @cached_property
     def search(self) -> Search:

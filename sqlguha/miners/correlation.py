@@ -1,17 +1,18 @@
 """The conditions under which two columns rise or fall together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, any_in_row, group_rows
+from sqlguha.arrays import Array, any_in_row, group_rows, pick, side_by_side
 from sqlguha.logic.findings import Correlations
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import Columns, Hypotheses
 from sqlguha.logic.tables import Points
 from sqlguha.miners.base import Miner, no_terms
+from sqlguha.miners.correlation_gains import CorrelationGains
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.progress import Watch
 from sqlguha.quantifiers.correlational import RankJudge
@@ -28,6 +29,8 @@ class Pair(NamedTuple):
 
 
 class CorrelationMiner(Miner[Correlations]):
+    generalised_roles = ("condition",)
+
     def __init__(
         self,
         pattern: Pattern,
@@ -95,6 +98,35 @@ class CorrelationMiner(Miner[Correlations]):
         true &= figures["coefficient"] * rules.coefficient > 0
         again = self._rules(rules.cedents["condition"], rules.pairs, rules.pair, figures)
         return true, self.completed(again)
+
+    def improves(self, rules: Correlations, general: Mapping[str, Array], within: Array) -> Array:
+        verdicts = np.zeros(len(rules), bool)
+        for places, gains, own, others in self._by_pair(rules, general, within):
+            verdicts[places] = gains.improves(
+                own, others, rules.n[places], rules.coefficient[places]
+            )
+        return verdicts
+
+    def improvement_p_values(
+        self, rules: Correlations, general: Mapping[str, Array], within: Array
+    ) -> Array:
+        p_values = np.ones(len(rules))
+        for places, gains, own, others in self._by_pair(rules, general, within):
+            p_values[places] = gains.p_values(own, others, rules.coefficient[places])
+        return p_values
+
+    def _by_pair(
+        self, rules: Correlations, general: Mapping[str, Array], within: Array
+    ) -> Iterator[tuple[Array, CorrelationGains, Array, Array]]:
+        """The places of each pair's rules, with their own and general conditions as formulas."""
+        own = self.tally.formulas(rules.cedents["condition"], self.view)
+        others = side_by_side(self.tally.formulas(general["condition"], self.view), within)
+        columns = {pair.names: pair.columns for pair in self._pairs}
+        for number in np.unique(rules.pair).tolist():
+            places = np.flatnonzero(rules.pair == number)
+            of_pair = columns[rules.pairs[number]]
+            gains = CorrelationGains(self.tally, of_pair, rules.method, self._judge.direction)
+            yield places, gains, pick(own, places), pick(others, places)
 
     def _are_barred(self, conditions: Array, pair: Pair) -> Array:
         """Whether each condition has a literal on one of the two columns."""

@@ -25,7 +25,7 @@ from sqlguha.miners.base import no_terms
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.miners.tabulating import Tabulating
 from sqlguha.progress import Watch
-from sqlguha.quantifiers import bounds, cellwise, distributions
+from sqlguha.quantifiers import bounds, cellwise, distributions, gains
 from sqlguha.quantifiers.bounds import TableGate
 from sqlguha.quantifiers.distributions import Gauges
 
@@ -34,6 +34,9 @@ _CELLS_AT_ONCE = 1 << 21
 
 class DistributionMiner(Tabulating[Distributions]):
     histograms_in_table = 1
+    generalised_roles: tuple[str, ...] = ("condition",)
+    strength: str
+    """The measure by which a rule is compared with its generalisations."""
 
     def __init__(
         self,
@@ -61,6 +64,10 @@ class DistributionMiner(Tabulating[Distributions]):
     @abstractmethod
     def _fourfolds(self, tables: Array) -> Table:
         """Those that `significance` tests, with cells of shape (rules, tests)."""
+
+    @abstractmethod
+    def _gain(self, own: Array, rest: Array) -> Array:
+        """The p-values of what a literal adds, from the cells where it is true and where false."""
 
     @property
     def blocker(self) -> str:
@@ -103,6 +110,20 @@ class DistributionMiner(Tabulating[Distributions]):
         terms = side_by_side(*cedents.values())
         formulas = side_by_side(self.tally.formulas(terms, self.view), within)
         return self._with_wholes(self._cells(formulas, self.cedents_repeat), terms, within)
+
+    def improves(self, rules: Distributions, general: Mapping[str, Array], within: Array) -> Array:
+        with self.repeating():
+            others = self.tables_of(general, within)
+        return bounds.exceeds(self.gauges[self.strength].of, rules.cells, others)
+
+    def improvement_p_values(
+        self, rules: Distributions, general: Mapping[str, Array], within: Array
+    ) -> Array:
+        rows = self.tally.formulas(side_by_side(*general.values()), self.view)
+        own = rules.cells[:, : prod(self.shape)]
+        if (narrowing := self.narrowing(rules, general)) is not None:
+            own = self._cells(side_by_side(rows, narrowing), repeats=False)
+        return self._gain(own, self._cells(side_by_side(rows, within), repeats=True) - own)
 
     def passes(self, tables: Array) -> Array:
         return self._gate.passes(tables)
@@ -161,6 +182,8 @@ class DistributionMiner(Tabulating[Distributions]):
 class HistogramMiner(DistributionMiner):
     """A histogram is compared with that of all rows."""
 
+    strength = "distance"
+
     def __init__(
         self, pattern: Pattern, sample: Sample, step: int, level: Fraction | None, watch: Watch
     ) -> None:
@@ -179,8 +202,13 @@ class HistogramMiner(DistributionMiner):
             wholes = np.broadcast_to(self._overall, tables.shape)
         return cellwise.between(histograms, wholes - histograms, self.shape)
 
+    def _gain(self, own: Array, rest: Array) -> Array:
+        return gains.of_shares(cellwise.between(own, rest, self.shape))
+
 
 class CrossTableMiner(DistributionMiner):
+    strength = "cramers_v"
+
     def __init__(
         self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
     ) -> None:
@@ -191,11 +219,16 @@ class CrossTableMiner(DistributionMiner):
         """Does a cell hold more rows than its margins give?"""
         return cellwise.dependent(tables[:, : self.width], self.shape)
 
+    def _gain(self, own: Array, rest: Array) -> Array:
+        return gains.of_dependence(own, rest, self.shape)
+
 
 class RaisingMiner(DistributionMiner):
     """A table is the histogram under an antecedent, followed by that of its condition alone."""
 
     histograms_in_table = 2
+    generalised_roles = ("antecedent",)
+    strength = "score"
 
     def __init__(
         self,
@@ -216,8 +249,13 @@ class RaisingMiner(DistributionMiner):
     def _fourfolds(self, tables: Array) -> Table:
         """Is a weighted category more frequent than among the condition's other rows?"""
         histogram, baseline = np.hsplit(tables[:, : self.width], 2)
-        fourfolds = cellwise.raised(histogram, baseline - histogram)
-        return Table(*(cell[:, self._weighted] for cell in fourfolds))
+        return self._raised(histogram, baseline - histogram)
+
+    def _gain(self, own: Array, rest: Array) -> Array:
+        return gains.of_shares(self._raised(own, rest))
+
+    def _raised(self, first: Array, second: Array) -> Table:
+        return Table(*(cell[:, self._weighted] for cell in cellwise.raised(first, second)))
 
     def named_cells(self, tables: Array) -> dict[str, Array]:
         baseline = tables[:, self.width // 2 : self.width]
@@ -226,7 +264,7 @@ class RaisingMiner(DistributionMiner):
     def tables_of(self, cedents: Mapping[str, Array], within: Array) -> Array:
         antecedent = self.tally.formulas(cedents["antecedent"], self.view)
         condition = side_by_side(self.tally.formulas(cedents["condition"], self.view), within)
-        histograms = self._cells(side_by_side(antecedent, condition), repeats=False)
+        histograms = self._cells(side_by_side(antecedent, condition), self.cedents_repeat)
         if self.view is View.KNOWN:
             condition = side_by_side(condition, self.tally.known(cedents["antecedent"]))
         baselines = self._cells(condition, repeats=True)

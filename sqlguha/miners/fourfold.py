@@ -23,18 +23,19 @@ from sqlguha.deduction.meanings import Meanings
 from sqlguha.deduction.primes import primes
 from sqlguha.logic.deductions import Deductions, Law
 from sqlguha.logic.literals import Literal, View
-from sqlguha.logic.rules import ROLES, Hypotheses, Rules
+from sqlguha.logic.rules import FILLING_MODES, ROLES, Hypotheses, Rules
 from sqlguha.logic.tables import Table
 from sqlguha.miners.base import no_terms
 from sqlguha.miners.best import Ranking
 from sqlguha.miners.cells import raw_cells
+from sqlguha.miners.confidences import Confidences, Confiding
 from sqlguha.miners.idle import IdleCategories
 from sqlguha.miners.inputs import Pattern, Sample
 from sqlguha.miners.sweep import Sweep, can_sweep
 from sqlguha.miners.tabulating import Tabulating
 from sqlguha.miners.trial import Trial, is_settled
 from sqlguha.progress import Watch
-from sqlguha.quantifiers import catalogue, cellwise, definitions
+from sqlguha.quantifiers import catalogue, cellwise, definitions, tails
 from sqlguha.quantifiers.distributions import of_fourfolds
 from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import MEASURES
@@ -59,6 +60,7 @@ class _Contexts:
 
 class FourfoldMiner(Tabulating[Rules]):
     width = 4
+    generalised_roles = ("antecedent",)
 
     def __init__(
         self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch
@@ -274,6 +276,34 @@ class FourfoldMiner(Tabulating[Rules]):
                 f"{shortfall}. {remedy}."
             )
         return notes
+
+    # Generalising.
+
+    def improves(self, rules: Rules, general: Mapping[str, Array], within: Array) -> Array:
+        """By confidence: the lowest that a filling gives if `secured`, and else the highest."""
+        confiding = Confiding(self.tally, self.view)
+        if self._fills_in:
+            filled = confiding.lowest if self.task.missing == "secured" else confiding.highest
+            return filled(rules.cedents).exceed(filled(general))
+        own = Confidences(rules.tables.a, rules.tables.b)
+        return own.exceed(confiding.observed(general, within))
+
+    def improvement_p_values(
+        self, rules: Rules, general: Mapping[str, Array], within: Array
+    ) -> Array:
+        """Fisher's, of the literal against the succedent. No unknown value is filled in."""
+        confiding = Confiding(self.tally, self.view)
+        own = Confidences(rules.tables.a, rules.tables.b)
+        if (narrowing := self.narrowing(rules, general)) is not None:
+            own = confiding.observed(general, narrowing)
+        elif self._fills_in:
+            own = confiding.observed(rules.cedents, no_terms(len(rules)))
+        whole = confiding.observed(general, within)
+        return tails.fisher_tail(Table(own.a, own.b, whole.a - own.a, whole.b - own.b))
+
+    @property
+    def _fills_in(self) -> bool:
+        return self.task.missing in FILLING_MODES and self.sample.has_unknowns
 
     # Given rules and tables.
 

@@ -26,7 +26,7 @@ from sqlguha.miners.base import Found, Miner, no_terms
 from sqlguha.miners.inputs import Pattern
 from sqlguha.miners.tabulating import Tabulating
 from sqlguha.progress import LimitReached
-from sqlguha.quantifiers import bounds, cellwise, custom
+from sqlguha.quantifiers import bounds, cellwise, custom, gains
 from sqlguha.quantifiers.bounds import COMPARISONS, Compared, comparison
 from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.thresholds import Gate, Test
@@ -86,6 +86,7 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
         first, second = self.sides
         super().__init__(pattern, first.sample, min(first.floor, second.floor), first.watch)
         self.kind = pattern.task.procedure
+        self.generalised_roles = first.generalised_roles
 
         added = [[pattern.cedents.get(role) for role in one.values()] for one in self.extensions]
         self._sides_are_alike = quantifiers[0] == quantifiers[1] and added[0] == added[1]
@@ -289,29 +290,53 @@ class PairMiner(Miner[Comparisons], Generic[Found]):
 
     def _counted_anew(self, cedents: Cedents) -> tuple[Array, Comparisons]:
         """Whether each of some rules is true, and the rules with their tables."""
-        first, second = self._both_tables(cedents)
+        first, second = self._both_tables(cedents, no_terms(len(cedents["condition"])))
         both = np.intersect1d(self.sides[0].passes(first), self.sides[1].passes(second))
         kept = self._passing(Compared(first), Compared(second), both, both)
         true = np.zeros(len(first), bool)
         true[both[kept]] = True
         return true, self._with_tables(cedents, first, second)
 
-    def _both_tables(self, cedents: Cedents) -> tuple[Array, Array]:
-        return self._table(0, cedents), self._table(1, cedents)
+    def _both_tables(self, cedents: Cedents, within: Array) -> tuple[Array, Array]:
+        """On the rows where the formulas `within` are true."""
+        return self._table(0, cedents, within), self._table(1, cedents, within)
 
     def _shared(self, cedents: Cedents) -> Cedents:
         added = {role for extensions in self.extensions for role in extensions.values()}
         return {role: terms for role, terms in cedents.items() if role not in added}
 
-    def _table(self, side: int, cedents: Cedents) -> Array:
+    def _table(self, side: int, cedents: Cedents, within: Array) -> Array:
         plain = self._shared(cedents)
         for role, added in self.extensions[side].items():
             plain[role] = side_by_side(plain[role], cedents[added])
-        return self.sides[side].tables_of(plain, self._within(side, cedents))
+        return self.sides[side].tables_of(plain, side_by_side(self._within(side, cedents), within))
 
     def _within(self, side: int, cedents: Cedents) -> Array:
         """Formulas for the rows that a side's table may count."""
         return no_terms(len(cedents["condition"]))
+
+    # Generalising.
+
+    def improves(self, rules: Comparisons, general: Mapping[str, Array], within: Array) -> Array:
+        def gap(tables: Array) -> Array:
+            return self.sides[0].gap(*np.hsplit(tables, 2))
+
+        others = self._general_tables(general, within)
+        return bounds.exceeds(gap, np.hstack([rules.first, rules.second]), np.hstack(others))
+
+    def improvement_p_values(
+        self, rules: Comparisons, general: Mapping[str, Array], within: Array
+    ) -> Array:
+        own = rules.first, rules.second
+        if (narrowing := self.narrowing(rules, general)) is not None:
+            own = self._general_tables(general, narrowing)
+        first, second = self._general_tables(general, within)
+        rest = first - own[0], second - own[1]
+        return gains.of_gaps(self._differences(*own), self._differences(*rest))
+
+    def _general_tables(self, general: Mapping[str, Array], within: Array) -> tuple[Array, Array]:
+        with self.sides[0].repeating(), self.sides[1].repeating():
+            return self._both_tables(dict(general), within)
 
     # Measuring.
 

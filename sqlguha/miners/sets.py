@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from sqlguha.arrays import Array
+from sqlguha.arrays import Array, side_by_side
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.findings import Comparisons
 from sqlguha.logic.literals import View
@@ -78,7 +78,7 @@ class RestMiner(SetsMiner[Found]):
             if len(rules):
                 self.furthest_side = 1
             first = self._halves(rules, 0)
-            rest = self._rest(first.cedents, first.compared.tables)
+            rest = self._rest(first.cedents, first.compared.tables, no_terms(len(rules)))
             second = Halves({}, Compared(rest))
             passing = self.sides[1].passes(rest)
             yield self._judged(first, second, passing, passing)
@@ -86,11 +86,11 @@ class RestMiner(SetsMiner[Found]):
     def _within(self, side: int, cedents: Cedents) -> Array:
         return no_terms(len(cedents["condition"]))
 
-    def _both_tables(self, cedents: Cedents) -> tuple[Array, Array]:
-        first = self._table(0, cedents)
-        return first, self._rest(cedents, first)
+    def _both_tables(self, cedents: Cedents, within: Array) -> tuple[Array, Array]:
+        first = self._table(0, cedents, within)
+        return first, self._rest(cedents, first, within)
 
-    def _rest(self, cedents: Cedents, inside: Array) -> Array:
+    def _rest(self, cedents: Cedents, inside: Array, within: Array) -> Array:
         """The tables of the rows outside the first sets: those of all rows, less those `inside`.
 
         A row on which the set is unknown is in neither.
@@ -99,12 +99,13 @@ class RestMiner(SetsMiner[Found]):
         shared = self._shared(cedents)
         sets = cedents["first_set"]
         if self.view is View.KNOWN:
-            rest = side.tables_of(shared, self.tally.known(sets))
+            rest = side.tables_of(shared, side_by_side(self.tally.known(sets), within))
             rest[:, : side.width] -= inside[:, : side.width]
             return rest
         if self.view is not View.ABSENT and self.tally.blurred[sets].any():
-            inside = side.tables_of(shared, self.tally.formulas(sets, View.POSSIBLE))
-        return np.asarray(side.tables_of(shared, no_terms(len(sets))) - inside)
+            possible = self.tally.formulas(sets, View.POSSIBLE)
+            inside = side.tables_of(shared, side_by_side(possible, within))
+        return np.asarray(side.tables_of(shared, within) - inside)
 
 
 def _have_other_blanks(cedents: Mapping[str, Cedent]) -> bool:

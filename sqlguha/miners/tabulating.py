@@ -1,7 +1,8 @@
 """Miners whose rules each have one table of counts, so that two such tables can be compared."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from sqlguha.arrays import Array
 from sqlguha.logic.literals import Attribute
@@ -23,6 +24,16 @@ class Tabulating(Miner[Found]):
     """What a rule's text calls the subjects."""
     cedents_repeat = False
     """Many of the cedents that `tables_of` is asked for are equal, and worth counting just once."""
+
+    @contextmanager
+    def repeating(self) -> Iterator[None]:
+        """Meanwhile `cedents_repeat`, as the generalisations of many rules do."""
+        before = self.cedents_repeat
+        self.cedents_repeat = True
+        try:
+            yield
+        finally:
+            self.cedents_repeat = before
 
     def measure(self, tables: Array, name: str) -> Array:
         return measured(self.gauges[name], tables)

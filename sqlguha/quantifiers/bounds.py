@@ -39,6 +39,27 @@ def _measured_precisely(gauge: Gauge, tables: Array) -> Array:
     return gauge.of(_as_decimals(tables.astype(object)))
 
 
+def exceeds(measure: Callable[[Array], Array], tables: Array, others: Array) -> Array:
+    """Whether a measure is strictly higher in each table than in the other, and defined in both."""
+    gauge = Gauge(measure)
+
+    def precisely(places: Array) -> Array:
+        one = _measured_precisely(gauge, tables[places])
+        return np.asarray(one - _measured_precisely(gauge, others[places]))
+
+    def settle(places: Array) -> Array:
+        # Equal tables are the usual tie, and need no slow arithmetic.
+        differ = (tables[places] != others[places]).any(axis=1)
+        differences = np.zeros(len(places))
+        if differ.any():
+            differences[differ] = _precise_excess(precisely, Decimal(0), places[differ])
+        return differences
+
+    values = measured(gauge, tables)
+    relative = (values - measured(gauge, others)) / np.maximum(np.abs(values), 1)
+    return excess(relative, 0, settle) > 0
+
+
 def _within(values: Array, ends: Mapping[str, Decimal], precisely: Precisely | None) -> Array:
     """Whether each value lies between a `min` and a `max`. Exact floats need no `precisely`."""
     verdicts = np.ones(len(values), bool)

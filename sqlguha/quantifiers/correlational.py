@@ -100,7 +100,7 @@ class RankJudge:
         """
         self.methods = [name for name in METHODS if name in settings]
         self.base = max(2, int(_number(settings, "base")))
-        self._direction = direction
+        self.direction = direction
         self._dependable = dependable
         self._levels = {name: float(level or alpha) for name, alpha in levels(settings).items()}
         self._gate = Gate(self._tests({"base": Decimal(self.base), **settings}))
@@ -148,7 +148,7 @@ class RankJudge:
         }
 
     def _far_tail(self, ranks: Ranks, statistic: Statistic, samples: Array) -> Array:
-        sides = 2 if self._direction == "either" else 1
+        sides = 2 if self.direction == "either" else 1
         return np.asarray(np.minimum(sides * ranks.far_tail(statistic, samples), 1))
 
     def misses(self, n: Array, coefficient: Array) -> Array:
@@ -169,9 +169,9 @@ class RankJudge:
 
     def _tested(self, statistic: Statistic) -> tuple[Array, Array]:
         """Whether each sample leans in the task's direction, and its p-value."""
-        if self._direction == "positive":
+        if self.direction == "positive":
             return statistic.coefficient > 0, statistic.upper
-        if self._direction == "negative":
+        if self.direction == "negative":
             return statistic.coefficient < 0, statistic.lower
         two_sided = np.minimum(2 * np.minimum(statistic.upper, statistic.lower), 1)
         return abs(statistic.coefficient) > 0, two_sided

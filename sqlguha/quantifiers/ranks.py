@@ -10,6 +10,7 @@ y. The points of all samples lie in one array, sorted by sample, so a sum for ea
 ([0.8], [0.67])
 """
 
+from fractions import Fraction
 from functools import cache, cached_property
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -166,14 +167,37 @@ class Ranks:
         whole = _Moments.of(self.m.astype(float))
         x_ties = self._x.moments()
         y_ties = self._y.moments()
-        untied_pairs = (whole.pairs - x_ties.pairs - y_ties.pairs + self._tied_in_both()) / 2
-        s = untied_pairs - 2 * self._discordant()
+        s = self._kendalls_s(whole.pairs - x_ties.pairs - y_ties.pairs)
         with np.errstate(all="ignore"):
             variance = (whole.spread - x_ties.spread - y_ties.spread) / 18
             variance += x_ties.pairs * y_ties.pairs / (2 * whole.pairs)
             variance += x_ties.triples * y_ties.triples / (9 * whole.triples)
             tau = 2 * s / np.sqrt((whole.pairs - x_ties.pairs) * (whole.pairs - y_ties.pairs))
             return self._tested(tau, s / np.sqrt(variance), s, "kendall")
+
+    def _kendalls_s(self, pairs_less_ties: Array) -> Array:
+        """Given the ordered pairs of rows, less those tied in x and those tied in y."""
+        untied_pairs = (pairs_less_ties + self._tied_in_both()) / 2
+        return np.asarray(untied_pairs - 2 * self._discordant())
+
+    def signed_squares(self, method: str) -> list[Fraction]:
+        """ρ·|ρ| or τ·|τ| of each sample, exactly. It is slow, and only for settling near ties."""
+        if method == "spearman":
+            x_ranks, y_ranks = map(_unbounded, self._ranks_of_points)
+            tops = self._total(self._weighted(x_ranks * y_ranks))
+            x_spreads = self._total(self._weighted(x_ranks * x_ranks))
+            y_spreads = self._total(self._weighted(y_ranks * y_ranks))
+        else:
+            pairs = _Moments.of(self.m.astype(float)).pairs
+            untied_x = pairs - self._x.moments().pairs
+            untied_y = pairs - self._y.moments().pairs
+            tops = _unbounded(2 * self._kendalls_s(untied_x + untied_y - pairs))
+            x_spreads = _unbounded(untied_x)
+            y_spreads = _unbounded(untied_y)
+        return [
+            Fraction(top * abs(top), max(1, bottom))
+            for top, bottom in zip(tops, x_spreads * y_spreads, strict=True)
+        ]
 
     def _tied_in_both(self) -> Array:
         """The ordered pairs of rows of each sample that have the same x and the same y."""
@@ -254,6 +278,11 @@ class Ranks:
             upper[sample] = (len(possible) - possible.searchsorted(raw[sample])) / len(possible)
             lower[sample] = possible.searchsorted(raw[sample], "right") / len(possible)
         return Statistic(np.clip(coefficient, -1, 1), upper, lower, np.where(is_small, np.nan, z))
+
+
+def _unbounded(whole_numbers: Array) -> Array:
+    """As Python's integers."""
+    return whole_numbers.astype(np.int64).astype(object)
 
 
 def _ones_before_zeros(is_one: Array, weights: Array | None, group_starts: Array) -> Array:

@@ -4,6 +4,7 @@ from sqlguha.pipeline.sieves.base import Sieve
 from sqlguha.pipeline.sieves.correction import Correction, WarningOfChance
 from sqlguha.pipeline.sieves.holdout import Holdout
 from sqlguha.pipeline.sieves.prime import Prime
+from sqlguha.pipeline.sieves.productive import Productive
 from sqlguha.pipeline.sieves.top import RuleLimit, Top
 from sqlguha.pipeline.stages import Bound
 
@@ -18,6 +19,8 @@ def sieves_for(bound: Bound) -> list[Sieve]:
         sieves.append(WarningOfChance(bound))
     if task.keep == "prime":
         sieves.append(Prime(bound))
+    elif task.keep != "all":
+        sieves.append(Productive(bound))
     if task.top:
         sieves.append(Top(bound, task.top))
     else:
