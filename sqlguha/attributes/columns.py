@@ -15,10 +15,11 @@ from sqlguha.arrays import Array
 from sqlguha.attributes.categorisation import UNKNOWN, Slotted, Unusable
 from sqlguha.attributes.choosing import categorise, extents
 from sqlguha.attributes.data import Data
+from sqlguha.attributes.metrics import metric_values, restates_a_metric
 from sqlguha.attributes.needs import Needs
 from sqlguha.attributes.novelties import new_values
 from sqlguha.attributes.survey import Extent
-from sqlguha.attributes.tabling import code_table
+from sqlguha.attributes.tabling import KeptValues, code_table
 from sqlguha.engines.dialect import Values
 from sqlguha.engines.local import Engine
 from sqlguha.errors import Problem, changed, listing, plural
@@ -56,13 +57,16 @@ def encode_columns(
     """The data without its items. With a column `key`, the rows stay apart."""
     wanted = [one for one in needs.attributes if one.sql]
     measured = [one for one in needs.measured if one.sql]
-    _check_orderable(values, request, measured)
+    metrics = measured if request.task.metrics() else []
+    ranked = [] if metrics else measured
+    _check_orderable(values, request, ranked)
+    kept = KeptValues(ranked, metric_values(values, request, metrics))
     rows, wanted_extents = extents(values, wanted)
     remarks: _Remarks = defaultdict(list)
     outcomes = _attempt_all(engine, values, wanted, wanted_extents)
     categorisations = _usable(request, wanted, outcomes, remarks)
 
-    table = code_table(engine, values, request.task, categorisations, measured, rows, key)
+    table = code_table(engine, values, request.task, categorisations, kept, rows, key)
     histograms = table.histograms(engine)
     columns: list[_Column] = []
     for categorisation, histogram in zip(categorisations, histograms, strict=True):
@@ -82,7 +86,11 @@ def encode_columns(
         table=replace(table, codes=[column.code_of_slot for column in columns]),
         attributes=[column.attribute for column in columns],
         named={name: made[id(one)] for name, one in needs.by_name.items() if id(one) in made},
-        every=[column.attribute for column in columns if column.is_worth_using],
+        every=[
+            column.attribute
+            for column in columns
+            if column.is_worth_using and not restates_a_metric(column.wanted, metrics)
+        ],
         ordered=frozenset(one.attribute for one in columns if one.categorisation.is_ordered),
         measured={one.name: _restating(columns, one) for one in measured},
         notes=source.notes + notes,

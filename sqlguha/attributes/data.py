@@ -33,7 +33,7 @@ class Data:
     ordered: frozenset[Attribute]
     """Those whose order of categories means something."""
     measured: dict[str, frozenset[Attribute]]
-    """The ranked columns of the table, each with the attributes that merely restate it."""
+    """The table's ranked or summed columns, each with the attributes that merely restate it."""
     notes: list[str]
     families: list[ItemFamily] = field(default_factory=list)
     row_name: str = ""

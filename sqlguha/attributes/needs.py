@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlguha.attributes.choosing import preview
 from sqlguha.attributes.forms import Form, form_of
+from sqlguha.attributes.metrics import restates_a_metric
 from sqlguha.engines.dialect import Values
 from sqlguha.sources.base import Source
 from sqlguha.sources.databases import DatabaseSource
@@ -36,7 +37,12 @@ def needs_of(request: Request, source: Source) -> Needs:
     usable = form.other_columns(source) if form else source.columns
     wants = find_wanted(request, source.columns, usable, form.name if form else None)
     measured = find_measured(request, source.columns, wants.by_name)
-    return Needs(form, usable, wants.attributes, wants.by_name, wants.item_names, measured)
+    attributes = wants.attributes
+    if request.task.metrics():
+        attributes = [
+            one for one in attributes if one.named or not restates_a_metric(one, measured)
+        ]
+    return Needs(form, usable, attributes, wants.by_name, wants.item_names, measured)
 
 
 def read_values(request: Request, source: Source, wanted: list[Wanted]) -> Values:

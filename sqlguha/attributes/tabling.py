@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +17,41 @@ from sqlguha.sources.values import Wanted
 from sqlguha.task.model import Task
 
 
+class KeptValues(NamedTuple):
+    """What the table holds beside its slots. A task has one kind or the other."""
+
+    ranked: Sequence[Wanted]
+    metrics: Sequence[str]
+    """SQL over `vals`, in double precision."""
+
+
 def code_table(
     engine: Engine,
     values: Values,
     task: Task,
     categorisations: Sequence[Slotted],
-    measured: Sequence[Wanted],
+    kept: KeptValues,
     rows: int,
     key: str | None,
 ) -> CodeTable:
     """A column of slots for each categorisation. With a column `key`, the rows stay apart."""
     slots = [one.slot(values.dialect) for one in categorisations]
     sizes = [len(one.codes) for one in categorisations]
+    measured = kept.ranked
     if not isinstance(values, RemoteValues):
-        return _with_ranks(engine, CodeTable("vals", rows, rows, []), slots, sizes, measured, key)
+        origin = CodeTable("vals", rows, rows, [])
+        if kept.metrics:
+            return write_codes(engine, "codes", origin, slots, sizes, key, values=kept.metrics)
+        return _with_ranks(engine, origin, slots, sizes, measured, key)
     codes = [np.arange(size) for size in sizes]
     remote = RemoteCodes("source", rows, rows, codes, values=values, slots=slots, slot_counts=sizes)
+    if kept.metrics:
+        remote = remote.with_values(kept.metrics)
     if slots and rows and _stays_in_source(remote, task):
         remote.check_unchanged()
         return remote
+    if kept.metrics:
+        return remote.fetch_values(engine)
     fetched = remote.fetch(engine, {one.sql: one for one in measured})
     if not measured:
         return fetched
@@ -46,6 +63,8 @@ def _stays_in_source(remote: RemoteCodes, task: Task) -> bool:
     """Whether to count cubes in the source, rather than fetch all its different rows at once."""
     if _needs_rows(task):
         return False
+    if task.metrics():  # what is to be summed is not known yet, so the counter decides
+        return True
     if task.counting != "auto":
         return task.counting == "cubes"
     if task.source.count_in == "auto":
@@ -54,11 +73,14 @@ def _stays_in_source(remote: RemoteCodes, task: Task) -> bool:
 
 
 def _needs_rows(task: Task) -> bool:
-    """Whether the task asks for something that counts alone cannot give."""
+    """Whether the task asks for something that counts and sums alone cannot give."""
     wants_diverse_rules = task.top is not None and task.top.diverse
     if task.is_guided:  # its few hundred candidates are on nearly as many sets of attributes
         return True
-    return bool(task.measured() or task.keep == "prime" or task.holdout or wants_diverse_rules)
+    wants_ranks = bool(task.measured()) and not task.metrics()
+    if wants_ranks or wants_diverse_rules:
+        return True
+    return task.keep == "prime" or task.holdout is not None
 
 
 def _with_ranks(

@@ -38,9 +38,11 @@ class BasketTable(CodeTable):
     def split(self, engine: Engine, share: float, seed: int) -> tuple[CodeTable, CodeTable]:
         hashes = self.items.signatures()
         for column in range(len(self.codes) + len(self.ranked)):
-            hashes = mix(hashes) + self._in_order(engine, f"c{column}")
+            hashes = mix(hashes) + self.in_order(engine, f"c{column}")
+        for value in self.value_columns:
+            hashes = mix(hashes) + self.in_order(engine, f"hash({value})")
         for metric in self.metrics:
-            hashes = mix(hashes) + self._in_order(engine, f"hash({self.per_source_row(metric)})")
+            hashes = mix(hashes) + self.in_order(engine, f"hash({self.per_source_row(metric)})")
         weights = self.weights(engine)
         if weights is None:
             held = _drawn(hashes, share, seed)

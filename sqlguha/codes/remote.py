@@ -16,6 +16,7 @@ from sqlguha.engines.database import Database
 from sqlguha.engines.dialect import Typed, Values
 from sqlguha.engines.local import Engine, Item, Result, Session
 from sqlguha.errors import changed
+from sqlguha.logic.sums import ROWS, Summed
 
 # The checksum's multiplier and its two primes, small enough that no step overflows 64 bits.
 _MULTIPLIER = 48_271
@@ -33,6 +34,11 @@ class RemoteValues(Values):
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.rows(sql)
+
+
+def _alias(summed: Summed) -> str:
+    """A name for its addend that no engine reserves."""
+    return f"adds_{summed.column}"
 
 
 @dataclass
@@ -54,6 +60,15 @@ class RemoteCodes(CodeTable):
     slot_counts: Sequence[int]
     """All the slots that each expression can give, in use or not."""
     seen: _Seen = field(default_factory=_Seen)
+    addend_sql: Mapping[Summed, str] = field(default_factory=dict)
+    """For each summed column, the SQL for what a row adds."""
+
+    def with_values(self, values: Sequence[str]) -> "RemoteCodes":
+        """The same rows, with these expressions as `x0`, `x1`, and so on."""
+        columns = ", ".join(f"{sql} as x{place}" for place, sql in enumerate(values))
+        relation = f"(select vals.*, {columns} from {self.values.vals}) vals"
+        valued = RemoteValues(self.values.database, relation)
+        return replace(self, values=valued, valued=len(values))
 
     @property
     def block_cells(self) -> int:
@@ -71,54 +86,82 @@ class RemoteCodes(CodeTable):
         sizes = [self.slot_counts[attribute] for attribute in attributes]
         return Packing(slots, sizes, self.values.dialect)
 
-    def _grouped(self, packing: Packing, measured: Mapping[str, Typed]) -> str:
-        """A query for each different row of keys and measured values, with its count."""
-        inner = ", ".join([packing.keys, *measured])
+    def _grouped(
+        self, packing: Packing, measured: Mapping[str, Typed], metrics: Sequence[Summed] = ()
+    ) -> str:
+        """A query for each different row of keys and measured values, with its count and sums."""
+        addends = [f"{self.addend_sql[one]} as {_alias(one)}" for one in metrics]
+        inner = ", ".join([packing.keys, *measured, *addends])
         groups = ", ".join([*packing.names, *measured])
         readable = map(self.values.dialect.readable, measured.values())
-        selected = ", ".join([*packing.names, *readable])
+        selected = ", ".join([*packing.names, *readable, "count(*)", *map(self._total, metrics)])
         return (
-            f"select {selected}, count(*)\nfrom (select {inner} from {self.values.vals}) t"
-            f"\ngroup by {groups}"
+            f"select {selected}\nfrom (select {inner} from {self.values.vals}) t\ngroup by {groups}"
         )
+
+    def _total(self, metric: Summed) -> str:
+        total = f"coalesce(sum({_alias(metric)}), 0)"
+        return self.values.dialect.widened(total) if metric.whole else total
 
     def grouping(self, attributes: Sequence[int]) -> str:
         return self._grouped(self._packing(attributes), {})
 
-    def cube(self, session: Session, attributes: Sequence[int], kind: DTypeLike) -> Array:
+    def cubes(
+        self, session: Session, attributes: Sequence[int], kinds: Mapping[Summed, DTypeLike]
+    ) -> dict[Summed, Array]:
         packing = self._packing(attributes)
-        groups = np.array(self.values.rows(self._grouped(packing, {})), np.int64)
-        *keys, rows = groups.reshape(-1, len(packing.names) + 1).T
+        metrics = [summed for summed in kinds if summed != ROWS]
+        answer = self.values.rows(self._grouped(packing, {}, metrics))
+        key_count = len(packing.names)
+        columns = np.array(answer, object).reshape(-1, key_count + 1 + len(metrics)).T
+        *keys, rows = columns[: key_count + 1].astype(np.int64)
         slots = packing.unpack(keys)
         for attribute, slot_of_group in zip(attributes, slots, strict=True):
             self._confirm_histogram(attribute, np.bincount(slot_of_group, rows))
-        counts = np.zeros([len(self.codes[attribute]) for attribute in attributes], kind)
-        counts[tuple(slots)] = rows
-        return counts
+        totals = dict(zip([ROWS, *metrics], columns[key_count:], strict=True))
+        cubes = {}
+        for summed, kind in kinds.items():
+            cube = np.zeros([len(self.codes[attribute]) for attribute in attributes], kind)
+            of_groups = totals[summed].astype(summed.dtype)
+            cube[tuple(slots)] = of_groups if attributes else of_groups.sum()
+            cubes[summed] = cube
+        return cubes
 
     @cached_property
     def expected_groups(self) -> float:
         """How many different rows of codes there are."""
         return expected_groups(self.values, self._packing(range(len(self.slots))), self.rows)
 
-    def fetch(self, engine: Engine, measured: Mapping[str, Typed]) -> CodeTable:
-        """A local table of each different row of codes, and of measured values, with its count."""
+    def fetch_values(self, engine: Engine) -> CodeTable:
+        """A local table of each different row of codes and of the metrics' values."""
+        values = {name: Typed(name, "float", "DOUBLE") for name in self.value_columns}
+        return replace(self.fetch(engine, values, "fetched_values"), valued=self.valued)
+
+    def fetch(
+        self, engine: Engine, measured: Mapping[str, Typed], name: str = "fetched"
+    ) -> CodeTable:
+        """A local table of each different row of codes, and of measured values, with its sums."""
         database = self.values.database
         packing = self._packing(range(len(self.slots)))
-        query = self._grouped(packing, measured)
-        columns = {name: Typed(name, "integer", "BIGINT") for name in packing.names}
+        query = self._grouped(packing, measured, self.metrics)
+        columns = {key: Typed(key, "integer", "BIGINT") for key in packing.names}
         columns.update(measured)
         columns["w"] = Typed("w", "integer", "BIGINT")
-        selected = ", ".join([*packing.unpacked, *measured, "w"])
+        for column, is_whole in self.metrics:
+            whole = Typed(column, "integer", "BIGINT")
+            columns[column] = whole if is_whole else Typed(column, "float", "DOUBLE")
+        sums = [metric.column for metric in self.metrics]
+        selected = ", ".join([*packing.unpacked, *measured, "w", *sums])
         with copy_columns(engine, database, query, columns) as copied:
             [stored] = engine.row(
-                f"create or replace table fetched as select {selected} from {copied}"
+                f"create or replace table {name} as select {selected} from {copied}"
             )
-        [rows] = engine.row("select coalesce(sum(w), 0) from fetched")
+        [rows] = engine.row(f"select coalesce(sum(w), 0) from {name}")
         if rows != self.rows:
             raise changed(database.description)
-        summed = with_weight((), self.rows, stored)
-        table = CodeTable("fetched", self.rows, stored, self.codes, sent=query, summed=summed)
+        summed = with_weight(self.metrics, self.rows, stored)
+        table = CodeTable(name, self.rows, stored, self.codes, sent=query, summed=summed)
+        table = replace(table, divisible=not self.metrics)
         if self.seen.histograms:
             with_every_slot = replace(table, codes=[np.arange(size) for size in self.slot_counts])
             for attribute, histogram in enumerate(with_every_slot.histograms(engine)):

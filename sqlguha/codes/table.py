@@ -50,6 +50,8 @@ class CodeTable:
     """For each attribute, the code of each slot."""
     ranked: Sequence[int] = ()
     """Further columns hold the ranks of values, or 0 if unknown. This has the highest of each."""
+    valued: int = 0
+    """So many further columns, `x0`, `x1`, …, hold the values of metrics, or NULL if unknown."""
     sent: str | None = None
     """The query with which another database counted these rows."""
     key: str = "rowid"
@@ -67,6 +69,10 @@ class CodeTable:
     def metrics(self) -> list[Summed]:
         """The summed columns other than the weight."""
         return [summed for summed in self.summed if summed != ROWS]
+
+    @property
+    def value_columns(self) -> list[str]:
+        return [f"x{place}" for place in range(self.valued)]
 
     @property
     def sizes(self) -> list[int]:
@@ -132,6 +138,7 @@ class CodeTable:
         table is dropped.
         """
         slots = [f"c{column}" for column in range(len(self.codes) + len(self.ranked))]
+        slots += self.value_columns
         values = {f"{metric.column}_each": self.per_source_row(metric) for metric in self.metrics}
         grouped = ", ".join([*slots, *(f"{sql} as {name}" for name, sql in values.items())])
         lot = f"hash(hash({seed}, {', '.join([*slots, *values])}, i))"
@@ -186,17 +193,17 @@ class CodeTable:
 
     def column(self, session: Session, attribute: int) -> Array:
         """Each stored row's slot."""
-        return self._in_order(session, f"c{attribute}")
+        return self.in_order(session, f"c{attribute}")
 
     def weights(self, session: Session) -> Array | None:
         """Each stored row's weight, unless that is always 1."""
-        return self._in_order(session, ROWS.column) if self.weighted else None
+        return self.in_order(session, ROWS.column) if self.weighted else None
 
     def addends(self, session: Session, summed: Summed) -> Array:
         """What each stored row adds to a sum. The table must state the column."""
-        return self._in_order(session, summed.column).astype(summed.dtype, copy=False)
+        return self.in_order(session, summed.column).astype(summed.dtype, copy=False)
 
-    def _in_order(self, session: Session, sql: str) -> Array:
+    def in_order(self, session: Session, sql: str) -> Array:
         """An expression's value in each stored row. DuckDB returns them in any order."""
         places, values = session.arrays(f"select {self.key}::integer, {sql} from {self.name}")
         ordered = np.empty_like(values)
@@ -265,30 +272,46 @@ def write_codes(
     sizes: Sequence[int],
     key: str | None = None,
     merge: bool = True,
+    values: Sequence[str] = (),
 ) -> CodeTable:
     """Store the expressions `slots` over `origin`, with all of its summed columns.
 
     Equal rows are merged where that pays, unless a column `key` tells them apart. A table that has
-    metrics and is to be `split` must not `merge`.
+    metrics and is to be `split` must not `merge`. Rows also stay apart if they have `values`.
     """
     merged = None
-    if merge and slots and not key:
+    if merge and slots and not key and not values:
         merged = _merging_query(engine, origin, slots, sizes)
-    query = _copying_query(origin, slots, key) if merged is None else merged
+    query = _copying_query(origin, slots, values, key) if merged is None else merged
     [stored] = engine.row(f"create or replace table {name} as {query}")
     return CodeTable(
         name,
         origin.rows,
         stored,
         codes=[np.arange(size) for size in sizes],
+        valued=len(values),
         key=key or "rowid",
         summed=with_weight(origin.metrics, origin.rows, stored),
         divisible=origin.divisible and (merged is None or not origin.metrics),
     )
 
 
-def _copying_query(origin: CodeTable, slots: Sequence[str], key: str | None) -> str:
+def merged_if_it_pays(engine: Engine, table: CodeTable) -> CodeTable:
+    """The table, or a copy with a row for each different row of slots, and without its values."""
+    slots = [f"c{attribute}" for attribute in range(len(table.codes))]
+    query = _merging_query(engine, table, slots, table.sizes) if slots else None
+    if query is None:
+        return table
+    name = f"{table.name}_merged"
+    [stored] = engine.row(f"create or replace table {name} as {query}")
+    return replace(table._copied(name, table.rows, stored), valued=0, divisible=False)
+
+
+def _copying_query(
+    origin: CodeTable, slots: Sequence[str], values: Sequence[str], key: str | None
+) -> str:
     columns = [f"{sql} as c{attribute}" for attribute, sql in enumerate(slots)]
+    columns += [f"{sql} as x{place}" for place, sql in enumerate(values)]
     columns += [summed.column for summed in origin.summed]
     if key:
         columns.append(key)

@@ -264,10 +264,7 @@ class Cubes:
         self, session: Session, attributes: tuple[int, ...], summed: Sequence[Summed]
     ) -> _BlockCubes:
         kinds = {column: self._exact_type(column) for column in summed}
-        if list(kinds) == [ROWS]:  # even a table that stays in another database can count
-            arrays = {ROWS: self._table.cube(session, attributes, kinds[ROWS])}
-        else:
-            arrays = self._table.cubes(session, attributes, kinds)
+        arrays = self._table.cubes(session, attributes, kinds)
         cubes = {column: Cube(attributes, sums, column.dtype) for column, sums in arrays.items()}
         return _BlockCubes(attributes, cubes)
 

@@ -18,6 +18,7 @@ from sqlguha.counting.workload import Workload
 from sqlguha.engines.local import Engine
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute
+from sqlguha.logic.sums import Summed
 from sqlguha.progress import Watch
 
 _WITH_SHORTER_LEVELS = 1.3
@@ -74,7 +75,7 @@ class PushedCounter(SqlCounter):
             return False
         return self._counting == "cubes" or self._cubes_are_smaller
 
-    def _otherwise(self, conjunctions: Array) -> Array:
+    def _by_batches(self, conjunctions: Array, summed: tuple[Summed, ...]) -> list[Array]:
         if self._local is None:
             self._local = self._fetch()
-        return self._local.count(conjunctions)
+        return self._local.sums(conjunctions, summed)

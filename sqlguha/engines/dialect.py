@@ -110,6 +110,10 @@ class Dialect:
         """A 64-bit integer."""
         return f"cast({sql} as bigint)"
 
+    def as_double(self, sql: str) -> str:
+        """A number of any type, in double precision."""
+        return f"cast({sql} as double precision)"
+
     def as_text(self, sql: str) -> str:
         """Values of any type as text that is compared byte by byte."""
         return f"cast({sql} as varchar(4000))"

@@ -85,6 +85,9 @@ class MySqlDialect(Dialect):
     def widened(self, sql: str) -> str:
         return f"cast({sql} as signed)"
 
+    def as_double(self, sql: str) -> str:
+        return f"cast({sql} as double)"
+
     def as_text(self, sql: str) -> str:
         return _TEXT.format(sql)
 

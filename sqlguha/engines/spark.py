@@ -72,6 +72,9 @@ class SparkDialect(Dialect):
     def not_a_number(self, column: Typed) -> list[str]:
         return ["cast('NaN' as double)"] if column.kind == "float" else []
 
+    def as_double(self, sql: str) -> str:
+        return f"cast({sql} as double)"
+
     def as_text(self, sql: str) -> str:
         return _TEXT.format(sql)
 

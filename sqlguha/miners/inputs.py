@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.literals import Attribute, Literal, View, covering_view
+from sqlguha.logic.numbers import Addends, Numbers
 from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.judge import Missing
 from sqlguha.search.tally import Counter, Tally
@@ -29,6 +31,12 @@ class Pattern:
         return replace(self, task=self.task.model_copy(update={"quantifiers": quantifiers}))
 
 
+class Metrics(NamedTuple):
+    numbers: Numbers
+    counter_with: Callable[[Addends], Callable[[Atoms], Counter]]
+    """Gives what makes the counters that have these sums."""
+
+
 def _in_the_whole_source(attribute: Attribute) -> Sequence[int]:
     return attribute.rows[:-1]
 
@@ -42,6 +50,19 @@ class Sample:
     counter: Callable[[Atoms], Counter]
     histogram: Callable[[Attribute], Sequence[int]] = _in_the_whole_source
     """How many of these rows each category has."""
+    metrics: Metrics | None = None
+    """If the task has metric columns, and there are rows to count."""
+
+    @property
+    def numbers(self) -> Numbers:
+        """The values of the task's metric columns on these rows."""
+        assert self.metrics
+        return self.metrics.numbers
+
+    def summing(self, addends: Addends) -> "Sample":
+        """The same rows, whose tallies can give these sums as well as counts."""
+        assert self.metrics
+        return replace(self, counter=self.metrics.counter_with(addends))
 
     @property
     def has_unknowns(self) -> bool:

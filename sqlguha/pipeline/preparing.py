@@ -178,4 +178,5 @@ def _needs(request: Request, has_baskets: bool) -> object:
     # Opening a source fills in its keys, so they are compared only by `_source_of`.
     definition = [getattr(task, key) for key in DEFINING_THE_DATA if key != "source"]
     names = [(one.attribute, one.without, one.is_best) for _, one in task.keyed_literals()]
-    return definition, names, task.measured(), task.counting, task.keep, task.top
+    values = task.measured(), task.metrics()
+    return definition, names, values, task.counting, task.keep, task.top

@@ -1,9 +1,10 @@
 """A table of codes as miners see it: rows, and the counter that suits them."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from sqlguha.codes.baskets import BasketTable
+from sqlguha.codes.numbers import TableNumbers
 from sqlguha.codes.remote import RemoteCodes
 from sqlguha.codes.table import CodeTable
 from sqlguha.counting.baskets import BasketCounter
@@ -12,7 +13,7 @@ from sqlguha.counting.pushed import PushedCounter
 from sqlguha.counting.workload import Workload
 from sqlguha.logic.atoms import Atoms
 from sqlguha.logic.literals import Attribute
-from sqlguha.miners.inputs import Sample
+from sqlguha.miners.inputs import Metrics, Sample
 from sqlguha.pipeline.stages import Prepared
 
 
@@ -35,7 +36,7 @@ def sample_of(
             return attribute.rows[:-1]
         return [code_rows()[attribute.number][code] for code in range(len(attribute.categories))]
 
-    def counter(atoms: Atoms) -> SqlCounter:
+    def counter(table: CodeTable, atoms: Atoms) -> SqlCounter:
         if not is_whole or not attributes:
             atoms = atoms.recounted(code_rows(), table.rows)
         if isinstance(table, RemoteCodes) and forecast:
@@ -46,4 +47,8 @@ def sample_of(
             return BasketCounter(engine, table, attributes, atoms, counting, watch)
         return SqlCounter(engine, table, attributes, atoms, counting, watch)
 
-    return Sample(attributes, table.rows, counter, histogram)
+    metrics = None
+    if table.valued:
+        numbers = TableNumbers(engine, table)
+        metrics = Metrics(numbers, lambda addends: partial(counter, numbers.summing(addends)))
+    return Sample(attributes, table.rows, partial(counter, table), histogram, metrics)

@@ -48,7 +48,7 @@ class Wanted(Typed):
     declared: bool = False
     """It has an entry under `[attributes]`."""
     measured: bool = False
-    """Its values are ranked, and it has no categories."""
+    """Its values are ranked or summed, and it has no categories."""
     verbatim: bool = False
     """It holds the names of baskets or items."""
     maybe_item: bool = False
@@ -145,8 +145,7 @@ def _declared(request: Request, columns: Sequence[str]) -> dict[str, Wanted]:
         key = f"attributes.{name}"
         text = spec.column or name
         if spec.sql is not None:
-            mentioned = filter(None, map(column_for, _identifiers(spec.sql)))
-            read = list(dict.fromkeys(mentioned))
+            read = _columns_in(spec.sql, column_for)
         elif column := column_for(text):
             read = [column]
         else:
@@ -164,6 +163,11 @@ def _declared(request: Request, columns: Sequence[str]) -> dict[str, Wanted]:
             verbatim=name in (request.stored_texts or ()),
         )
     return declared
+
+
+def _columns_in(sql: str, column_for: Callable[[str], str | None]) -> list[str]:
+    mentioned = filter(None, map(column_for, _identifiers(sql)))
+    return list(dict.fromkeys(mentioned))
 
 
 class _Names:
@@ -258,12 +262,16 @@ def _in_order_of(columns: Sequence[str], attributes: list[Wanted]) -> list[Wante
 def find_measured(
     request: Request, columns: Sequence[str], by_name: dict[str, Wanted]
 ) -> list[Wanted]:
-    """The columns whose values are ranked. A declared attribute gives its value before any cuts."""
+    """The columns whose values are kept. A declared attribute gives its value before any cuts."""
     task = request.task
     column_for = column_finder(columns)
     measured: dict[str, Wanted] = {}
+    expressions = {metric.name: metric.sql for metric in task.metrics()}
     for key, text in task.measured():
-        if text in task.attributes:
+        if sql := expressions.get(text):
+            read = _columns_in(sql, column_for)
+            measured[text] = Wanted(name=text, key=key, spec=AttributeSpec(sql=sql), columns=read)
+        elif text in task.attributes:
             if text in by_name:  # otherwise its declaration has a problem already
                 measured[text] = replace(by_name[text], key=key)
         elif column := column_for(text):

@@ -33,7 +33,7 @@ from sqlguha.task.values import (
 )
 
 if TYPE_CHECKING:
-    from sqlguha.task.outline import Outline
+    from sqlguha.task.outline import MetricColumn, Outline
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour"]
 Counting = Literal["auto", "batches", "cubes"]
@@ -310,6 +310,10 @@ class Task(Spec):
     def measured(self) -> list[tuple[str, str]]:
         """The columns whose values it needs, and not their categories; each after its key."""
         return self.outline.measured(self)
+
+    def metrics(self) -> "list[MetricColumn]":
+        """Those of them that it sums."""
+        return self.outline.metrics(self)
 
     def keyed_literals(self) -> Iterator[tuple[str, LiteralSpec]]:
         """All that name an attribute, each after its key."""

@@ -24,6 +24,18 @@ class CedentPlan(NamedTuple):
     """The least and the most literals, unless the task says otherwise."""
 
 
+class MetricColumn(NamedTuple):
+    """Numbers that a procedure sums."""
+
+    key: str
+    """Where the task names them."""
+    name: str
+    """Of a column or a declared attribute; or what to call the `sql`."""
+    sql: str | None = None
+    must_vary: bool = True
+    """It is a fault if all its values are equal."""
+
+
 def usual_length(key: str) -> tuple[int, int]:
     return _LENGTHS.get(key, (1, 1))
 
@@ -58,6 +70,13 @@ class Outline(ABC):
 
     def measured(self, task: Task) -> list[tuple[str, str]]:
         """The columns whose values it needs, and not their categories; each after its key."""
+        return [(metric.key, metric.name) for metric in self.metrics(task)]
+
+    def metrics(self, task: Task) -> list[MetricColumn]:
+        """The columns that it sums, which `Sample.numbers` calls `x0`, `x1`, and so on.
+
+        If it has any, they are all that is `measured`, and nothing is ranked.
+        """
         return []
 
     def with_defaults(self, task: Task) -> Task:
