@@ -32,7 +32,7 @@ class Wish(NamedTuple):
     most: int
     """About so many rows, if the table has more."""
     with_values: bool = False
-    """The summed columns, too."""
+    """The values of the metric columns, too."""
     among: Atom | None = None
     """Only the rows on which this is true."""
 
@@ -65,9 +65,9 @@ def _of_local(engine: Engine, table: CodeTable, wish: Wish) -> Sketch:
         relation = f"(from {relation} where list_contains({slots.tolist()}, c{attribute}))"
         [rows] = engine.row(f"select coalesce(sum({weight}), 0) from {relation}")
     share = min(1, wish.most / max(1, rows))
-    metrics = table.metrics if wish.with_values else []
     selected = [f"c{attribute}" for attribute in wish.attributes]
-    selected += [f"{metric.column} / {weight}" for metric in metrics]
+    if wish.with_values:
+        selected += [f"coalesce({value}, 'nan')" for value in table.value_columns]
     query = f"select {', '.join([weight, *selected])} from {relation}"
     if share < 1:
         query = _sampling(table, relation, selected, share, wish.with_values)
@@ -75,7 +75,7 @@ def _of_local(engine: Engine, table: CodeTable, wish: Wish) -> Sketch:
     if (copies != 1).any():
         columns = [np.repeat(column, copies) for column in columns]
     codes_of = _codes(table, wish.attributes, columns)
-    values = dict(zip(metrics, columns[len(wish.attributes) :], strict=True))
+    values = columns[len(wish.attributes) :]
     return Sketch(int(copies.sum()), share, codes_of, values)
 
 
@@ -89,16 +89,16 @@ def _sampling(
     """
     slots = [f"c{attribute}" for attribute in range(len(table.codes))]
     if with_values:
-        slots += [f"hash({metric.column}) % {_LOTS}" for metric in table.metrics]
+        slots += [f"hash({value}) % {_LOTS}" for value in table.value_columns]
     lotted = f"(select *, {_lot(slots, DUCKDB)} as lot from {relation})"
     luck = f"lot / {_LOTS}"
     columns = "".join(f", {column}" for column in selected)
     if table.weighted:
-        copies = f"floor(w * {share} + {luck})::integer"
+        copies = f"floor(w * {share}::double + {luck})::integer"
         return f"select {copies} as copies{columns} from {lotted} where copies > 0"
     crowd = _MANY_EQUAL_ROWS + 8 * table.rows // _LOTS
     crowded = f"select lot from lotted group by lot having count(*) > {crowd}"
-    copies = f"floor(count(*) * {share} + any_value({luck}))::integer"
+    copies = f"floor(count(*) * {share}::double + any_value({luck}))::integer"
     return (
         f"with lotted as not materialized {lotted}, crowded as materialized ({crowded})"
         f" select 1{columns} from lotted where {luck} >= {1 - share} and lot not in (from crowded)"

@@ -4,15 +4,14 @@ A guided search looks in it for promising candidates, and the short list for rul
 No figure of a rule comes from it.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.literals import Atom, Attribute, Literal, View
 from sqlguha.logic.rules import Hypotheses
-from sqlguha.logic.sums import Summed
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,13 @@ class Sketch:
     """Of the source's rows, how many it has: 1 if it has them all."""
     codes: Mapping[int, Array]
     """(rows,) for some attributes, by their numbers."""
-    values: Mapping[Summed, Array] = field(default_factory=dict)
-    """(rows,): what each row adds to a summed column. Rows that were merged have their mean."""
+    values: Sequence[Array] = ()
+    """(rows,) for each of the task's metric columns, with NaN for unknown."""
 
     def where(self, kept: Array) -> "Sketch":
         """Only the rows that are true in `kept`."""
         codes = {number: column[kept] for number, column in self.codes.items()}
-        values = {summed: column[kept] for summed, column in self.values.items()}
+        values = [column[kept] for column in self.values]
         return Sketch(int(kept.sum()), self.share, codes, values)
 
     def rows_of_atom(self, atom: Atom, attribute: Attribute) -> Array:

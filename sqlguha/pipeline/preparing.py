@@ -104,7 +104,7 @@ class Preparation:
         """The data is made anew if the user's settings may need that."""
         question = opening.request.question
         assert question
-        if not question.targets and opening.data.group is None:
+        if not (question.targets or question.is_of_numbers or opening.data.group):
             raise InputError(NO_TASK)
         request = drawn_request(opening.request, opening.data)
         if not question.needs_other_attributes:
@@ -157,6 +157,8 @@ def _as_asked(key: str, question: Question) -> str:
     table = re.split(r"[.[]", key)[0]
     if any(path_of(setting)[0] == table for setting in question.settings):
         return key
+    if table in question.sections():
+        return table
     if table == "succedent" and question.targets:
         return "target"
     if table in ("antecedent", "succedent") and question.excluded:

@@ -17,7 +17,7 @@ class Guided(Procedure):
 
     @abstractmethod
     def aims(self, pattern: Pattern, sketch: Sketch) -> list[Aim]:
-        """What to look for. The sketch has every attribute and summed column, under a condition."""
+        """What to look for. The sketch has every attribute and metric column, under a condition."""
 
     def scouted_rows(self, pattern: Pattern) -> Literal | None:
         """True on the only rows that matter, so that a sample of a large table has no others."""
