@@ -22,7 +22,7 @@ from sqlguha.sources.values import Wanted
 _SAMPLED = 1000
 _ROWS_IN_A_RANGE = 22
 _FEWEST_RANGES = 8
-MOST_RANGES = 160
+MOST_RANGES = 240
 _FEW_INTEGERS = 100_000
 
 

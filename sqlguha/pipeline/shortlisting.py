@@ -26,6 +26,8 @@ _CONSIDERED = 20_000
 _POOL = 400
 _PER_LITERAL = 0.85
 """A rule's worth is its strength times this for each literal."""
+_PER_REPEAT = 0.65
+"""And times this for each attribute of its group that a finding on its subject has named."""
 _MOST_OVERLAP = 0.45
 """Above this Jaccard index, a rule is a near-copy whatever it adds."""
 _LEAST_LEFT = 0.25
@@ -118,6 +120,10 @@ class _Selection:
         self._least = least
         self._weights = _weights(rules, standing)
         self._attributes = _attributes_of(rules, list(rules.cedents))
+        self._causes = _attributes_of(
+            rules, [role for role in rules.cedents if role != "succedent"]
+        )
+        self._is_repeat = np.zeros(self._causes.shape, bool)
         self._said = _attributes_of(rules, ["succedent"] if "succedent" in rules.cedents else [])
         self._left = standing.strength.astype(float)
         """The strength beyond the findings so far."""
@@ -137,6 +143,7 @@ class _Selection:
             added = np.abs(self._left) / np.maximum(self._apart, 0.5) ** 0.5
             # A reader sees a finding's own figures, so it counts for no more than those show.
             worth = np.minimum(added, np.abs(self._standing.strength)) * self._weights
+            worth *= _PER_REPEAT ** self._is_repeat.sum(axis=1)
             findings.append(int(np.where(self._is_open, worth.astype(np.float32), -1).argmax()))
             self._take(findings[-1], len(findings))
         is_copy = ~self._is_open & (self._resemblance >= _RESEMBLING)
@@ -156,6 +163,9 @@ class _Selection:
         overlap = self._overlaps.of(finding, np.arange(len(strength)))
         same_subject = subject == subject[finding]
         same_target = same_subject | _sharing(self._said, finding)
+
+        named = self._causes[finding]
+        self._is_repeat |= np.isin(self._causes, named[named > 0]) & same_target[:, None]
 
         axis = overlap.correlation * same_subject
         for earlier in self._axes:
