@@ -70,7 +70,7 @@ def _of_local(engine: Engine, table: CodeTable, wish: Wish) -> Sketch:
         selected += [f"coalesce({value}, 'nan')" for value in table.value_columns]
     query = f"select {', '.join([weight, *selected])} from {relation}"
     if share < 1:
-        query = _sampling(table, relation, selected, share, wish.with_values)
+        query = _sampling(table, relation, selected, share)
     copies, *columns = engine.arrays(query)
     if (copies != 1).any():
         columns = [np.repeat(column, copies) for column in columns]
@@ -79,9 +79,7 @@ def _of_local(engine: Engine, table: CodeTable, wish: Wish) -> Sketch:
     return Sketch(int(copies.sum()), share, codes_of, values)
 
 
-def _sampling(
-    table: CodeTable, relation: str, selected: list[str], share: float, with_values: bool
-) -> str:
+def _sampling(table: CodeTable, relation: str, selected: list[str], share: float) -> str:
     """A query for some stored rows, each after its number of copies.
 
     A stored row gets its share of copies, rounded up or down by its lot. Where equal rows were not

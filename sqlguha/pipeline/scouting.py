@@ -1,7 +1,9 @@
 """The guided search: a scout proposes candidates, and only those are counted."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +30,7 @@ _WIDTH = 100
 """Of each length, about so many candidates are proposed under one condition."""
 _LEAST_WIDTH = 10
 _USUAL_LEVEL = 0.05
-_GIVES_AWAY = 0.8
+_GIVES_AWAY = 0.85
 """A column gives the target away if it alone accounts for so much of its variance."""
 _FEWEST_TO_GIVE_AWAY = 30
 _BEST = 'coefficient = "best"'
@@ -86,7 +88,7 @@ def scouted(job: Job) -> Scouted:
     terms = job.miner.terms
     given = Hypotheses(terms.literal_list, terms.literals, {})
     proposals: list[_Proposal] = []
-    giveaways: list[Giveaway] = []
+    explained: list[Giveaway] = []
     try:
         for condition in _conditions(job):
             within = sketch
@@ -104,7 +106,7 @@ def scouted(job: Job) -> Scouted:
                 choices = [one for one in choices if one.attribute not in taken | said]
                 rows = Rows(within, [choice.attribute for choice in choices], aim)
                 if not condition:
-                    giveaways += _giveaways(rows, aim)
+                    explained += _explained(rows, aim)
                 signs = [sign for sign, side in _sides(aim).items() if side is not None]
                 width = max(_LEAST_WIDTH, _WIDTH // (len(aims) * len(signs)))
                 beam = Beam(rows, choices, signs, _breadth(job, sketch, width), bound.watch.check)
@@ -112,8 +114,8 @@ def scouted(job: Job) -> Scouted:
                     succedent = _sides(aim)[lead.sign] or ()
                     proposals.append(_Proposal(in_order(lead.box), succedent, condition))
     except LimitReached as limit:
-        return Scouted(_numbered(job, proposals), sketch, _strongest(giveaways), str(limit))
-    return Scouted(_numbered(job, proposals), sketch, _strongest(giveaways))
+        return Scouted(_numbered(job, proposals), sketch, _giveaways(explained), str(limit))
+    return Scouted(_numbered(job, proposals), sketch, _giveaways(explained))
 
 
 def _sides(aim: Aim) -> dict[int, tuple[Literal, ...] | None]:
@@ -150,21 +152,21 @@ def _breadth(job: Job, sketch: Sketch, width: int) -> Breadth:
     return Breadth(longest, width, max(1, job.miner.floor * sketch.share), bar)
 
 
-def _giveaways(rows: Rows, aim: Aim) -> Iterator[Giveaway]:
-    if not aim.name or rows.count < _FEWEST_TO_GIVE_AWAY:
-        return
-    for attribute in rows.attributes:
-        explained = rows.explained(attribute)
-        if explained >= _GIVES_AWAY:
-            yield Giveaway(attribute.name, aim.name, round(explained, 6))
+def _explained(rows: Rows, aim: Aim) -> Iterator[Giveaway]:
+    """How much of an aim each attribute accounts for."""
+    if aim.name and rows.varies and rows.count >= _FEWEST_TO_GIVE_AWAY:
+        for attribute in rows.attributes:
+            yield Giveaway(attribute.name, aim.name, rows.explained(attribute))
 
 
-def _strongest(giveaways: list[Giveaway]) -> list[Giveaway]:
-    """One for each column and target, though the target has many categories."""
-    strongest: dict[tuple[str, str], Giveaway] = {}
-    for one in sorted(giveaways, key=lambda one: -one.explained):
-        strongest.setdefault((one.attribute, one.target), one)
-    return list(strongest.values())
+def _giveaways(explained: list[Giveaway]) -> list[Giveaway]:
+    """A target of many categories has an aim for each, and is given away if they are on average."""
+    shares = defaultdict(list)
+    for attribute, target, share in explained:
+        shares[attribute, target].append(share)
+    means = [Giveaway(*names, round(fmean(of_aims), 6)) for names, of_aims in shares.items()]
+    means.sort(key=lambda one: -one.explained)
+    return [one for one in means if one.explained >= _GIVES_AWAY]
 
 
 def _numbered(job: Job, proposals: list[_Proposal]) -> Hypotheses:
