@@ -22,7 +22,7 @@ from sqlguha.logic.sketch import Sketch
 _ROW_PRIME = 2_147_483_647
 _LOTS = 1_000_003
 _MULTIPLIER = 48_271
-_MANY_EQUAL_ROWS = 200
+_FEW_EQUAL_ROWS = 3
 
 
 class Wish(NamedTuple):
@@ -83,18 +83,17 @@ def _sampling(table: CodeTable, relation: str, selected: list[str], share: float
     """A query for some stored rows, each after its number of copies.
 
     A stored row gets its share of copies, rounded up or down by its lot. Where equal rows were not
-    merged, they would all have the same luck. So lots that very many rows have are merged here.
+    merged, they would all have the same luck. So lots that many rows have are merged here.
     """
     slots = [f"c{attribute}" for attribute in range(len(table.codes))]
-    if with_values:
-        slots += [f"hash({value}) % {_LOTS}" for value in table.value_columns]
+    slots += [f"hash({value}) % {_LOTS}" for value in table.value_columns]
     lotted = f"(select *, {_lot(slots, DUCKDB)} as lot from {relation})"
     luck = f"lot / {_LOTS}"
     columns = "".join(f", {column}" for column in selected)
     if table.weighted:
         copies = f"floor(w * {share}::double + {luck})::integer"
         return f"select {copies} as copies{columns} from {lotted} where copies > 0"
-    crowd = _MANY_EQUAL_ROWS + 8 * table.rows // _LOTS
+    crowd = _FEW_EQUAL_ROWS + 2 * table.rows // _LOTS
     crowded = f"select lot from lotted group by lot having count(*) > {crowd}"
     copies = f"floor(count(*) * {share}::double + any_value({luck}))::integer"
     return (

@@ -13,6 +13,7 @@ from sqlguha.logic.rules import Hypotheses, RuleSet
 from sqlguha.logic.short_lists import Giveaway
 from sqlguha.logic.sketch import Sketch
 from sqlguha.miners.inputs import Pattern
+from sqlguha.miners.screening import Screen
 from sqlguha.procedures.base import Procedure, SomeMiner
 from sqlguha.progress import Watch
 from sqlguha.task.model import Task
@@ -61,6 +62,8 @@ class SearchPlan:
     """A sieve must see all true rules, so the search may not skip those that rank low."""
     best: tuple[int, str] | None = None
     """If only the best rules are wanted: how many, and by which measure."""
+    screen: Screen | None = None
+    """Drops rules while the search runs."""
 
 
 @dataclass(frozen=True)
@@ -96,3 +99,5 @@ class Outcome:
     deductions: Deductions | None = None
     """Set if they are only the prime rules."""
     notes: Sequence[str] = ()
+    unproductive: bool = False
+    """`keep` has dropped every rule that came so far."""

@@ -64,6 +64,7 @@ def _job(bound: Bound, search_plan: SearchPlan) -> Job:
     # The forecast is asked for only when the first count is, and by then there is a job.
     sample = sample_of(bound, search_plan.table, lambda: forecast(job).workload)
     miner = bound.procedure.miner(bound.pattern, sample, search_plan.level, bound.watch)
+    miner.screen = search_plan.screen
     job = Job(bound, search_plan, miner)
     return job
 
