@@ -32,6 +32,8 @@ _MOST_OVERLAP = 0.45
 """Above this Jaccard index, a rule is a near-copy whatever it adds."""
 _LEAST_LEFT = 0.25
 """Of its own strength, a finding must have this much left after those before it."""
+_DILUTED = 0.15
+"""A rule is a diluted form of another if that leaves less than this of it."""
 _LEAST_Z = 3.0
 """What is left must also be so many standard errors, unless no rule is far above that."""
 _RESEMBLING = 0.3
@@ -139,12 +141,7 @@ class _Selection:
     def short_list(self) -> ShortList:
         findings: list[int] = []
         while len(findings) < MOST_FINDINGS and self._is_open.any():
-            # Dividing by all of √apart would favour a group that is a finding with a sliver added.
-            added = np.abs(self._left) / np.maximum(self._apart, 0.5) ** 0.5
-            # A reader sees a finding's own figures, so it counts for no more than those show.
-            worth = np.minimum(added, np.abs(self._standing.strength)) * self._weights
-            worth *= _PER_REPEAT ** self._is_repeat.sum(axis=1)
-            findings.append(int(np.where(self._is_open, worth.astype(np.float32), -1).argmax()))
+            findings.append(self._next())
             self._take(findings[-1], len(findings))
         is_copy = ~self._is_open & (self._resemblance >= _RESEMBLING)
         is_copy[findings] = False
@@ -158,6 +155,33 @@ class _Selection:
             copy_no += range(len(folded))
         return ShortList(np.array(rules), np.array(finding_no), np.array(copy_no))
 
+    def _next(self) -> int:
+        # Dividing by all of √apart would favour a group that is a finding with a sliver added.
+        added = np.abs(self._left) / np.maximum(self._apart, 0.5) ** 0.5
+        # A reader sees a finding's own figures, so it counts for no more than those show.
+        worth = np.minimum(added, np.abs(self._standing.strength)) * self._weights
+        worth = np.where(self._is_open, worth, -1).astype(np.float32)
+        freshest = int((worth * _PER_REPEAT ** self._is_repeat.sum(axis=1)).argmax())
+
+        # It may only be a diluted form of a better rule, which then leaves nothing of it.
+        subject = self._standing.subject
+        better = np.flatnonzero((worth > worth[freshest]) & (subject == subject[freshest]))
+        correlations = self._overlaps.of(freshest, better).correlation
+        beyond = self._left[freshest] - correlations * self._left[better]
+        sources = better[np.abs(beyond) < _DILUTED * abs(self._left[freshest])]
+        return int(sources[worth[sources].argmax()]) if len(sources) else freshest
+
+    def _fit(self, rule: int, correlations: Array) -> None:
+        """Take from the rules on its subject what a rule's group accounts for."""
+        axis = correlations * (self._standing.subject == self._standing.subject[rule])
+        for earlier in self._axes:
+            axis = axis - earlier * earlier[rule]
+        length = max(self._apart[rule], 0.05) ** 0.5
+        axis /= length
+        self._axes.append(axis)
+        self._left -= axis * self._left[rule] / length
+        self._apart -= axis * axis
+
     def _take(self, finding: int, number: int) -> None:
         strength, subject, _ = self._standing
         overlap = self._overlaps.of(finding, np.arange(len(strength)))
@@ -167,14 +191,12 @@ class _Selection:
         named = self._causes[finding]
         self._is_repeat |= np.isin(self._causes, named[named > 0]) & same_target[:, None]
 
-        axis = overlap.correlation * same_subject
-        for earlier in self._axes:
-            axis = axis - earlier * earlier[finding]
-        length = max(self._apart[finding], 0.05) ** 0.5
-        axis /= length
-        self._axes.append(axis)
-        self._left -= axis * self._left[finding] / length
-        self._apart -= axis * axis
+        self._fit(finding, overlap.correlation)
+        # The same group may tell of another category of the target. That is then told, too.
+        is_twin = same_target & ~same_subject & (overlap.groups > _MOST_OVERLAP) & self._is_open
+        for other in np.unique(subject[is_twin]).tolist():
+            twin = int(np.where(is_twin & (subject == other), overlap.groups, 0).argmax())
+            self._fit(twin, self._overlaps.of(twin, np.arange(len(strength))).correlation)
 
         likeness = np.maximum(overlap.groups * same_target, overlap.hits * ~same_subject)
         sizes = self._overlaps.sizes

@@ -31,6 +31,7 @@ from sqlguha.task.automatic import ALPHA, Keys, Material
 from sqlguha.task.model import Task
 
 _GAIN = 0.2
+_ODDS = 1.3
 
 
 class FourFt(Guided):
@@ -57,6 +58,7 @@ class FourFt(Guided):
     )
     remarks = {
         "above_average": "the succedent is this much more frequent than overall",
+        "odds_ratio": "the succedent's odds are this many times those in the other rows",
         "fisher": "Fisher's test; with the correction, the chance of any false rule",
         "lower_critical_implication": "the succedent's share is above p by more than chance",
     }
@@ -133,7 +135,12 @@ class FourFt(Guided):
         }
 
     def drafted_quantifiers(self, material: Material) -> Keys:
-        """A gain of 20%, unless all the goals are too frequent to gain twice that."""
+        """A gain of 20%, unless all the goals are too frequent to gain twice that.
+
+        Both categories of a two-valued target matter, and only odds treat the two alike.
+        """
+        if material.is_guided and all(len(goal.sizes()) == 2 for goal in material.goals):
+            return {"odds_ratio": _ODDS, "fisher": ALPHA}
         gain = _GAIN
         if rarest := min(material.goal_shares(), default=0):
             half_of_the_most = (1 / rarest - 1) / 2
