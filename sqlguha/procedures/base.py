@@ -60,6 +60,8 @@ class Procedure(Outline):
     """The cedents that say which rows a rule is about."""
     second_roles: tuple[str, ...] = ()
     """Those that only its second table has."""
+    blanks_join_the_rest = False
+    """A row on which the antecedent is unknown counts as one on which it is false."""
     contributed: tuple[str, ...] = ()
     """Those of `figures_sql` that show what a literal contributes. It is judged by the last."""
     remarks: Mapping[str, str] = {}

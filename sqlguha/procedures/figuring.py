@@ -21,6 +21,8 @@ class RuleSql(NamedTuple):
     """It also keeps out the rows that are in none of the rule's figures."""
     measured: Mapping[str, str]
     """The column for each name of `Outline.measured`."""
+    subjects: Mapping[str, Sequence[str]]
+    """The categories of each attribute of `Outline.subjects`."""
     among: Callable[[str, Sequence[str]], str]
     """Gives the test that an attribute has one of some categories."""
 

@@ -26,6 +26,8 @@ class Storage(ABC):
     """Further tables that have a `rule_key`."""
     added_tables: Mapping[str, str] = {}
     """The columns, as in CREATE TABLE, of tables that no migration makes. Names begin `guha_`."""
+    has_cells = True
+    """If its run has subjects, the matrix has a cell for each of their categories."""
     claims: tuple[str, ...] = ()
     """The columns of `table` that, beside the cedents, say what a rule claims."""
 

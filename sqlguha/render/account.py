@@ -55,7 +55,7 @@ class RunFacts(NamedTuple):
     subjects: Sequence[str]
     """The attributes of its histograms or tables."""
     with_blanks: Collection[str]
-    """The attributes that have unknown values."""
+    """The attributes whose unknown values bear on its figures."""
 
 
 @dataclass(frozen=True)

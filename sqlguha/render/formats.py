@@ -34,8 +34,12 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+class Figure(str):
+    """A number that is already written out. A table aligns it as it does numbers."""
+
+
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal | Figure) and not isinstance(value, bool)
 
 
 def shown(value: object, column: str = "") -> str:

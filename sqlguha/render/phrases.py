@@ -10,6 +10,8 @@ from sqlguha.errors import plural
 from sqlguha.render.account import Account, Fourfold
 from sqlguha.render.words import Clauses, joined, of_cedent, percent
 
+JOINING_THE_REST = "A {unit} whose blanks leave a segment undecided counts among the other {unit}s."
+
 
 def counted(rule: Account, *cedents: Clauses, count: int | None = None) -> str:
     """The rows that meet some cedents and that the rule's figures count."""

@@ -25,6 +25,7 @@ _SHARE = {
     "axis": {"format": "%"},
     "title": "Share",
 }
+_AMOUNT = "format(datum.count, abs(datum.count) < 1e4 ? ',.5~r' : ',.0f')"
 _LEGEND = {"orient": "top", "labelLimit": 300}
 CHARTS: dict[str, dict[str, object]] = {
     "fourfold": {
@@ -119,11 +120,14 @@ CHARTS: dict[str, dict[str, object]] = {
                 "encoding": {"color": _COLUMN | {"scale": {"range": [_BLUE]}, "legend": _LEGEND}},
             },
             {
-                "transform": [{"calculate": "max(datum.count, 0)", "as": "end"}],
+                "transform": [
+                    {"calculate": "max(datum.count, 0)", "as": "end"},
+                    {"calculate": _AMOUNT, "as": "amount"},
+                ],
                 "mark": {"type": "text", "align": "left", "dx": 5},
                 "encoding": {
                     "x": {"field": "end", "type": "quantitative"},
-                    "text": {"field": "count", "format": ",.5~r"},
+                    "text": {"field": "amount"},
                 },
             },
         ],

@@ -47,6 +47,9 @@ def accounts_of(store: Reader, run: StoredRun, by: str | None = None) -> list[Ac
 
 
 def facts_of(store: Reader, run: StoredRun) -> RunFacts:
+    with_blanks = {name for name, attribute in run.attributes.items() if attribute.unknown}
+    if run.procedure.blanks_join_the_rest and run.missing != "false":
+        with_blanks = set()
     return RunFacts(
         unit=_unit(store, run),
         rows=run.rows,
@@ -54,7 +57,7 @@ def facts_of(store: Reader, run: StoredRun) -> RunFacts:
         candidates=run.candidates,
         missing=run.missing,
         subjects=run.subjects,
-        with_blanks={name for name, attribute in run.attributes.items() if attribute.unknown},
+        with_blanks=with_blanks,
     )
 
 

@@ -175,7 +175,8 @@ def check(store: Reader, run_id: int | None, source: object, strict: bool) -> Ch
         record = bare_record(replace(request, task=task), watch, counted, data)
     notes = []
     if len(run.keys):
-        notes = [*_remarks(run, source, rows), *data.notes, *unknowns(data.attributes, run.missing)]
+        blanks = unknowns(data.attributes, run.missing, run.procedure.name)
+        notes = [*_remarks(run, source, rows), *data.notes, *blanks]
     before = figures.stored_measure(store, run, run.procedure.listing.compared)
     return Check(run.run_id, notes, record, judged, before)
 

@@ -71,7 +71,7 @@ class _Side:
         if self.run.subjects != other.run.subjects:
             return None
         sizes = [len(self.attributes[name].categories) for name in self.run.subjects]
-        if not sizes:
+        if not sizes or not self.run.procedure.storage.has_cells:
             return tables
         grid = tables.reshape(len(tables), tables.shape[1] // max(1, np.prod(sizes)), *sizes)
         for axis, name in enumerate(self.run.subjects, 2):

@@ -69,7 +69,8 @@ def _opening(job: Job) -> Iterator[str]:
     candidates = plural(job.bound.candidates, "candidate")
     yield f"{candidates}, on {plural(data.table.rows, data.unit)} of {data.source.description}."
     yield f"Quantifiers: {', '.join(job.miner.thresholds)}"
-    for note in *notes_of(job), *unknowns(data.attributes, job.bound.task.missing):
+    task = job.bound.task
+    for note in *notes_of(job), *unknowns(data.attributes, task.missing, task.procedure):
         yield f"- {note}"
 
 

@@ -126,17 +126,20 @@ class Predicates:
         for clause in clauses:
             disjunction = " or ".join(map(self.literal, clause))
             conjuncts.append(f"({disjunction})" if len(clause) > 1 else disjunction)
+            keeps_blanks = self.run.missing == "known" and self.run.procedure.blanks_join_the_rest
+            if keeps_blanks and len(clause) > 1:
+                conjuncts += self._known([literal.attribute.name for literal in clause])
         return " and ".join(conjuncts)
+
+    def _known(self, names: Sequence[str]) -> list[str]:
+        tests = (self._categorisation(name).known(self.dialect) for name in names)
+        return [test for test in tests if test is not None]
 
     def counted(self) -> list[str]:
         """What a row must meet to be in any figure of the rule, whatever its cedents say."""
         run = self.run
-        must_be_known = run.names_in() if run.missing == "known" else run.subjects
-        tests = []
-        for name in must_be_known:
-            is_known = self._categorisation(name).known(self.dialect)
-            if is_known is not None:
-                tests.append(is_known)
+        leaves_out_blanks = run.missing == "known" and not run.procedure.blanks_join_the_rest
+        tests = self._known(run.names_in() if leaves_out_blanks else run.subjects)
         for column in run.rules.measured_columns():
             tests.append(f"{self.measured[column].sql} is not null")
         return tests

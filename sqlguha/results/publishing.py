@@ -19,6 +19,7 @@ from sqlguha.procedures.base import Procedure
 from sqlguha.render import pictures, words
 from sqlguha.render.account import CASES, Account, RunFacts
 from sqlguha.render.pages import render
+from sqlguha.render.phrases import JOINING_THE_REST
 from sqlguha.results import sentences
 from sqlguha.results.accounts import accounts_of, facts_of
 from sqlguha.results.findings import Finding, told, warning
@@ -110,7 +111,7 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
         unit=facts.unit,
         finding=_finding(run, facts.unit, rule_count),
         chance=_chance(store, run, facts) if rule_count else "",
-        blanks=_BLANKS[run.missing].format(unit=facts.unit) if has_blanks else "",
+        blanks=_on_blanks(run).format(unit=facts.unit) if has_blanks else "",
         overview=overview,
         giveaways=list(map(warning, giveaways)),
         findings=_listed(findings, data_rules),
@@ -157,6 +158,12 @@ def bare_name(source: StoredJson) -> str:
     if files:
         return words.joined(files)
     return "a query's result" if source.get("query") else "the data"
+
+
+def _on_blanks(run: StoredRun) -> str:
+    if run.missing != "false" and run.procedure.blanks_join_the_rest:
+        return JOINING_THE_REST
+    return _BLANKS[run.missing]
 
 
 def _finding(run: StoredRun, unit: str, found: int) -> str:

@@ -82,16 +82,18 @@ def sides(predicates: Predicates, cedents: Cedents) -> list[TableSql]:
 
 def figures_of(predicates: Predicates, cedents: Cedents) -> FiguresSql | None:
     """None if the rule's figures are only counts."""
+    run = predicates.run
     table = sides(predicates, cedents)[0]
     rule = RuleSql(
-        task=task_of(predicates.run),
+        task=task_of(run),
         dialect=predicates.dialect,
         antecedent=table.antecedent,
         condition=table.condition,
         measured={name: one.sql for name, one in predicates.measured.items()},
+        subjects={name: run.attributes[name].categories for name in run.subjects},
         among=predicates.categories,
     )
-    return predicates.run.procedure.figures_sql(rule)
+    return run.procedure.figures_sql(rule)
 
 
 def _counting_query(predicates: Predicates, cedents: Cedents, filled_in: FilledIn | None) -> str:

@@ -13,8 +13,10 @@ from sqlguha.logic.deductions import Deductions
 from sqlguha.logic.literals import Attribute
 from sqlguha.logic.short_lists import ShortList
 from sqlguha.pipeline.commands import quoted
+from sqlguha.procedures import registry
 from sqlguha.procedures.base import Overview
 from sqlguha.render.formats import printable, shown, table_lines
+from sqlguha.render.phrases import JOINING_THE_REST
 from sqlguha.results.findings import TOLD, Finding, told, warning
 from sqlguha.store.reader import Reader
 from sqlguha.store.record import Record
@@ -81,7 +83,7 @@ def _with_only(record: Record, findings: Array) -> Record:
     )
 
 
-def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
+def unknowns(attributes: Sequence[Attribute], missing: str, procedure: str) -> list[str]:
     """A note on the blanks, if there are any."""
     with_blanks = [attribute for attribute in attributes if attribute.unknown]
     if not with_blanks:
@@ -91,6 +93,8 @@ def unknowns(attributes: Sequence[Attribute], missing: str) -> list[str]:
     if len(with_blanks) > _BLANK_ATTRIBUTES_SHOWN:
         where.append("…")
     total = plural(sum(attribute.unknown for attribute in with_blanks), "unknown value")
+    if missing != "false" and registry.named(procedure).blanks_join_the_rest:
+        return [f"{total} ({', '.join(where)}). {JOINING_THE_REST.format(unit='row')}"]
     return [f'{total} ({", ".join(where)}). With missing = "{missing}", {_MODES[missing]}.']
 
 
@@ -106,7 +110,7 @@ def notes_of(record: Record) -> list[str]:
     notes = [_deduced(record.deductions)] if record.deductions else []
     notes += record.notes
     notes += [f"{warning(one)[:-1]}: --exclude {quoted(one.attribute)}" for one in record.giveaways]
-    for note in unknowns(record.attributes, record.missing):
+    for note in unknowns(record.attributes, record.missing, record.procedure):
         touched = record.rules.count_with_blanks()
         notes.append(f"{note} They touch {touched:,} of the rules." if touched else note)
     return [*notes, *record.hints]

@@ -134,6 +134,10 @@ def find_wanted(
         attribute.merge_case = task.source.merge_case
         entry = attribute.name if attribute.named else EVERY
         attribute.fine = items is None and task.chooses_coefficients_of(entry)
+    if task.outline.subjects_keep_values:
+        for name, attribute in names.by_name.items():
+            if name in task.subjects().values() and not attribute.declared:
+                attribute.spec = AttributeSpec(each_value=True)
     return Wants(attributes, names.by_name, item_names)
 
 

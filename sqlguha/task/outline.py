@@ -53,6 +53,8 @@ class Outline(ABC):
     """The values of `missing` that it serves."""
     deduces = False
     """It has deduction rules, and with them `keep = "prime"` and `drop_idle_categories`."""
+    subjects_keep_values = False
+    """A column that is one of its subjects has a category for each value, and is never cut."""
     usual_test: str | None = None
     """The statistical quantifier to propose to a task that needs one, if it has any."""
 
