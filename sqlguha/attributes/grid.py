@@ -63,7 +63,7 @@ def _edges(masses: Sequence[int], ranges: int) -> list[int]:
     """The places, among different values with these masses, at which windows meet.
 
     >>> _edges([1] * 9, 4), _edges([90, 1, 1, 1, 1, 1, 1, 1, 1], 4)
-    ([0, 2, 4, 6, 8], [0, 1, 4, 6, 8])
+    ([0, 2, 4, 6, 8], [0, 1, 3, 6, 8])
     """
     if len(masses) <= ranges:
         return list(range(len(masses)))

@@ -35,7 +35,8 @@ def init(
     exclude: ExcludeOption = None,
     changes: WithOption = None,
     procedure: Annotated[
-        str | None, typer.Option(metavar="NAME", help=", ".join(registry.names()))
+        str | None,
+        typer.Option(metavar="NAME", help=f"{', '.join(registry.names())}. For a target, 4ft."),
     ] = None,
     table: TableOption = None,
     query: QueryOption = None,

@@ -17,6 +17,8 @@ from sqlguha.task.settings import Settings
 _UNCONFIRMED = "To see weaker rules, which are unconfirmed and may be chance"
 _SMALLER = "To see smaller effects, which are still unlikely to be chance"
 _FEWEST_TO_LEARN_FROM = 5
+_NO_EFFECT = {"above_average": 0, "odds_ratio": 1}
+"""The quantifiers by which drafts ask for an effect worth telling, each with its neutral value."""
 
 
 class Hint(NamedTuple):
@@ -39,9 +41,15 @@ def advice(job: Job, outcome: Outcome) -> Advice:
         return _silence(job)
     blocker = _blocker(job, outcome)
     cause = f"the nearest candidates were stopped by {blocker}. Relax that."
-    if "correction" in blocker:
-        return _no_rules(cause, Hint(_UNCONFIRMED, {"correction": "none"}))
+    if job.bound.task.is_corrected and ("correction" in blocker or outcome.unproductive):
+        return _no_rules(cause, Hint(_UNCONFIRMED, _without_tests(job)))
     return _no_rules(cause)
+
+
+def _without_tests(job: Job) -> Settings:
+    if job.bound.task.keep == "significant":
+        return {"correction": "none", "keep": "productive"}
+    return {"correction": "none"}
 
 
 def _no_rules(cause: str, *hints: Hint) -> Advice:
@@ -52,7 +60,9 @@ def _blocker(job: Job, outcome: Outcome) -> str:
     """The setting that stopped the nearest candidates."""
     task = job.bound.task
     correction = f'correction = "{task.correction}"'
-    if outcome.found:
+    if outcome.unproductive:
+        return f'keep = "{task.keep}"'
+    if outcome.found and task.is_corrected:
         return correction
     blocker = job.miner.blocker
     if task.is_corrected and any(test in blocker for test in job.bound.procedure.levels(task)):
@@ -102,9 +112,10 @@ def _silence(job: Job) -> Advice:
 
 def _weaker_tasks(job: Job) -> Iterator[Hint]:
     quantifiers = job.bound.task.quantifiers
-    if quantifiers.get("above_average"):
-        yield Hint(_SMALLER, {"quantifiers.above_average": 0})
-    yield Hint(_UNCONFIRMED, {"correction": "none"})
+    for name, neutral in _NO_EFFECT.items():
+        if quantifiers.get(name, neutral) != neutral:
+            yield Hint(_SMALLER, {f"quantifiers.{name}": neutral})
+    yield Hint(_UNCONFIRMED, _without_tests(job))
     for weaker in job.bound.procedure.weaker_quantifiers(whole_base(quantifiers.get("base"))):
         yield Hint(_UNCONFIRMED, {"quantifiers": weaker})
 
@@ -116,7 +127,7 @@ def _gives_rules(job: Job, settings: Settings) -> bool:
     changes = {
         "quantifiers": asked.quantifiers,
         "correction": asked.correction,
-        "keep": "all",
+        "keep": asked.keep,
         "holdout": None,
         "top": TopSpec(k=1),  # has each level judged as soon as it is counted
     }
@@ -124,7 +135,7 @@ def _gives_rules(job: Job, settings: Settings) -> bool:
     try:
         weaker = steps.bind(Prepared(request, bound.data, bound.engine, bound.watch))
         weaker_job = steps.scout(steps.plan(weaker, job.plan.table))
-        if weaker_job.scouted:
+        if weaker_job.scouted or asked.keep != "all":
             return bool(len(steps.sift(weaker_job, steps.search(weaker_job)).rules))
         return any(len(piece) for piece in weaker_job.miner.pieces())
     except LimitReached:

@@ -31,7 +31,6 @@ from sqlguha.task.automatic import ALPHA, Keys, Material
 from sqlguha.task.model import Task
 
 _GAIN = 0.2
-_ODDS = 1.3
 
 
 class FourFt(Guided):
@@ -140,7 +139,9 @@ class FourFt(Guided):
         Both categories of a two-valued target matter, and only odds treat the two alike.
         """
         if material.is_guided and all(len(goal.sizes()) == 2 for goal in material.goals):
-            return {"odds_ratio": _ODDS, "fisher": ALPHA}
+            rarest = min(material.goal_shares(), default=0)
+            odds = (1 + _GAIN) * (1 - rarest) / (1 - (1 + _GAIN) * rarest)
+            return {"odds_ratio": round(odds, 1), "fisher": ALPHA}
         gain = _GAIN
         if rarest := min(material.goal_shares(), default=0):
             half_of_the_most = (1 / rarest - 1) / 2
@@ -190,6 +191,8 @@ class FourFt(Guided):
                 subject, its_side = first_with.setdefault(literal.attribute, (number, is_first))
                 subjects[number] = subject
                 signs[number] = 1 if is_first == its_side else -1
+                if is_first:  # of two mirror images that tie, tell of `yes`, `true` or 1
+                    signs[number] *= 1 - 1e-5
         share = tables.r / np.maximum(tables.m, 1)
         return Standing(strength * signs[numbers], subjects[numbers], share)
 

@@ -155,7 +155,7 @@ class LiteralSpec(Spec):
     """The literals that one attribute gives."""
 
     attribute: str
-    coefficient: CoefficientType | Literal["best"] = "subset"
+    coefficient: Literal[CoefficientType, "best"] = "subset"
     size: Range = (1, 1)
     categories: Annotated[Labels, Field(min_length=1)] | None = None
     sign: Literal["positive", "negative", "both"] = "positive"

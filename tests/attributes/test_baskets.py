@@ -317,7 +317,7 @@ def test_the_command_line_needs_no_task(tmp_path):
     (tmp_path / "b.txt").write_text("".join(",".join(basket) + "\n" for basket in shopping()))
     status, out, _ = cli(tmp_path, "mine", "b.txt", "--basket", "lines")
     assert (status, "⇒" in out) == (0, True)
-    assert "⇒ y\n" in cli(tmp_path, "mine", "b.txt", "--basket", "lines", "--target", "y")[1]
+    assert "⇒ y · " in cli(tmp_path, "mine", "b.txt", "--basket", "lines", "--target", "y")[1]
     (tmp_path / "t.toml").write_text(cli(tmp_path, "init", "b.txt", "--basket", "lines")[1])
     assert "(item)" in cli(tmp_path, "explain", "t.toml")[1]
     assert cli(tmp_path, "mine", "t.toml")[1].split(" among")[0] == out.split(" among")[0]

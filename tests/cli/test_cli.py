@@ -27,7 +27,7 @@ def test_mining_the_example_finds_what_was_planted(folder):
     assert (status, err) == (0, "")
     assert "District(Brno, Praha) ∧ Age(31–40) ⇒ Loan(good)" in out
     assert "Months(48, 60) ∧ Purpose(debts) ⇒ Loan(bad)" in out
-    listed = out.partition("without near-copies:")[2].strip().splitlines()[1:]
+    listed = [line for line in out.splitlines() if "⇒" in line]
     assert sum("Purpose(debts)" in line for line in listed) <= 2 < len(listed)
 
 
@@ -143,7 +143,7 @@ def test_help_loads_no_heavy_library():
 def test_the_help_of_init_lists_the_procedures(tmp_path):
     words = " ".join(cli(tmp_path, "init", "--help")[1].split())
     assert "--procedure NAME 4ft, assoc, impl, correl," in words
-    assert "[default: 4ft]" in words
+    assert "For a target, 4ft." in words
 
 
 @pytest.mark.slow

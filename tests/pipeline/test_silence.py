@@ -1,5 +1,6 @@
 """A drawn-up task says nothing on noise, and still finds what is well known."""
 
+import re
 import shlex
 import tomllib
 from itertools import product
@@ -17,6 +18,7 @@ from tests.support.helpers import ROOT, SEEDS, SHARED, cli, needs_shared, proble
 
 RUNS = 40 * SEEDS
 LOANS = ROOT / "examples/loans.csv"
+WEAKER = {"correction": "none", "keep": "productive"}
 
 
 def drafted(source, procedure, target):
@@ -29,7 +31,7 @@ def uncorrected(task):
     quantifiers = {k: x for k, x in task["quantifiers"].items() if k != "significance"}
     if task["procedure"] == "impl":
         quantifiers = {"base": quantifiers["base"], "founded_implication": 0.9}
-    return task | {"correction": "none", "quantifiers": quantifiers}
+    return task | {"correction": "none", "keep": "all", "quantifiers": quantifiers}
 
 
 @pytest.mark.slow
@@ -102,7 +104,7 @@ def test_silence_comes_with_a_command_for_weaker_rules(tmp_path):
     status, weaker, _ = cli(tmp_path, *hinted_command(out))
     assert status == 0
     assert "Stored as run 2 in s.duckdb" in weaker
-    assert "The strongest of these unconfirmed rules" in weaker
+    assert "Unconfirmed findings" in weaker
     assert "fines" not in weaker
 
 
@@ -110,7 +112,7 @@ def test_a_drafted_file_gives_such_a_command_too(tmp_path):
     noise.table(1).to_pandas().to_csv(tmp_path / "d.csv", index=False)
     (tmp_path / "t.toml").write_text(cli(tmp_path, "init", "d.csv", "--target", "y")[1], "utf-8")
     command = hinted_command(cli(tmp_path, "mine", "t.toml")[1])
-    assert command == ["mine", "t.toml", "--with", "correction=none"]
+    assert command == ["mine", "t.toml", "--with", "correction=none", "--with", "keep=productive"]
     assert "unconfirmed" in cli(tmp_path, *command)[1]
 
 
@@ -119,13 +121,13 @@ def test_the_hint_of_a_run_with_a_holdout_holds_for_the_searched_rows():
     run = sqlguha.mine(noise.table(1), target="y", settings=settings)
     assert len(run) == 0
     assert "'correction': 'none'" in run.notes[-1]
-    weaker = sqlguha.mine(noise.table(1), target="y", settings=settings | {"correction": "none"})
+    weaker = sqlguha.mine(noise.table(1), target="y", settings=settings | WEAKER)
     assert len(weaker) > 0
 
 
 def test_a_frame_gets_the_argument_in_place_of_a_command():
     run = sqlguha.mine(noise.table(1), target="y")
-    assert run.notes[-1].endswith("add settings={'correction': 'none'} to the call")
+    assert run.notes[-1].endswith(f"add settings={WEAKER} to the call")
 
 
 def test_too_few_baskets_for_any_test(tmp_path):
@@ -133,7 +135,7 @@ def test_too_few_baskets_for_any_test(tmp_path):
     out = cli(tmp_path, "mine", "b.txt", "--basket", "lines")[1]
     assert out.startswith("0 rules")
     assert '--with "quantifiers={base=3, founded_implication=0.9}"' in out
-    assert "tea ⇒ jam" in cli(tmp_path, *hinted_command(out))[1]
+    assert re.search("tea ⇒ jam|jam ⇒ tea", cli(tmp_path, *hinted_command(out))[1])
     with sqlguha.Store(tmp_path / "rules.duckdb") as store:
         found = store.rules(where="rule = 'tea ⇒ jam'").project("a, b, c, d")
         assert found.fetchall() == [(3, 0, 0, 2)]
@@ -144,7 +146,7 @@ def test_a_small_but_sure_effect_is_not_called_chance():
     run = sqlguha.mine(rows, target="y")
     assert len(run) == 0
     assert "still unlikely to be chance" in run.notes[-1]
-    assert len(sqlguha.mine(rows, target="y", settings={"quantifiers.above_average": 0})) == 2
+    assert len(sqlguha.mine(rows, target="y", settings={"quantifiers.odds_ratio": 1})) == 2
 
 
 def test_a_rare_target_is_blamed_for_the_silence():

@@ -108,5 +108,5 @@ def test_a_disjunction_fires_only_where_all_its_attributes_are_known():
 
 def test_the_summary_names_a_worst_case():
     task = simple_task("z", "y", missing="secured")
-    assert "these figures are the worst case" in sqlguha.mine(task, source=ROWS).summary()
+    assert "In the worst case, with the blanks in z" in sqlguha.mine(task, source=ROWS).summary()
     assert "worst" not in sqlguha.mine(simple_task("z", "y"), source=ROWS).summary()

@@ -457,8 +457,9 @@ def test_exports_are_complete_and_text_stays_text(tmp_path, monkeypatch):
 
 
 def test_a_run_in_a_notebook_escapes_its_text():
-    run = sqlguha.mine(simple_task(), source=pa.table({"x": ["<b>", "c"], "y": ["u", "v"]}))
-    assert "x(&lt;b&gt;) ⇒ y(u)" in run._repr_html_()
+    run = sqlguha.mine(simple_task(), source=pa.table({"x": ["<b>", "c"], "y": ["v", "u"]}))
+    assert "<b>" not in run._repr_html_()
+    assert "x(&lt;b&gt;) ⇒ y(v)" in run._repr_html_()
 
 
 def test_a_store_of_the_first_format_opens_whole(tmp_path):

@@ -74,11 +74,11 @@ def test_no_target_is_dropped(tmp_path):
 
 
 def test_columns_and_items_are_left_out(loans):
-    assert {"salary", "age"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
-    run = sqlguha.mine(loans, target="status", exclude=["Salary", "age"])
+    assert {"salary", "amount"} <= used(sqlguha.mine(loans, target="status"), "antecedent")
+    run = sqlguha.mine(loans, target="status", exclude=["Salary", "amount"])
     assert len(run)
     stored = {name for (name,) in run.sql("select attribute from categories").fetchall()}
-    assert not {"salary", "age"} & stored
+    assert not {"salary", "amount"} & stored
     baskets = [["tea", "jam", "bag"]] * 30 + [["bun"]] * 30
     assert tables(sqlguha.mine(baskets, exclude="bag")).keys() == {"tea ⇒ jam", "jam ⇒ tea"}
 
@@ -226,6 +226,8 @@ def test_json_has_the_notes_of_the_text(tmp_path):
 
 def test_the_summary_gives_the_group_and_the_base_rate():
     rows = pd.DataFrame({"x": [1] * 100 + [0] * 300, "y": [1] * 80 + [0] * 280 + [1] * 40})
-    *_, header, line = sqlguha.mine(rows, target={"y": 1}).summary().splitlines()
-    assert header.split() == ["rows", "confidence", "base_rate", "lift", "rule"]
-    assert line.split()[:4] == ["100", "0.800", "0.300", "2.667"]
+    *_, sentence, details = sqlguha.mine(rows, target={"y": 1}).summary().splitlines()
+    assert sentence == (
+        " 1. y is 1 in 80% (80 of 100) of the rows where x is 1, against 30% of all rows."
+    )
+    assert details.startswith("    x(1) ⇒ y(1) · r")

@@ -69,6 +69,8 @@ class WarningOfChance(Sieve):
             return untested if is_weakened else None
         expected = self.alpha * self.bound.candidates
         by_chance = f"chance alone could give up to about {plural(max(1, round(expected)), 'rule')}"
+        if self.task.is_guided:  # it picks the best of far more candidates than it counts
+            by_chance = "chance alone could give any of them"
         if is_weakened:
             return f"These rules are unconfirmed: with no correction, {by_chance}."
         if expected < _WORTH_A_WARNING:
