@@ -20,9 +20,10 @@ from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import Hypotheses, RuleSet
 from sqlguha.miners.best import Best, Ranking
 from sqlguha.miners.inputs import Pattern, Sample
-from sqlguha.miners.screening import Screen
+from sqlguha.miners.screening import Dropped, Screen
 from sqlguha.progress import LimitReached, Watch
-from sqlguha.search.levels import Growth, Nodes, Search, gathered
+from sqlguha.search.levels import Growth, Nodes, Pruner, Search, gathered
+from sqlguha.search.pruning import IdleTerms
 from sqlguha.search.tally import Tally
 from sqlguha.search.terms import Terms
 
@@ -48,6 +49,12 @@ class Host(Protocol):
 
     @property
     def tally(self) -> Tally: ...
+
+    @property
+    def screen(self) -> Screen | None: ...
+
+    @property
+    def dropped(self) -> Dropped: ...
 
 
 def no_terms(rules: int = 0) -> Array:
@@ -80,6 +87,7 @@ class Miner(ABC, Generic[Found]):
         """The limit that ended the search early."""
         self.screen: Screen | None = None
         """If set before the search, only the rules that it keeps are collected."""
+        self.dropped = Dropped()
         self._menus = menus or pattern.cedents
         self._host: Host | None = None
         self._extensions: Mapping[str, str] = {}
@@ -140,6 +148,9 @@ class Miner(ABC, Generic[Found]):
     generalised_roles: tuple[str, ...] = ()
     """The cedents from which a generalisation drops literals."""
 
+    prunes_idle_terms = False
+    """A term of those that takes no row from the rest of its rule never makes it stronger."""
+
     def improves(self, rules: Found, general: Mapping[str, Array], within: Array) -> Array:
         """(rules,): whether each is strictly stronger than the rule with the cedents `general`.
 
@@ -190,10 +201,10 @@ class Miner(ABC, Generic[Found]):
         memory = self.task.limits.memory
         room = memory // 16 if memory else math.inf
         try:
-            for piece in self.pieces():
+            for piece in self._screened_pieces():
                 pieces.append(piece)
                 count += len(piece)
-                if count > most and self._may_repeat():
+                if count > most and self.may_repeat():
                     pieces = [self._joined(pieces)]
                     count = len(pieces[0])
                 if count > most:
@@ -209,9 +220,9 @@ class Miner(ABC, Generic[Found]):
 
     def mine_best(self, k: int, by: str) -> Found:
         """The k best true rules. Each one that is found raises the bar for the rest."""
-        best = Best[Found](k, lambda rules: self.ranking(rules, by), self._may_repeat())
+        best = Best[Found](k, lambda rules: self.ranking(rules, by), self.may_repeat())
         try:
-            for piece in self.pieces():
+            for piece in self._screened_pieces():
                 best.add(piece)
                 if best.last and best.last.value > -math.inf:
                     self.aim_above(by, best.last.value, best.last.size)
@@ -219,7 +230,16 @@ class Miner(ABC, Generic[Found]):
             self.stopped_at = str(limit)
         return self.completed(best.rules)
 
-    def _may_repeat(self) -> bool:
+    def _screened_pieces(self) -> Iterator[Found]:
+        for piece in self.pieces():
+            if self.screen is None or not len(piece):
+                yield piece
+                continue
+            kept = self.screen.kept(self, piece)
+            self.dropped.rules += len(piece) - len(kept)
+            yield piece.take(kept)
+
+    def may_repeat(self) -> bool:
         """An attribute listed in two parts of one cedent lets the search reach a rule twice."""
         for cedent in self.cedents.values():
             if len(cedent.parts) > 1:
@@ -230,7 +250,7 @@ class Miner(ABC, Generic[Found]):
 
     def _joined(self, pieces: list[Found]) -> Found:
         rules = pieces[0].followed_by(pieces[1:])
-        if not self._may_repeat():
+        if not self.may_repeat():
             return rules
         _, firsts = np.unique(rules.keys, return_index=True)
         return rules.take(np.sort(firsts))
@@ -250,7 +270,11 @@ class Miner(ABC, Generic[Found]):
     def terms(self) -> Terms:
         if self._host:
             return self._host.terms
-        return Terms(self._menus, self.viable)
+        return Terms(self.menus(), self.viable)
+
+    def menus(self) -> Mapping[str, Cedent]:
+        """The cedents to grow."""
+        return self._menus
 
     @cached_property
     def tally(self) -> Tally:
@@ -292,15 +316,28 @@ class Miner(ABC, Generic[Found]):
                 yield Portion(nodes.take(places), is_all)
 
     def levels(
-        self, role: str, roots: Array, counts: Array, needs: Array, is_last: bool = False
+        self,
+        role: str,
+        roots: Array,
+        counts: Array,
+        needs: Array,
+        is_last: bool = False,
+        pruner: Pruner | None = None,
     ) -> Iterator[Nodes]:
         """A role's cedents under each root, the shortest first.
 
         `roots` is (roots, terms), and `counts` and `needs` are (roots,). The caller may raise
         `needs` in place meanwhile. If this search `is_last`, the counter may drop unused atoms.
+        The `pruner` serves only under a screen.
         """
+        if self.prunes_idle_terms and role in self.generalised_roles:
+            pruner = pruner or IdleTerms()
+        if pruner and self._may_prune():
+            (self._host or self).dropped.are_counted = False
+        else:
+            pruner = None
         narrow = self.tally.narrow if is_last and not self._host else None
-        levels = Growth(self.search, role, roots, counts, needs).levels(narrow)
+        levels = Growth(self.search, role, roots, counts, needs, pruner).levels(narrow)
         if role not in self._extensions:
             yield from levels
             return
@@ -311,6 +348,15 @@ class Miner(ABC, Generic[Found]):
             for added in growth.levels():
                 terms = side_by_side(pick(nodes.terms, added.root), added.terms)
                 yield Nodes(nodes.root[added.root], terms, added.count)
+
+    def _may_prune(self) -> bool:
+        """Only where the search's counts show how a rule compares with its generalisations."""
+        if (self._host or self).screen is None:
+            return False
+        if self.view in (View.KNOWN, View.ABSENT) or not self.sample.has_unknowns:
+            return True
+        has_blurred_disjunction = (self.tally.blurred & (self.terms.length > 1)).any()
+        return self.task.missing == "delete" and not has_blurred_disjunction
 
     def reached(self, what: str, length: int | np.integer, is_all: bool = True) -> None:
         """Note that every rule shorter than `length` has been yielded, for a stopped run to say.

@@ -30,6 +30,7 @@ class Pair(NamedTuple):
 
 class CorrelationMiner(Miner[Correlations]):
     generalised_roles = ("condition",)
+    prunes_idle_terms = True
 
     def __init__(
         self,

@@ -35,6 +35,7 @@ _CELLS_AT_ONCE = 1 << 21
 class DistributionMiner(Tabulating[Distributions]):
     histograms_in_table = 1
     generalised_roles: tuple[str, ...] = ("condition",)
+    prunes_idle_terms = True
     strength: str
     """The measure by which a rule is compared with its generalisations."""
 

@@ -13,7 +13,7 @@ three ways to search:
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from sqlguha.arrays import Array, pick, side_by_side
 from sqlguha.deduction.laws import sound_laws
 from sqlguha.deduction.meanings import Meanings
 from sqlguha.deduction.primes import primes
+from sqlguha.logic.cedents import Cedent
 from sqlguha.logic.deductions import Deductions, Law
 from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import FILLING_MODES, ROLES, Hypotheses, Rules
@@ -40,11 +41,14 @@ from sqlguha.quantifiers.distributions import of_fourfolds
 from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import MEASURES
 from sqlguha.search.levels import CHUNK, Nodes, gathered
+from sqlguha.search.pruning import IdleTerms, Misses
 from sqlguha.search.splits import Splitter, pooled
 
 _JUDGED_AT_ONCE = 1 << 17
 _POOL = "conjunction"
 """The role of the conjunctions that are split."""
+_DENSE = 1 / 3
+"""Data is dense if a frequent literal holds on this share of the rows, on average."""
 _ADVISED_ROWS_IN_A_CELL = {"fisher": 1, "chi_square": 5}
 
 
@@ -100,6 +104,20 @@ class FourfoldMiner(Tabulating[Rules]):
     def _meanings(self) -> Meanings:
         return Meanings(self.terms, self.cedents["succedent"], self.view)
 
+    def menus(self) -> Mapping[str, Cedent]:
+        """On dense data, pruning for each succedent saves more than sharing their conjunctions."""
+        succedent = self.cedents["succedent"]
+        if self.screen and succedent.longest == 1 and not self._fills_in:
+            literals = [one for choice in succedent.choices for one in choice.literals]
+            shares = [self._share(one) for one in literals if self.viable(one)]
+            if sum(shares) > _DENSE * len(shares):
+                return self.cedents
+        return super().menus()
+
+    def _share(self, literal: Literal) -> float:
+        attribute = literal.attribute
+        return literal.atom(self.view).rows(attribute.rows, attribute.total) / attribute.total
+
     def _floors(self, condition_rows: Array) -> Array:
         """The least a of any true rule under each condition."""
         return self._judge.floor(np.maximum(condition_rows - self._losable, 0))
@@ -129,7 +147,10 @@ class FourfoldMiner(Tabulating[Rules]):
     def _with_antecedents(self, contexts: _Contexts, is_last: bool) -> Iterator[Rules]:
         needs = self._least_a(contexts)
         roots = side_by_side(contexts.succedent, contexts.condition)
-        levels = self.levels("antecedent", roots, contexts.k, needs, is_last)
+        pruner = None
+        if self.screen:
+            pruner = Misses(partial(self._coverage, contexts), self.screen.level)
+        levels = self.levels("antecedent", roots, contexts.k, needs, is_last, pruner)
         # Counting r for several levels at once takes fewer passes over the rows. Under a time
         # limit, though, whatever is held back when time runs out would be lost.
         held_back = 0 if self._is_prompt else CHUNK
@@ -145,9 +166,16 @@ class FourfoldMiner(Tabulating[Rules]):
             return self._judge.least_a(contexts.k, contexts.m)
         return self._floors(contexts.m)
 
+    def _coverage(self, contexts: _Contexts, antecedents: Nodes) -> Array:
+        """The margin r."""
+        if antecedents.mark is not None:  # pruning has counted their misses
+            return np.asarray(antecedents.count + antecedents.mark)
+        conditions = pick(contexts.condition, antecedents.root)
+        return self.count(side_by_side(conditions, antecedents.terms))
+
     def _true(self, contexts: _Contexts, antecedents: Nodes) -> Iterator[Rules]:
         roots = antecedents.root
-        r = self.count(side_by_side(pick(contexts.condition, roots), antecedents.terms))
+        r = self._coverage(contexts, antecedents)
         tables = Table.of_margins(antecedents.count, r, contexts.k[roots], contexts.m[roots])
         hopeful = self._without_idle(antecedents.terms, self._trial.hopeful(tables))
         for start in range(0, len(hopeful), _JUDGED_AT_ONCE):
@@ -173,7 +201,8 @@ class FourfoldMiner(Tabulating[Rules]):
                 fertile = np.arange(len(tables.a))
             return self._trial.hopeful(tables), fertile
 
-        levels = self.levels(_POOL, conditions.terms, conditions.count, needs, is_last)
+        pruner = IdleTerms(spare=succedent.longest)
+        levels = self.levels(_POOL, conditions.terms, conditions.count, needs, is_last, pruner)
         splits = Splitter(self.terms, antecedent, succedent, screen).splits(levels)
         # Raw cells of one level are also those of the next, so judging them together saves counts.
         together = self.sample.has_unknowns and not self._is_prompt

@@ -19,3 +19,12 @@ class Screen:
     """The places of those to keep, among true rules that have not been `completed`."""
     level: float | None = None
     """If each literal must pass a test, a level that no rule's own exceeds."""
+
+
+@dataclass
+class Dropped:
+    """What a screen has kept out of a search's result."""
+
+    rules: int = 0
+    are_counted: bool = True
+    """No branch was pruned, so these are all."""

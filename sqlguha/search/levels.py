@@ -43,23 +43,41 @@ class Nodes:
     subsets: Array | None = None
     """(free terms, nodes): each node's place in the level before, when its jth free term is left
     out. So the last row has its parent."""
+    mark: Array | None = None
+    """(nodes,): what a `Pruner` has noted of each."""
 
     def __len__(self) -> int:
         return len(self.root)
 
     def take(self, places: Array) -> "Nodes":
         """Some of the nodes, without their subsets."""
-        return Nodes(self.root[places], pick(self.terms, places), self.count[places])
+        mark = None if self.mark is None else self.mark[places]
+        return Nodes(self.root[places], pick(self.terms, places), self.count[places], mark=mark)
 
     @staticmethod
     def joined(pieces: list["Nodes"]) -> "Nodes":
         """The nodes of all pieces, without their subsets."""
         empty = np.zeros(0, np.int32)
+        marks = [piece.mark for piece in pieces if piece.mark is not None]
         return Nodes(
             np.concatenate([empty, *(piece.root for piece in pieces)]),
             stack_padded([piece.terms for piece in pieces]),
             np.concatenate([empty, *(piece.count for piece in pieces)], dtype=np.int64),
+            mark=np.concatenate(marks) if marks else None,
         )
+
+
+class Pruner(Protocol):
+    """Drops nodes for reasons other than their counts. What extends a dropped node goes with it."""
+
+    def marks(self, nodes: Nodes) -> Array:
+        """Of nodes that have no free term."""
+
+    def judged(self, nodes: Nodes, minimal: Array, of_subsets: Array) -> tuple[Array, Array]:
+        """The nodes' marks, and whether each survives. `of_subsets` has their subsets' marks."""
+
+    def may_grow(self, nodes: Nodes) -> Array:
+        """Whether each survivor is worth a further term."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,12 @@ class _Level(NamedTuple):
     minimal: Array
     """(nodes,): whether each of a node's free terms takes away some row."""
 
+    def where(self, wanted: Array) -> "_Level":
+        if wanted.all():
+            return self
+        places = np.flatnonzero(wanted)
+        return _Level(self.nodes.take(places), self.subsets[:, places], self.minimal[places])
+
     @staticmethod
     def joined(pieces: list["_Level"]) -> "_Level":
         return _Level(
@@ -108,7 +132,13 @@ class Growth:
     """All cedents of a menu that keep each root's count at or above that root's need."""
 
     def __init__(
-        self, search: Search, role: str, roots: Array, counts: Array, needs: Array
+        self,
+        search: Search,
+        role: str,
+        roots: Array,
+        counts: Array,
+        needs: Array,
+        pruner: Pruner | None = None,
     ) -> None:
         """`roots` is a matrix of terms, and `counts` and `needs` have an entry for each row.
 
@@ -121,6 +151,7 @@ class Growth:
         self._roots = roots
         self._counts = counts
         self._needs = needs
+        self._pruner = pruner
 
     @cached_property
     def _partners(self) -> Partners | None:
@@ -134,6 +165,8 @@ class Growth:
         bases = Nodes(alive.astype(np.int32), no_terms, self._counts[alive])
         for group in self._menu.required:
             bases, _ = self._attach(bases, group)
+        if self._pruner:
+            bases = replace(bases, mark=self._pruner.marks(bases))
         yield from self._complete(bases)
 
         nodes, parents = self._attach(bases, self._menu.free)
@@ -142,9 +175,24 @@ class Growth:
         if narrow:
             used = [self._roots[alive].ravel(), bases.terms.ravel(), nodes.terms.ravel()]
             narrow(values_in(np.concatenate(used), len(self._terms)))
-        subsets = parents[None]
-        yield from self._complete(replace(nodes, subsets=subsets))
-        yield from self._deepen(_Level(nodes, subsets, nodes.count < bases.count[parents]))
+        level = self._pruned(
+            _Level(nodes, parents[None], nodes.count < bases.count[parents]), bases
+        )
+        yield from self._complete(replace(level.nodes, subsets=level.subsets))
+        yield from self._deepen(self._growing(level))
+
+    def _pruned(self, level: _Level, before: Nodes) -> _Level:
+        """`before` is the level that has the subsets."""
+        if not self._pruner:
+            return level
+        assert before.mark is not None
+        marks, survives = self._pruner.judged(
+            level.nodes, level.minimal, before.mark[level.subsets]
+        )
+        return level._replace(nodes=replace(level.nodes, mark=marks)).where(survives)
+
+    def _growing(self, level: _Level) -> _Level:
+        return level.where(self._pruner.may_grow(level.nodes)) if self._pruner else level
 
     def _attach(self, nodes: Nodes, group: Array) -> tuple[Nodes, Array]:
         """Try the terms of a group on every node. Returns the survivors and their parents."""
@@ -177,10 +225,10 @@ class Growth:
             pairing = self._siblings(level)
             pieces: list[_Level] = []
             for span in self._portions(pairing.sizes, level=width):
-                piece = self._grown(level, pairing, span)
+                piece = self._pruned(self._grown(level, pairing, span), level.nodes)
                 yield from self._complete(replace(piece.nodes, subsets=piece.subsets))
                 if width < self._menu.cedent.longest:
-                    pieces.append(piece)
+                    pieces.append(self._growing(piece))
                     self._search.check_memory([kept.nodes for kept in pieces])
             if not any(len(piece.nodes) for piece in pieces):
                 return

@@ -17,16 +17,26 @@ import numpy as np
 from sqlguha.arrays import Array, pick, side_by_side, spread
 from sqlguha.errors import plural, refusal
 from sqlguha.logic.rules import RuleSet
+from sqlguha.miners.screening import Screen
 from sqlguha.pipeline.samples import sample_of
 from sqlguha.pipeline.sieves.base import Sieve, for_every_rule, with_note
 from sqlguha.pipeline.sieves.correction import bonferroni_levels
 from sqlguha.pipeline.stages import Job, Outcome, SearchPlan
 from sqlguha.procedures.base import SomeMiner
 
+_RULE_BY_RULE = ("none", "bonferroni", "layered")
+"""The corrections whose verdict on a rule does not depend on the other rules."""
 _UNCORRECTED_LEVEL = 0.05
 _ROUNDING = 1 + 1e-9
 """Rounding must not fail a p-value that lies exactly on its level."""
 _CELLS_AT_ONCE = 1 << 20
+_KEPT = {
+    "productive": "Only productive rules are kept: each is stronger than all its shorter forms.",
+    "significant": (
+        "Only significant rules are kept: each is stronger than all its shorter forms, and each of "
+        "its literals adds more than chance would."
+    ),
+}
 
 _Question = Callable[[RuleSet, dict[str, Array], Array], Array]
 """Given rules, a generalisation of each and the formulas to count it within: which rules pass."""
@@ -34,8 +44,14 @@ _Question = Callable[[RuleSet, dict[str, Array], Array], Array]
 
 class Productive(Sieve):
     def before(self, plan: SearchPlan) -> SearchPlan:
+        """Holm's and the FDR corrections adjust a p-value by all the others, so they come first."""
         self._check_procedure(plan)
-        return for_every_rule(plan)
+        if self.task.correction not in _RULE_BY_RULE or self.task.is_guided:
+            return for_every_rule(plan)
+        level = None
+        if self.task.keep == "significant":
+            level = float(plan.level) if plan.level else _UNCORRECTED_LEVEL
+        return replace(plan, screen=Screen(self._kept, level))
 
     def _check_procedure(self, plan: SearchPlan) -> None:
         bound = self.bound
@@ -48,11 +64,27 @@ class Productive(Sieve):
 
     def after(self, job: Job, outcome: Outcome) -> Outcome:
         rules = outcome.rules
-        if not len(rules):
+        if job.plan.screen:
+            left_out = self._screened_out(job)
+            is_to_blame = job.miner.dropped.rules > 0 and not outcome.found
+        elif len(rules):
+            self.bound.watch.stage("generalising")
+            outcome = replace(outcome, rules=rules.take(self._kept(job.miner, rules)))
+            left_out = _left_out(len(rules) - len(outcome.rules))
+            is_to_blame = not len(outcome.rules)
+        else:
             return outcome
-        self.bound.watch.stage("generalising")
-        kept = rules.take(self._kept(job.miner, rules))
-        return with_note(replace(outcome, rules=kept), self._note(len(rules) - len(kept)))
+        if not len(outcome.rules):
+            return replace(outcome, unproductive=is_to_blame)
+        return with_note(outcome, f"{_KEPT[self.task.keep]}{left_out}")
+
+    def _screened_out(self, job: Job) -> str:
+        """Under a correction, it is not known which of them would have been true."""
+        dropped = job.miner.dropped
+        if self.task.is_corrected or job.miner.may_repeat():
+            return ""
+        is_exact = dropped.are_counted and not job.plan.best and not job.miner.stopped_at
+        return _left_out(dropped.rules, is_exact)
 
     def _kept(self, miner: SomeMiner, rules: RuleSet) -> Array:
         """Most rules fail without one literal, so the many other generalisations come last."""
@@ -74,14 +106,16 @@ class Productive(Sieve):
             return bonferroni_levels(self.bound, rules)
         return np.full(len(rules), _UNCORRECTED_LEVEL)
 
-    def _note(self, left_out: int) -> str:
-        note = f"Only {self.task.keep} rules are kept: each is stronger than with fewer literals"
-        if self.task.keep == "significant":
-            note += ", and each literal adds more than chance would"
-        if not left_out:
-            return f"{note}."
-        verb = "was" if left_out == 1 else "were"
-        return f"{note}. {plural(left_out, 'other true rule')} {verb} left out."
+
+def _left_out(rules: int, is_exact: bool = True) -> str:
+    """
+    >>> _left_out(1), _left_out(1200, is_exact=False)
+    (' That left out 1 true rule.', ' That left out at least 1,200 true rules.')
+    """
+    if not rules:
+        return ""
+    at_least = "" if is_exact else "at least "
+    return f" That left out {at_least}{plural(rules, 'true rule')}."
 
 
 class _Sifting:
