@@ -10,6 +10,7 @@ import numpy as np
 
 from sqlguha.arrays import Array, side_by_side
 from sqlguha.logic.literals import View
+from sqlguha.search.recall import Recall
 from sqlguha.search.tally import Tally
 
 
@@ -31,8 +32,9 @@ class Confidences(NamedTuple):
 class Confiding:
     """Counts confidences. `cedents` has the terms of each role, and `within` has formulas."""
 
-    def __init__(self, tally: Tally, view: View) -> None:
+    def __init__(self, tally: Tally, recall: Recall, view: View) -> None:
         self._tally = tally
+        self._recall = recall
         self._view = View.SURE if view is View.POSSIBLE else view
 
     def observed(self, cedents: Mapping[str, Array], within: Array) -> Confidences:
@@ -67,4 +69,4 @@ class Confiding:
         return self._tally.formulas(side_by_side(cedents["antecedent"], cedents["condition"]), view)
 
     def _count(self, *formulas: Array) -> Array:
-        return self._tally.count(side_by_side(*formulas), repeats=True)
+        return self._recall.count(side_by_side(*formulas), repeats=True)

@@ -42,6 +42,7 @@ from sqlguha.quantifiers.judge import Judge
 from sqlguha.quantifiers.measures import MEASURES
 from sqlguha.search.levels import CHUNK, Nodes, gathered
 from sqlguha.search.pruning import IdleTerms, Misses
+from sqlguha.search.recall import Recall
 from sqlguha.search.splits import Splitter, pooled
 
 _JUDGED_AT_ONCE = 1 << 17
@@ -103,6 +104,15 @@ class FourfoldMiner(Tabulating[Rules]):
     @cached_property
     def _meanings(self) -> Meanings:
         return Meanings(self.terms, self.cedents["succedent"], self.view)
+
+    @cached_property
+    def _recall(self) -> Recall:
+        return Recall(self.tally, self.search.memory // 4)
+
+    def count(self, terms: Array) -> Array:
+        if self.screen is None:
+            return super().count(terms)
+        return self._recall.count(self.tally.formulas(terms, self.view))
 
     def menus(self) -> Mapping[str, Cedent]:
         """On dense data, pruning for each succedent saves more than sharing their conjunctions."""
@@ -310,7 +320,7 @@ class FourfoldMiner(Tabulating[Rules]):
 
     def improves(self, rules: Rules, general: Mapping[str, Array], within: Array) -> Array:
         """By confidence: the lowest that a filling gives if `secured`, and else the highest."""
-        confiding = Confiding(self.tally, self.view)
+        confiding = Confiding(self.tally, self._recall, self.view)
         if self._fills_in:
             filled = confiding.lowest if self.task.missing == "secured" else confiding.highest
             return filled(rules.cedents).exceed(filled(general))
@@ -321,7 +331,7 @@ class FourfoldMiner(Tabulating[Rules]):
         self, rules: Rules, general: Mapping[str, Array], within: Array
     ) -> Array:
         """Fisher's, of the literal against the succedent. No unknown value is filled in."""
-        confiding = Confiding(self.tally, self.view)
+        confiding = Confiding(self.tally, self._recall, self.view)
         own = Confidences(rules.tables.a, rules.tables.b)
         if (narrowing := self.narrowing(rules, general)) is not None:
             own = confiding.observed(general, narrowing)

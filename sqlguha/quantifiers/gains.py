@@ -22,15 +22,15 @@ def of_shares(fourfolds: Table) -> Array:
 
 
 def of_dependence(own: Array, rest: Array, shape: Sequence[int]) -> Array:
-    """That a cell of a K×L table is fuller in `own`, both within its row and within its column.
+    """That in `own` some cell has more of its row in a K×L table, and some more of its column.
 
     A literal that only shifts the rows' totals, or only the columns', meets just one of the two.
     """
     grids = [tables.reshape(len(tables), *shape) for tables in (own, rest)]
     within_rows = _fisher(cellwise.raised(*grids))
     within_columns = _fisher(cellwise.raised(*(grid.swapaxes(1, 2) for grid in grids)))
-    p_values = np.maximum(within_rows, within_columns.swapaxes(1, 2))
-    return _least(p_values.reshape(own.shape))
+    by_rows = _least(within_rows.reshape(own.shape))
+    return np.asarray(np.maximum(by_rows, _least(within_columns.reshape(own.shape))))
 
 
 def of_gaps(own: Table, rest: Table) -> Array:

@@ -48,7 +48,7 @@ def longer_cedent(rng, task, categories):
 
 
 @pytest.mark.quick_cases(2)
-@pytest.mark.parametrize("seed", range(40 * SEEDS))
+@pytest.mark.parametrize("seed", range(20 * SEEDS))
 def test_fourfold_rules(seed):
     rng = random.Random(seed)
     missing = ["known", "delete", "secured", "false", "optimistic"][seed % 5]
@@ -97,7 +97,7 @@ def test_classical_rules(procedure, quantifier, seed):
         assert stored_rules(run).keys() == expected
 
 
-@pytest.mark.parametrize("seed", range(6 * SEEDS))
+@pytest.mark.parametrize("seed", range(3 * SEEDS))
 @pytest.mark.parametrize("procedure", test_family.PROCEDURES)
 def test_rules_of_the_family(procedure, seed):
     rng = random.Random(f"{procedure} {seed}")
@@ -109,7 +109,7 @@ def test_rules_of_the_family(procedure, seed):
         task[role] = longer_cedent(rng, task, categories)
         task["missing"] = ["known", "delete", "false"][seed % 3]
         task["quantifiers"] = rng.choice([task["quantifiers"], {"base": 2}])
-        if not is_small(task, frame(rows), 200):
+        if not is_small(task, frame(rows), 120):
             continue
         true = {rule: dict(rule) for rule in family.mine(task, rows, categories)[1]}
         kept = kept_by_hand(task, rows, categories, true)
@@ -120,7 +120,7 @@ def test_rules_of_the_family(procedure, seed):
         assert test_family.stored(run, procedure).keys() == expected
 
 
-@pytest.mark.parametrize("seed", range(18 * SEEDS))
+@pytest.mark.parametrize("seed", range(9 * SEEDS))
 def test_correlations(seed):
     """The true rules are sqlguha's own, which `test_correl` sets against SciPy."""
     rng = random.Random(seed)

@@ -222,14 +222,10 @@ class Sieve:
 
     def of_dependence(self, own, rest):
         own_columns, rest_columns = (list(zip(*grid, strict=True)) for grid in (own, rest))
-        p_values = [
-            max(
-                fisher(*against(own[i], rest[i], j)),
-                fisher(*against(own_columns[j], rest_columns[j], i)),
-            )
-            for i, j in product(range(len(own)), range(len(own_columns)))
-        ]
-        return len(p_values) * min(p_values)
+        cells = list(product(range(len(own)), range(len(own_columns))))
+        by_rows = min(fisher(*against(own[i], rest[i], j)) for i, j in cells)
+        by_columns = min(fisher(*against(own_columns[j], rest_columns[j], i)) for i, j in cells)
+        return len(cells) * max(by_rows, by_columns)
 
     def of_quadrants(self, rule, general, known, parts):
         high_x, high_y = (
