@@ -289,7 +289,10 @@ class Miner(ABC, Generic[Found]):
     @cached_property
     def search(self) -> Search:
         memory = self.task.limits.memory // 4 if self.task.limits.memory else _CANDIDATE_BYTES
-        return Search(self.terms, self.count, self.tally.partners, self.watch, memory)
+        # The tally can be costly to make, and a search of empty cedents never asks for it.
+        return Search(
+            self.terms, self.count, lambda least: self.tally.partners(least), self.watch, memory
+        )
 
     def viable(self, literal: Literal) -> bool:
         attribute = literal.attribute

@@ -110,7 +110,7 @@ def test_a_holdout_tries_just_the_rules_that_are_kept(rows):
     task = TASK | {"holdout": {"share": 0.3}}
     every = sqlguha.mine(task, source=frame(rows))
     run = sqlguha.mine(task | {"keep": "productive"}, source=frame(rows))
-    query = "select rule, rules.a, held.a, held.confirmed from rules join rule_holdouts held using (rule_id)"
+    query = "select rule_id, a, b, c, d, confirmed from rule_holdouts"
     assert set() < set(run.sql(query).fetchall()) < set(every.sql(query).fetchall())
 
 
