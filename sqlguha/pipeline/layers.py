@@ -19,6 +19,7 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.logic.cedents import Cedent, Choice, Part, count_rules
 from sqlguha.logic.layers import Layers
+from sqlguha.logic.rules import ROLES
 from sqlguha.miners.base import no_terms
 from sqlguha.miners.inputs import Pattern
 from sqlguha.pipeline.stages import Job
@@ -46,7 +47,7 @@ def layers_of(job: Job) -> Layers:
         if described := candidates(replace(cedent, shortest=length, longest=length)):
             tests[length] = described
     if not bound.task.is_guided and tests:
-        sizes = _sizes(job, role, cedent)
+        sizes = _sizes(job, role, _without_taken(pattern, role))
         for length in [length for length in sizes if length in tests and not len(sizes[length])]:
             del tests[length]
         alpha = min(bound.procedure.levels(bound.task).values())
@@ -77,6 +78,21 @@ def _without_rare_literals(job: Job) -> Pattern:
         for role, cedent in pattern.cedents.items()
     }
     return replace(pattern, cedents=cedents)
+
+
+def _without_taken(pattern: Pattern, role: str) -> Cedent:
+    """A role's cedent without the attributes that every rule has elsewhere, such as the target."""
+    taken = {
+        cedent.choices[0].attribute
+        for other, cedent in pattern.cedents.items()
+        if other in ROLES and other != role and cedent.shortest and len(cedent.choices) == 1
+    }
+    cedent = pattern.cedents[role]
+    parts = [
+        replace(part, choices=tuple(one for one in part.choices if one.attribute not in taken))
+        for part in cedent.parts
+    ]
+    return replace(cedent, parts=tuple(parts))
 
 
 def _sizes(job: Job, role: str, cedent: Cedent) -> dict[int, Array]:

@@ -125,7 +125,7 @@ def test_bad_input_gives_status_2_and_a_remedy(folder, arguments, remedy):
 
 
 def test_escape_codes_in_the_data_never_reach_the_terminal(tmp_path):
-    (tmp_path / "d.csv").write_text("x\x1b[1m,y\n" + "\x1b[2J,u\nb,v\n" * 20)
+    (tmp_path / "d.csv").write_text("x\x1b[1m,y\n" + "\x1b[2J,v\nb,u\n" * 20)
     commands = [["mine", "d.csv", "--target", "y"], ["rules"], ["rules", "--format", "json"]]
     for command in [*commands, ["init", "d.csv"]]:
         out = cli(tmp_path, *command)[1]

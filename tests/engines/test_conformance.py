@@ -82,6 +82,7 @@ def outcome(run):
         f"from {view} order by rule_id",
         "from rule_cells order by rule_id",
         "from rule_holdouts order by rule_id",
+        "from findings order by rule_id",
         "select row_count, candidate_count, notes from runs",
     ]
     return [run.sql(query).fetchall() for query in queries]
@@ -112,6 +113,8 @@ TASKS = {
     "automatic": each_with_y(
         dict.fromkeys(name for name in awkward().column_names if name not in ("size", "y"))
     ),
+    "guided": each_with_y({})
+    | {"antecedent": [{"attribute": "*", "coefficient": "best", "without": ["size"]}]},
     "declared": each_with_y(
         {
             "words": {"groups": {"one": ["a", "é", "ss", "a\\b"], "two": ["A", "${x}", "O'Neil"]}},
