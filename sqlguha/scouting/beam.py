@@ -26,7 +26,6 @@ _FEWEST_PARENTS = 6
 _MOST_ALIKE = 3
 """A level keeps at most so many conjunctions of the same attributes."""
 _ROOT: Box = frozenset()
-_Place = tuple[int, tuple[int, ...], bool]
 
 
 class Lead(NamedTuple):
@@ -64,6 +63,7 @@ class Beam:
         self._rows = rows
         self._signs = signs
         self._breadth = breadth
+        self._bars = {length: breadth.bar(length) for length in range(1, breadth.longest + 1)}
         self._check = check
         self._pickers = {one.attribute: picker_for(one, breadth.least_rows) for one in choices}
         self._picks: dict[tuple[Box, Attribute, int], Pick | None] = {}
@@ -109,7 +109,7 @@ class Beam:
             left = np.where(taken, rows * min(rest_mean, 0), sums)
             lowered = histograms._replace(sums=left[None])
             [pick] = self._pickers[attribute].best(lowered)
-            if pick is None or (leads and pick.gain < self._breadth.bar(1)):
+            if pick is None or (leads and pick.gain < self._bars[1]):
                 break
             inside = np.isin(np.arange(len(rows)), pick.literal.coefficient) != pick.literal.negated
             if (inside & taken).any():
@@ -183,12 +183,9 @@ class Beam:
     def _in_order(self, leads: Iterable[Lead]) -> list[Lead]:
         """Without repeats. First come those whose every literal seems more than chance."""
 
-        def rank(lead: Lead) -> tuple[bool, float, list[_Place]]:
-            is_sound = lead.weakest >= self._breadth.bar(len(lead.box))
-            merit = lead.score if is_sound else lead.weakest
-            # Sums differ in their last digits with the order of the rows, and must not settle ties.
-            literals = sorted(map(_place, lead.box))
-            return not is_sound, -float(f"{merit:.9g}"), literals
+        def rank(lead: Lead) -> tuple[bool, float]:
+            is_sound = lead.weakest >= self._bars[len(lead.box)]
+            return not is_sound, -(lead.score if is_sound else lead.weakest)
 
         unique: dict[tuple[Box, int], Lead] = {}
         for lead in sorted((lead for lead in leads if lead.score > 0), key=rank):
@@ -211,8 +208,4 @@ class Beam:
 
 def in_order(literals: Iterable[Literal]) -> list[Literal]:
     """As their attributes are."""
-    return sorted(literals, key=_place)
-
-
-def _place(literal: Literal) -> _Place:
-    return literal.attribute.number, literal.coefficient, literal.negated
+    return sorted(literals, key=lambda one: (one.attribute.number, one.coefficient, one.negated))

@@ -21,7 +21,7 @@ from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rounding import digits
 
 _COARSE_EDGES = 28
-_ROUNDING = 1e-6
+_ROUNDING = 1e-4
 _LOSS_FOR_A_DIGIT = 0.006
 """A cut with one more digit must gain this much more."""
 

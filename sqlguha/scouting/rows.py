@@ -15,6 +15,15 @@ Box = frozenset[Literal]
 """A conjunction of literals of different attributes."""
 
 
+_STEP = 2.0**-13
+"""Values are multiples of this. Their sums are then exact, whatever the order of the rows."""
+_ROW = 2.0**20
+"""It is added to each value, so that one sum holds both a number of rows and their total.
+
+No total comes near it, since values with a variance of 1 add up to no more than their number.
+"""
+
+
 class Rows:
     """Some rows of a sketch with a value for each, centred on 0 and scaled to a variance of 1."""
 
@@ -27,7 +36,8 @@ class Rows:
         self.varies = bool(self.count and chosen.min() < chosen.max())
         if self.varies:
             chosen /= np.abs(chosen).max()  # so that no square overflows
-            chosen = (chosen - chosen.mean()) / chosen.std()
+            ordered = np.sort(chosen)
+            chosen = np.round((chosen - ordered.mean()) / ordered.std() / _STEP) * _STEP
         self._values = chosen
         codes = {one.number: sketch.codes[one.number][counted] for one in attributes}
         self._sketch = Sketch(self.count, sketch.share, codes)
@@ -64,22 +74,23 @@ class Rows:
         self, wanted: Sequence[tuple[Box, Sequence[Attribute]]]
     ) -> dict[Attribute, tuple[list[Box], Histograms]]:
         """Within each box, of some attributes. For each attribute, its boxes and their figures."""
-        found: dict[Attribute, list[tuple[Box, Array, Array, float]]] = {}
+        found: dict[Attribute, list[tuple[Box, Array, float]]] = {}
         for box, attributes in wanted:
             places = self.places(box)
-            values = self._values[places]
-            variance = float(values.var()) if len(places) else 0.0
+            values = self._values.take(places)
+            count = max(1, len(places))
+            variance = values @ values / count - (values.sum() / count) ** 2
+            values += _ROW
             for attribute in attributes:
-                codes = self._sketch.codes[attribute.number].take(places).astype(np.intp)
-                size = attribute.unknown_code + 1
-                rows = np.bincount(codes, minlength=size)[:-1]
-                sums = np.bincount(codes, values, size)[:-1]
-                found.setdefault(attribute, []).append((box, rows, sums, variance))
+                codes = self._sketch.codes[attribute.number].take(places)
+                both = np.bincount(codes, values, attribute.unknown_code + 1)[:-1]
+                found.setdefault(attribute, []).append((box, both, variance))
         stacked = {}
         for attribute, entries in found.items():
-            boxes, *figures = zip(*entries, strict=True)
-            rows, sums, variances = (np.array(of_boxes, float) for of_boxes in figures)
-            stacked[attribute] = list(boxes), Histograms(rows, sums, variances, Size())
+            boxes, of_boxes, variances = zip(*entries, strict=True)
+            rows = np.round(np.array(of_boxes) / _ROW)
+            sums = np.array(of_boxes) - rows * _ROW
+            stacked[attribute] = list(boxes), Histograms(rows, sums, np.array(variances), Size())
         return stacked
 
     @cached_property
