@@ -1,6 +1,6 @@
-"""Time unknown values, prime rules and CORREL, each beside what it is measured against.
+"""Time unknown values, prime and productive rules, and CORREL, each beside a plainer job.
 
-Both sides run in this process, by turns, from a Parquet file to finished rules (ours: stored).
+Both sides run in this process, by turns, from a file to finished rules (ours: stored).
 """
 
 import argparse
@@ -30,6 +30,13 @@ IMPLICATIONS = [
     ("adult", 10**6, 1, 3),
 ]
 """The table, its rows, and the longest antecedent and succedent."""
+BASKETS = [
+    ("groceries/groceries.csv", 10, 0.5),
+    ("fimi/mushroom.dat", 1625, 0.6),
+    ("fimi/mushroom.dat", 812, 0.6),
+    ("fimi/chess.dat", 1918, 0.6),
+]
+"""The file, the base and the confidence."""
 CORRELATIONS = [(5000, 2), (5000, 3), (10**6, 2)]
 """The rows, and the longest condition."""
 
@@ -112,6 +119,25 @@ def primes(repeats):
         all_and_prime(label, task, file)
 
 
+def productive(repeats):
+    def by_keep(name, task, file):
+        task = task | {"limits": {"rules": 10**7}}
+        keeps = "all", "productive", "significant"
+        compare(name, repeats, *(partial(ours, task | {"keep": keep}, file) for keep in keeps))
+
+    header("Workload", "All", "Productive", "Cost", "Significant", "Cost")
+    for file, base, confidence in BASKETS:
+        task = {
+            "source": {"basket": "lines"},
+            "antecedent": {"length": [1, 40], "literals": ["*"]},
+            "succedent": {"literals": ["*"]},
+            "quantifiers": {"base": base, "confidence": confidence},
+        }
+        by_keep(f"{Path(file).stem}, base {base:,}", task, tables.SHARED / file)
+    for name in "plain", "mushroom-1M":
+        by_keep(name, *task_of(name))
+
+
 def p_value_by_scipy(x, y, method):
     if method == "spearman":
         return stats.norm.sf(stats.spearmanr(x, y).statistic * (len(x) - 1) ** 0.5)
@@ -161,7 +187,8 @@ def correlations(repeats):
 
 
 if __name__ == "__main__":
-    features = {feature.__name__: feature for feature in (unknowns, primes, correlations)}
+    every_feature = unknowns, primes, productive, correlations
+    features = {feature.__name__: feature for feature in every_feature}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", nargs="*", help=f"by default all: {', '.join(features)}")
     parser.add_argument("--repeats", type=int, default=5)

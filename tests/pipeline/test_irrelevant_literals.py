@@ -8,7 +8,10 @@ from scipy import stats
 import sqlguha
 
 ROWS = 2000
-NOISE = 200
+NOISE = [f"n{number}" for number in range(24)]
+SHARES = [0.45, 0.2, 0.1, 0.1, 0.05, 0.04, 0.02, 0.02, 0.01, 0.01]
+"""Of the categories of each column of noise."""
+TRIES = len(NOISE) * len(SHARES)
 LEVEL = 0.05
 OUTCOME = {"succedent": {"literals": [{"attribute": "hit", "categories": ["1"]}]}}
 SETS = {
@@ -49,22 +52,21 @@ def simulated(rng, blanks_tell):
     flags = {"real": real, "more": more, "side": side, "kind": kind, "hit": hit, "grade": grade}
     columns = {name: values.astype(int).astype(str) for name, values in flags.items()}
     blank_share = np.where(hit, 0.05, 0.4) if blanks_tell else 0.3
-    for number in range(NOISE):
-        values = np.where(rng.random(ROWS) < rng.choice([0.02, 0.1, 0.5, 0.9]), "1", "0")
-        columns[f"n{number}"] = np.where(rng.random(ROWS) < blank_share, None, values)
+    for name in NOISE:
+        values = rng.choice(list("abcdefghij"), ROWS, p=SHARES)
+        columns[name] = np.where(rng.random(ROWS) < blank_share, None, values)
     return pa.table(columns | {"x": x, "y": y})
 
 
 def added_to_the_rule(data, procedure, missing, keep, names):
-    """Those of the attributes whose literal is kept beside `real`."""
-    literals = [{"attribute": name, "categories": ["1"]} for name in ["real", *names]]
-    literals[0]["required"] = True
+    """The attribute of each literal that is kept beside `real`."""
+    literals = [{"attribute": "real", "categories": ["1"], "required": True}, *names]
     role = "condition" if procedure in ON_CONDITIONS else "antecedent"
     task = {"procedure": procedure, "missing": missing, "keep": keep, "quantifiers": {"base": 1}}
     task |= TASKS[procedure] | {role: {"length": [2, 2], "literals": literals}}
     run = sqlguha.mine(task, source=data)
-    used = run.sql("select distinct attribute from rule_literals").fetchall()
-    return {name for [name] in used} & set(names)
+    used = run.sql("select distinct attribute, category from rule_literals").fetchall()
+    return [name for name, _ in used if name in names]
 
 
 def most_by_chance(tries):
@@ -80,17 +82,16 @@ CASES += [("sd4ft", "delete"), ("cf", "delete"), ("kl", "false"), ("correl", "de
 def test_noise_survives_no_more_often_than_the_level(procedure, missing):
     rng = np.random.default_rng(CASES.index((procedure, missing)))
     data = simulated(rng, blanks_tell=missing != "false")
-    names = ["more", *(f"n{number}" for number in range(NOISE))]
-    kept = added_to_the_rule(data, procedure, missing, "significant", names)
+    kept = added_to_the_rule(data, procedure, missing, "significant", ["more", *NOISE])
     assert "more" in kept
-    assert len(kept) - 1 <= most_by_chance(NOISE)
+    assert len(kept) - kept.count("more") <= most_by_chance(TRIES)
 
 
 @pytest.mark.slow
 def test_without_the_test_much_noise_survives():
     data = simulated(np.random.default_rng(0), blanks_tell=True)
-    kept = added_to_the_rule(data, "4ft", "known", "productive", [f"n{n}" for n in range(NOISE)])
-    assert 0.3 * NOISE < len(kept) < 0.7 * NOISE
+    kept = added_to_the_rule(data, "4ft", "known", "productive", NOISE)
+    assert 0.3 * TRIES < len(kept) < 0.7 * TRIES
 
 
 @pytest.mark.slow
@@ -104,4 +105,4 @@ def test_a_literal_that_raises_both_sets_alike_adds_nothing_to_their_gap():
         flags = {"real": real, "side": side, "hit": hit} | {f"n{n}": boosts[n] for n in range(20)}
         data = pa.table({name: flag.astype(int).astype(str) for name, flag in flags.items()})
         kept += len(added_to_the_rule(data, "sd4ft", "known", "significant", list(flags)[3:]))
-    assert kept <= most_by_chance(80)
+    assert kept <= most_by_chance(4 * 20 * 2)
