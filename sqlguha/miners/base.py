@@ -20,7 +20,7 @@ from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.rules import Hypotheses, RuleSet
 from sqlguha.miners.best import Best, Ranking
 from sqlguha.miners.inputs import Pattern, Sample
-from sqlguha.miners.screening import Dropped, Screen
+from sqlguha.miners.screening import Dropped, Noting, Screen
 from sqlguha.progress import LimitReached, Watch
 from sqlguha.search.levels import Growth, Nodes, Pruner, Search, gathered
 from sqlguha.search.pruning import IdleTerms
@@ -150,6 +150,15 @@ class Miner(ABC, Generic[Found]):
 
     prunes_idle_terms = False
     """A term of those that takes no row from the rest of its rule never makes it stronger."""
+
+    empty_rule_has_strength = False
+    """It is not merely what a rule's own figures are set against, as a base rate is."""
+
+    def hides_gains(self, rules: Hypotheses) -> Array:
+        """(rules,): whether it takes more than a rule's own counts to say that it is productive."""
+        terms = side_by_side(*(rules.cedents[role] for role in self.generalised_roles))
+        most_shown = 0 if self.empty_rule_has_strength else 1
+        return np.asarray(np.count_nonzero(terms, axis=1) > most_shown)
 
     def improves(self, rules: Found, general: Mapping[str, Array], within: Array) -> Array:
         """(rules,): whether each is strictly stronger than the rule with the cedents `general`.
@@ -336,7 +345,7 @@ class Miner(ABC, Generic[Found]):
         if self.prunes_idle_terms and role in self.generalised_roles:
             pruner = pruner or IdleTerms()
         if pruner and self._may_prune():
-            (self._host or self).dropped.are_counted = False
+            pruner = Noting(pruner, (self._host or self).dropped)
         else:
             pruner = None
         narrow = self.tally.narrow if is_last and not self._host else None

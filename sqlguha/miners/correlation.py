@@ -31,6 +31,7 @@ class Pair(NamedTuple):
 class CorrelationMiner(Miner[Correlations]):
     generalised_roles = ("condition",)
     prunes_idle_terms = True
+    empty_rule_has_strength = True
 
     def __init__(
         self,

@@ -209,6 +209,7 @@ class HistogramMiner(DistributionMiner):
 
 class CrossTableMiner(DistributionMiner):
     strength = "cramers_v"
+    empty_rule_has_strength = True
 
     def __init__(
         self, pattern: Pattern, sample: Sample, level: Fraction | None, watch: Watch

@@ -264,6 +264,8 @@ class FourfoldMiner(Tabulating[Rules]):
 
     @property
     def blocker(self) -> str:
+        if self.dropped.has_pruned and not self._judge.has_judged:
+            return f'keep = "{self.task.keep}"'
         return self._judge.blocker
 
     # After the search.

@@ -64,6 +64,7 @@ def _nested(quantifiers: Mapping[str, Setting], key: str) -> Mapping[str, Settin
 class PairMiner(Miner[Comparisons], Generic[Found]):
     """A side is 0 or 1, for the first table or the second."""
 
+    empty_rule_has_strength = True
     names: ClassVar[tuple[str, str]]
     """The keys of `[quantifiers]` for the two sides."""
     extensions: ClassVar[tuple[Mapping[str, str], Mapping[str, str]]]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlguha.arrays import Array
 from sqlguha.logic.rules import RuleSet
+from sqlguha.search.levels import Nodes, Pruner
 
 if TYPE_CHECKING:
     from sqlguha.miners.base import Miner
@@ -26,5 +27,28 @@ class Dropped:
     """What a screen has kept out of a search's result."""
 
     rules: int = 0
-    are_counted: bool = True
-    """No branch was pruned, so these are all."""
+    has_pruned: bool = False
+    """Some branch was ended early, so there may be more."""
+
+
+@dataclass(frozen=True)
+class Noting:
+    """A pruner that notes whether it has ended any branch."""
+
+    pruner: Pruner
+    dropped: Dropped
+
+    def marks(self, nodes: Nodes) -> Array:
+        return self.pruner.marks(nodes)
+
+    def judged(self, nodes: Nodes, minimal: Array, of_subsets: Array) -> tuple[Array, Array]:
+        marks, survives = self.pruner.judged(nodes, minimal, of_subsets)
+        return marks, self._noted(survives)
+
+    def may_grow(self, nodes: Nodes) -> Array:
+        return self._noted(self.pruner.may_grow(nodes))
+
+    def _noted(self, goes_on: Array) -> Array:
+        if not goes_on.all():
+            self.dropped.has_pruned = True
+        return goes_on

@@ -60,6 +60,11 @@ class Judge:
             return " with ".join(floors)
         return self.quantifiers[-1].name
 
+    @property
+    def has_judged(self) -> bool:
+        """Whether the search has brought any table this far."""
+        return self._gate.furthest >= 0
+
     def raise_bar(self, bar: Quantifier) -> None:
         """From now on a table must pass this too, in place of any earlier bar."""
         self._in_turn = [bar, *self._task_in_turn]

@@ -254,3 +254,11 @@ def test_a_procedure_that_cannot_generalise_refuses(rows, monkeypatch):
     monkeypatch.setattr(FourfoldMiner, "generalised_roles", ())
     refused = problems(TASK | {"keep": "significant"}, frame(rows))
     assert "cannot compare a rule with a shorter one" in refused["keep"]
+
+
+@pytest.mark.parametrize("repeats", [1, 20], ids=["pruned", "dropped"])
+def test_with_no_rule_left_the_setting_is_blamed(repeats):
+    data = pa.table({"A": list("ppqq") * repeats + ["p"], "Y": list("uvuv") * repeats + ["u"]})
+    task = {"antecedent": {"literals": ["A"]}, "succedent": {"literals": ["Y"]}}
+    [note] = sqlguha.mine(task | {"keep": "significant"}, source=data).notes
+    assert 'stopped by keep = "significant"' in note

@@ -83,8 +83,8 @@ class Productive(Sieve):
         dropped = job.miner.dropped
         if self.task.is_corrected or job.miner.may_repeat():
             return ""
-        is_exact = dropped.are_counted and not job.plan.best and not job.miner.stopped_at
-        return _left_out(dropped.rules, is_exact)
+        is_partial = dropped.has_pruned or job.plan.best or job.miner.stopped_at
+        return _left_out(dropped.rules, is_exact=not is_partial)
 
     def _kept(self, miner: SomeMiner, rules: RuleSet) -> Array:
         """Most rules fail without one literal, so the many other generalisations come last."""
