@@ -78,9 +78,9 @@ def explain(
 
 
 def example(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path()) -> None:
-    """Copy out the example: synthetic loans, and a task for each procedure."""
+    """Copy out the examples: invented loans and orders, and some tasks."""
     further_tasks = [file.name for file in bundled("examples").glob("loans-*.toml")]
-    names = ["loans.toml", "loans.csv", *further_tasks]
+    names = ["loans.toml", "loans.csv", "orders.csv", *further_tasks]
     if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} exists already. Name another folder.")
     try:
