@@ -2,21 +2,26 @@
 
 import json
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
 from sqlguha.attributes.data import Data
 from sqlguha.counting.counter import SqlCounter
 from sqlguha.errors import plural
+from sqlguha.logic.literals import Attribute
 from sqlguha.logic.rules import ROLES, Rules, RuleSet
 from sqlguha.logic.tables import Table
 from sqlguha.miners.base import no_terms
+from sqlguha.pipeline.commands import quoted
 from sqlguha.pipeline.shortlisting import short_list
 from sqlguha.pipeline.stages import Job, Outcome
 from sqlguha.procedures import registry
 from sqlguha.progress import Watch
 from sqlguha.store.record import Record
 from sqlguha.task.request import Request
+
+_GUIDED = "The search is guided: it counts the most promising cuts and subsets, and not all."
 
 
 def record(job: Job, outcome: Outcome) -> Record:
@@ -45,12 +50,28 @@ def counter_of(job: Job) -> SqlCounter:
 def notes_of(job: Job) -> list[str]:
     """On the data and the task. For one that was drawn up, what it asks of a rule comes first."""
     notes = list(job.bound.notes)
-    if job.bound.request.question is None:
+    if job.bound.task.is_guided:
+        notes.append(_GUIDED)
+    question = job.bound.request.question
+    if question is None:
         return notes
     chosen = f"Chose {', '.join(reversed(job.miner.thresholds))}"
     if antecedent := job.bound.pattern.cedents.get("antecedent"):
         chosen += f", and up to {plural(antecedent.longest, 'literal')}"
+    for target in question.targets:
+        attribute = job.bound.data.named[target.name]
+        if _has_numbers(attribute) and not target.categories:
+            notes.append(
+                f"To see where {target.name} is high or low, and not in which of its ranges it is, "
+                f"ask with --metric {quoted(target.name)}"
+            )
     return [f"{chosen}.", *notes]
+
+
+def _has_numbers(attribute: Attribute) -> bool:
+    """Whether it was made by cutting numbers into ranges."""
+    cuts = attribute.scale.cuts if attribute.scale else ()
+    return any(isinstance(cut, int | float | Decimal) for cut in cuts)
 
 
 def bare_record(request: Request, watch: Watch, rules: RuleSet, data: Data) -> Record:

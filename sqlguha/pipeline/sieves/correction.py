@@ -96,5 +96,5 @@ def promise(method: str, alpha: Fraction, tests: int) -> str:
     """
     name, what = _PROMISES[method]
     if method == "layered":
-        return f"{name} keeps {what}, among all candidates, within {label(float(alpha))}"
+        return f"{name} keeps {what} within {label(float(alpha))}"
     return f"{name} for {plural(tests, 'test')} keeps {what} within {label(float(alpha))}"
