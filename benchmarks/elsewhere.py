@@ -14,7 +14,5 @@ def peer_python():
     """For the `interpreters` of `timing.by_turns`."""
     given = os.environ.get(VARIABLE)
     if not given or not shutil.which(given):
-        sys.exit(
-            f"Set {VARIABLE} to the python of a virtual environment that has the peer and pyarrow."
-        )
+        sys.exit(f"Set {VARIABLE} to the python of a virtual environment that has the peer.")
     return given

@@ -15,9 +15,9 @@ and large ones draw apart, though each total follows the whole. So the plain sum
 out*, as far as their skew lets them tell. That only ever raises a p-value.
 """
 
-import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,15 @@ from sqlguha.logic.moves import SEGMENT, Sums
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers.effects import ADDITIVE, apart, moved, over
 from sqlguha.quantifiers.shifts import RankShift
-from sqlguha.quantifiers.two_sided import fisher_two_sided
+from sqlguha.quantifiers.two_sided import fisher_two_sided, normal_two_sided
 
 _SIGNS = np.array([1, -1])
 """Of the segment and the rest in a difference."""
 _BEYOND_CHANCE = 2
-"""In standard errors."""
+_SLACK = 2.5
+"""Both are in standard errors."""
 _LEAST_WEIGHT = 0.25
 _ROUNDING = 1e-12
-_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 class Way(ABC):
@@ -56,19 +56,19 @@ class Way(ABC):
         """Those above `highest` may be given as 1."""
         p_values = self._own_p_values(highest)
         limited = np.flatnonzero((p_values <= highest) & np.isfinite(self.borne_out))
-        least = _erfc(self.borne_out[limited] / math.sqrt(2))
+        least = normal_two_sided(self.borne_out[limited])
         p_values[limited] = np.maximum(p_values[limited], least)
         return p_values
 
     def limit(self, z: Array, skew: Array) -> None:
         """To what a z-score of plain sums bears out, unless that is NaN.
 
-        The `skew` is the values' variance over the square of their mean. The more there is, the
-        less such sums can tell, until they only must not point clearly the other way.
+        The `skew` is the values' variance over the square of their mean. Values and their ranks
+        correlate by about 1/√(1 + skew). So the more skew there is, the less plain sums can tell,
+        until they only must not point clearly the other way.
         """
-        along = z * np.sign(self._z)
-        allowed = np.maximum(along + skew * (along + _BEYOND_CHANCE), 0)
-        self.borne_out = np.fmin(self.borne_out, allowed)
+        allowed = z * np.sign(self._z) * np.sqrt(1 + skew) + _SLACK * np.sqrt(skew)
+        self.borne_out = np.fmin(self.borne_out, np.maximum(allowed, 0))
 
     @abstractmethod
     def estimate(self) -> tuple[Array, Array]:
@@ -154,6 +154,18 @@ class Departures:
         return over(self.strength, np.sqrt(_effective(self._rows)))
 
 
+class _Move(NamedTuple):
+    """Of a logarithm, in the segment beyond the rest."""
+
+    size: Array
+    error: Array
+
+    @property
+    def z(self) -> Array:
+        """One outlier gives the logarithm an error of 1 and any size, so the size is capped."""
+        return np.asarray(2 * np.tanh(self.size / 2) / self.error)
+
+
 def _effective(rows: Array) -> Array:
     """So many rows, against a known value, tell as much as a segment against the rest."""
     return over(rows.prod(axis=1), rows.sum(axis=1))
@@ -163,41 +175,44 @@ def _pooled(sums: Array) -> Array:
     return np.asarray(sums.sum(axis=(1, 2)))
 
 
-def _proportional_ways(rows: Array, total: Array, squares: Array, values: _Values) -> list[Way]:
+def _proportional_ways(sums: Sums, total: Array, squares: Array, values: _Values) -> list[Way]:
     """The size and the values of a sum. In logarithms, their moves add up to that of the sum."""
-    size = _Size(rows)
-    signs = np.sign(total)
-    has_one_sign = np.abs(_pooled(signs)) == 4
-    level = np.where(total[:, SEGMENT].sum(axis=1) < 0, -1, 1)
-    amounts = np.where(has_one_sign[:, None, None] & (rows > 0), np.abs(total), np.nan)
+    is_of_one_sign = np.abs(_pooled(np.sign(total))) == len(_SIGNS) ** 2
+    amounts = np.where(is_of_one_sign[:, None, None], np.abs(total), np.nan)
     of_sum = moved(np.log(amounts)) @ _SIGNS
-    of_size = moved(np.log(np.maximum(rows, 1))) @ _SIGNS
-    of_values = of_sum - of_size
-    sum_variance = _pooled(squares / amounts**2)
-    size_variance = _pooled(1 / np.maximum(rows, 1))
-    values_variance = np.maximum(sum_variance - size_variance, _ROUNDING * sum_variance)
-    skew = np.maximum(over(_pooled(squares) * _pooled(rows), _pooled(total) ** 2) - 1, 0)
+    # Beside an outlier, rounding can take all of the other rows' squares. They are at least this.
+    sum_variance = _pooled(np.maximum(squares / amounts**2, 1 / np.maximum(sums.ranked, 1)))
 
-    z_of_sum = of_sum / np.sqrt(sum_variance)
-    z_of_values = of_values / np.sqrt(values_variance)
-    z_of_size = of_size / np.sqrt(size_variance)
+    def split(rows: Array) -> tuple[_Move, _Move]:
+        """Into the moves of the number of some rows, and of the sum for each."""
+        rows = np.maximum(rows, 1)
+        of_rows = moved(np.log(rows)) @ _SIGNS
+        variance = _pooled(1 / rows)
+        left = np.maximum(sum_variance - variance, _ROUNDING * sum_variance)
+        return _Move(of_rows, np.sqrt(variance)), _Move(of_sum - of_rows, np.sqrt(left))
 
-    def if_undone(own: Array, z_of_other: Array) -> Array:
+    def if_undone(own: _Move, other: _Move) -> Array:
         """The sum itself must tell, where the other way has clearly undone over half of this."""
-        is_undone = (z_of_other * np.sign(own) < -_BEYOND_CHANCE) & (over(of_sum, own) < 0.5)
-        return np.where(is_undone, z_of_sum, np.nan)
+        is_opposed = other.z * np.sign(own.size) < -_BEYOND_CHANCE
+        is_undone = is_opposed & (over(of_sum, own.size) < 0.5)
+        return np.where(is_undone, _Move(of_sum, np.sqrt(sum_variance)).z, np.nan)
 
-    size.limit(if_undone(of_size, z_of_values), skew)
-    values.limit(level * if_undone(of_values, z_of_size), skew)
-    values.limit(level * z_of_values, skew)
-    size.bearing = level.astype(float)
+    of_size, of_values = split(sums.ranked)
+    _, with_zeros = split(sums.rows)
+    skew = (of_values.error / of_size.error) ** 2
+    level = np.where(total[:, SEGMENT].sum(axis=1) < 0, -1.0, 1.0)
+    size = _Size(sums.ranked)
+    size.limit(if_undone(of_size, of_values), skew)
+    size.bearing = level
+    values.limit(level * if_undone(of_values, of_size), skew)
+    values.limit(level * with_zeros.z, skew)
     return [size, values]
 
 
 def _of_sum(sums: Sums) -> list[Way]:
     """More rows of small values matter less than more rows of large ones."""
     values = _Values(sums.ranked, sums.ranks, sums.rank_squares)
-    size, _ = ways = _proportional_ways(sums.ranked, sums.total, sums.squares, values)
+    size, _ = ways = _proportional_ways(sums, sums.total, sums.squares, values)
     mean_rank = over(sums.ranks[:, SEGMENT].sum(axis=1), sums.ranked[:, SEGMENT].sum(axis=1))
     size.bearing *= np.clip(1 + 2 * size.bearing * np.nan_to_num(mean_rank), _LEAST_WEIGHT, 1)
     return ways
@@ -209,24 +224,28 @@ def _scatter(sums: Sums, ratios: Array) -> Array:
     return np.asarray(np.maximum(scatter - _ROUNDING * sums.squares, 0))
 
 
-def _z_of_ratios(sums: Sums, weights: Array) -> Array:
-    """Of a weighted sum of the groups' ratios. NaN if no row differs from its group's."""
-    ratios = over(sums.total, sums.denominator)
-    variances = over(_scatter(sums, ratios), sums.denominator**2)
-    return over(_pooled(ratios * weights), np.sqrt(_pooled(variances)))
+def _error_of_ratios(sums: Sums) -> Array:
+    """Of a sum or difference of the groups' ratios."""
+    scatter = _scatter(sums, over(sums.total, sums.denominator))
+    return np.asarray(np.sqrt(_pooled(over(scatter, sums.denominator**2))))
+
+
+def _z_of_ratios(sums: Sums, signs: Array) -> Array:
+    """Of such a difference. NaN if no row differs from its group's ratio."""
+    return over(_pooled(over(sums.total, sums.denominator) * signs), _error_of_ratios(sums))
 
 
 def _of_ratio(sums: Sums, is_mean: bool, is_within: bool) -> list[Way]:
     values = _Values(sums.ranked, sums.ranks, sums.rank_squares)
-    of_all = Sums(*map(_pooled, sums))
-    scatter = _scatter(of_all, over(of_all.total, of_all.denominator))
-    skew = over(scatter * of_all.rows, of_all.total**2)
+    # An outlier would raise the mean of all rows, but can raise that of only one group.
+    typical = np.median(np.abs(over(sums.total, sums.denominator)).reshape(-1, 4), axis=1)
+    skew = over(_error_of_ratios(sums) ** 2, typical**2 * _pooled(1 / np.maximum(sums.rows, 1)))
     values.limit(_z_of_ratios(sums, -np.outer(_SIGNS, _SIGNS)), skew)
 
     mix: list[Way] = [_Size(sums.rows)]
     if not is_mean:
         per_row = _Values(sums.ranked, sums.denominator_ranks, sums.denominator_rank_squares)
-        mix = _proportional_ways(sums.ranked, sums.denominator, sums.denominator_squares, per_row)
+        mix = _proportional_ways(sums, sums.denominator, sums.denominator_squares, per_row)
     if not is_within:
         _weigh_by_gap(mix, sums, values)
     return [*mix, values]

@@ -6,7 +6,9 @@ differences: the shift of the segment's mean rank, less that of the rest.
 
 Its tail is not taken from the normal curve, which is far too thin where most values are tied and
 one period is much the smaller. It is Chernoff's bound for dealing a group's rows to the periods at
-random, with the worst ranks that the group's variance allows.
+random, with the worst ranks that the group's variance allows. With many rows that bound is some ten
+times too high. So the normal tail at the root of its exponent is taken if it is lower, for a shift
+that is one row less, as would bound a binomial tail.
 """
 
 from functools import cached_property
@@ -15,9 +17,12 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.quantifiers.effects import moved, over
+from sqlguha.quantifiers.two_sided import normal_two_sided
 
 _SIGNS = np.array([1, -1])
 """Of the segment and the rest in the statistic."""
+_STEP = 0.5
+"""Between the ranks of a metric that has two values."""
 _ROUNDING = 1e-9
 
 
@@ -32,6 +37,7 @@ class RankShift:
         self._group_means = over(ranks.sum(axis=2), self._group_rows)
         self._group_variances = _variance(self._group_rows, ranks.sum(axis=2), squares.sum(axis=2))
         self._whole_shift = moved(over(ranks.sum(axis=1), rows.sum(axis=1)))
+        self._period_variances = _variance(rows.sum(axis=1), ranks.sum(axis=1), squares.sum(axis=1))
         totals = (sums.sum(axis=(1, 2)) for sums in (rows, ranks, squares))
         self._spread = np.sqrt(_variance(*totals))
 
@@ -58,32 +64,52 @@ class RankShift:
         in_common = np.abs(self._whole_shift) * np.fmin(1, over(self._unlikeness, self._spread))
         return np.asarray(np.sign(shift) * np.maximum(np.abs(shift) - in_common - _ROUNDING, 0))
 
-    @cached_property
-    def error(self) -> Array:
-        """The shift's standard error.
+    def _error(self, variances: Array) -> Array:
+        """Of the shift, if rows vary so much in each group and period, or as in their group.
 
         A rank also varies with the other rows of its period. That cancels out only if the groups
         are alike: a segment whose values are all equal has no variance, and yet its rank moves.
         """
         pooled = over(self._group_variances[..., None], self._rows).sum(axis=2)
-        separate = over(self._variances, self._rows).sum(axis=2)
+        separate = over(variances, self._rows).sum(axis=2)
         of_others = over(self._unlikeness[:, None], self._rows.sum(axis=1)).sum(axis=1)
-        return np.asarray(np.sqrt(np.maximum(pooled, separate).sum(axis=1) + of_others))
+        return np.asarray(np.sqrt(np.fmax(pooled, separate).sum(axis=1) + of_others))
+
+    @property
+    def error(self) -> Array:
+        """The shift's standard error, however large the true shift is."""
+        return self._error(self._variances)
+
+    @cached_property
+    def _null_error(self) -> Array:
+        """If the groups moved alike. Then a period with fewer ties has more variance in both."""
+        of_periods = over(self._period_variances, self._spread[:, None] ** 2)
+        return self._error(self._group_variances[..., None] * of_periods[:, None])
 
     @cached_property
     def z(self) -> Array:
-        return np.asarray(np.nan_to_num(over(self.shift, self.error)))
+        return np.asarray(np.nan_to_num(over(self.shift, self._null_error)))
 
     def p_values(self) -> Array:
-        """Two-sided. Of the two groups, the one with the heavier tail stands for both."""
+        """Two-sided."""
+        sizes = np.abs(self.z)
+        by_chernoff = 2 * np.exp(-(self._roots(sizes) ** 2) / 2)
+        one_row = _STEP * over(np.ones(1), self._rows).sum(axis=(1, 2))
+        one_row_less = np.fmax(sizes - over(one_row, self._null_error), 0)
+        return np.asarray(np.minimum(by_chernoff, normal_two_sided(self._roots(one_row_less))))
+
+    def _roots(self, sizes: Array) -> Array:
+        """Of twice the exponent in Chernoff's bound on so many standard errors.
+
+        Of the two groups, the one with the heavier tail stands for both.
+        """
         later = over(self._rows[..., 1], self._group_rows)
         smaller = np.minimum(later, 1 - later)
         # The rows of the smaller period make the tail, by lying above their group's mean or below.
         way = np.sign(self.z)[:, None] * _SIGNS * np.where(later < 0.5, 1, -1)
         reach = 0.5 - way * self._group_means
-        strain = over(np.abs(self.z)[:, None] * reach, self._group_rows * self.error[:, None])
-        exponents = self.z**2 * _thinness(smaller, strain).min(axis=1) / 2
-        return np.asarray(np.minimum(2 * np.exp(-np.nan_to_num(exponents)), 1))
+        strain = over(sizes[:, None] * reach, self._group_rows * self._null_error[:, None])
+        return np.asarray(sizes * np.sqrt(_thinness(smaller, strain).min(axis=1)))
 
 
 def _variance(rows: Array, total: Array, squares: Array) -> Array:

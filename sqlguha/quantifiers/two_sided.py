@@ -1,4 +1,6 @@
-"""Fisher's two-sided test, for many tables at a time."""
+"""Two-sided p-values, for many rules at a time. SciPy takes longer to import than they take."""
+
+import math
 
 import numpy as np
 
@@ -8,6 +10,15 @@ from sqlguha.quantifiers.tails import fisher_tail, log_factorial
 
 _ROUNDING = 1e-7
 """Tables whose chances differ by no more than this share are equally likely."""
+_erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def normal_two_sided(z: Array) -> Array:
+    """
+    >>> normal_two_sided(np.array([0, -1.96])).round(3).tolist()
+    [1.0, 0.05]
+    """
+    return np.asarray(_erfc(np.abs(z) / math.sqrt(2)))
 
 
 def fisher_two_sided(table: Table, highest: float = 1) -> Array:
