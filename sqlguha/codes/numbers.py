@@ -1,6 +1,6 @@
 """Surveying the values of metric columns, here or in another database, and summing them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median_low
@@ -94,36 +94,49 @@ class TableNumbers:
             return slots
         return np.asarray(self.local.codes[attribute][slots])
 
-    def summing(self, addends: Addends) -> CodeTable:
-        """The same rows, with these summed columns. The sums of `whole` ones must fit 53 bits."""
+    def summing(self, addends: Addends, columns: Mapping[str, str]) -> CodeTable:
+        """The same rows, with these summed columns. The addends may name the further `columns`."""
         in_sql = {summed: sql for summed, sql in addends.items() if isinstance(sql, str)}
         is_all_sql = len(in_sql) == len(addends)
         if isinstance(self._table, RemoteCodes) and is_all_sql and not self._has_fetched:
-            return replace(self._table, summed=tuple(in_sql), addend_sql=in_sql)
+            return replace(self._table.with_columns(columns), summed=(*in_sql,), addend_sql=in_sql)
 
         table = self.local
         self._relations += 1
         name = f"{table.name}_summed{self._relations}"
-        columns = ["t.*", f"t.{table.key} as stored_row"]
-        lent = {}
+        arrays = {}
+        totals = []
         for summed, addend in addends.items():
-            if isinstance(addend, str):
-                sql = addend
-            else:
-                sql = f"lent_{summed.column}"
-                lent[sql] = addend
+            if not isinstance(addend, str):
+                arrays[f"lent_{summed.column}"] = addend
+            sql = in_sql.get(summed, f"lent_{summed.column}")
             total = f"coalesce({sql}, 0)::{'bigint' if summed.whole else 'double'}"
-            columns.append(f"{total}{' * w' if table.weighted else ''} as {summed.column}")
-        query = f"select {', '.join(columns)} from {table.name} t"
-        if lent:
-            with self._engine.lend("lent", {"lent_row": np.arange(table.stored), **lent}):
-                joined = f"{query} join lent on lent_row = t.{table.key}"
-                self._engine.run(f"create or replace table {name} as {joined}")
-        else:  # a view takes no memory
-            self._engine.run(f"create or replace view {name} as {query}")
+            totals.append(f"{total}{' * w' if table.weighted else ''} as {summed.column}")
+        rows = self._with_columns(f"{name}_copy", columns, arrays)
+        self._engine.run(
+            f"create or replace view {name} as select *, {', '.join(totals)} from {rows}"
+        )
 
         summed_columns = (ROWS, *addends) if table.weighted else tuple(addends)
         if isinstance(table, BasketTable):
             return replace(table, name=name, summed=summed_columns)
         with_sums = replace(table, name=name, key="stored_row", summed=summed_columns)
         return merged_if_it_pays(self._engine, with_sums)
+
+    def _with_columns(
+        self, name: str, columns: Mapping[str, str], arrays: Mapping[str, Array]
+    ) -> str:
+        """A relation of the local rows, numbered by `stored_row`. Only new columns need a copy."""
+        table = self.local
+        selected = ["t.*", f"t.{table.key}::integer as stored_row", *arrays]
+        selected += [f"{sql} as {column}" for column, sql in columns.items()]
+        query = f"select {', '.join(selected)} from {table.name} t"
+        if arrays:
+            with self._engine.lend("lent", {"lent_row": np.arange(table.stored), **arrays}):
+                joined = f"{query} join lent on lent_row = t.{table.key}"
+                self._engine.run(f"create or replace table {name} as {joined}")
+        elif columns:
+            self._engine.run(f"create or replace table {name} as {query}")
+        else:
+            return f"({query})"
+        return name

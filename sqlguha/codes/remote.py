@@ -65,10 +65,16 @@ class RemoteCodes(CodeTable):
 
     def with_values(self, values: Sequence[str]) -> "RemoteCodes":
         """The same rows, with these expressions as `x0`, `x1`, and so on."""
-        columns = ", ".join(f"{sql} as x{place}" for place, sql in enumerate(values))
-        relation = f"(select vals.*, {columns} from {self.values.vals}) vals"
-        valued = RemoteValues(self.values.database, relation)
-        return replace(self, values=valued, valued=len(values))
+        columns = {f"x{place}": sql for place, sql in enumerate(values)}
+        return replace(self.with_columns(columns), valued=len(values))
+
+    def with_columns(self, columns: Mapping[str, str]) -> "RemoteCodes":
+        """The same rows, with a further column for each expression."""
+        if not columns:
+            return self
+        selected = ", ".join(f"{sql} as {name}" for name, sql in columns.items())
+        relation = f"(select vals.*, {selected} from {self.values.vals}) vals"
+        return replace(self, values=RemoteValues(self.values.database, relation))
 
     @property
     def block_cells(self) -> int:

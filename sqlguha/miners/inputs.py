@@ -33,7 +33,7 @@ class Pattern:
 
 class Metrics(NamedTuple):
     numbers: Numbers
-    counter_with: Callable[[Addends], Callable[[Atoms], Counter]]
+    counter_with: Callable[[Addends, Mapping[str, str]], Callable[[Atoms], Counter]]
     """Gives what makes the counters that have these sums."""
 
 
@@ -59,10 +59,13 @@ class Sample:
         assert self.metrics
         return self.metrics.numbers
 
-    def summing(self, addends: Addends) -> "Sample":
-        """The same rows, whose tallies can give these sums as well as counts."""
+    def summing(self, addends: Addends, columns: Mapping[str, str] | None = None) -> "Sample":
+        """The same rows, whose tallies can give these sums as well as counts.
+
+        The addends may name further `columns`, whose costly SQL is then worked out only once.
+        """
         assert self.metrics
-        return replace(self, counter=self.metrics.counter_with(addends))
+        return replace(self, counter=self.metrics.counter_with(addends, columns or {}))
 
     @property
     def has_unknowns(self) -> bool:

@@ -17,7 +17,7 @@ from sqlguha.task.settings import Settings
 _UNCONFIRMED = "To see weaker rules, which are unconfirmed and may be chance"
 _SMALLER = "To see smaller effects, which are still unlikely to be chance"
 _FEWEST_TO_LEARN_FROM = 5
-_NO_EFFECT = {"above_average": 0, "odds_ratio": 1}
+_NO_EFFECT = {"above_average": 0, "odds_ratio": 1, "effect_size": 0}
 """The quantifiers by which drafts ask for an effect worth telling, each with its neutral value."""
 
 

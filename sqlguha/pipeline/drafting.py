@@ -1,5 +1,6 @@
 """From a question and its data to the task that answers it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
@@ -9,10 +10,11 @@ from sqlguha.logic.literals import Attribute
 from sqlguha.logic.scales import label
 from sqlguha.pipeline.requesting import is_guided, load_task
 from sqlguha.procedures import registry
+from sqlguha.procedures.metrics import metric_of
 from sqlguha.sources.base import Source, as_number
 from sqlguha.sources.values import column_finder
 from sqlguha.task.automatic import CORRECTION, KEEP, Goal, Keys, Material
-from sqlguha.task.model import CedentSpec
+from sqlguha.task.model import CedentSpec, Spec, Task
 from sqlguha.task.question import Question, Target
 from sqlguha.task.request import Request
 from sqlguha.task.settings import Settings, path_of
@@ -23,12 +25,31 @@ _FEW_CATEGORIES = 10
 def find_targets(opening: Request, source: Source) -> None:
     """Only the source's columns can tell the target `y=yes` from a column of that name."""
     assert opening.question
-    if opening.question.is_of_numbers:
-        return
     find = column_finder([*source.columns, *opening.task.attributes])
+    if opening.question.is_of_numbers:
+        _respell(opening, find)
+        return
     opening.question = opening.question.with_categories(lambda name: bool(find(name)))
     succedent = CedentSpec.model_validate(opening.question.opening_task()["succedent"])
     opening.task = opening.task.model_copy(update={"succedent": succedent})
+
+
+def _respell(opening: Request, find: Callable[[str], str | None]) -> None:
+    """Give the metric and the periods' attribute their own spelling, which rule ids depend on."""
+    question = opening.question
+    assert question
+    task = opening.task
+    if question.metric is not None and (column := find(question.metric)):
+        if metric_of(task).column == question.metric:
+            metric = metric_of(task).model_copy(update={"column": column})
+            task = task.model_copy(update={"metric": metric})
+        question = replace(question, metric=column)
+    if question.between and (column := find(question.between.attribute)):
+        between = task.section("between", Spec).model_copy(update={"attribute": column})
+        task = task.model_copy(update={"between": between})
+        question = replace(question, between=question.between._replace(attribute=column))
+    opening.question = question
+    opening.task = task
 
 
 def with_last_column(question: Question, data: Data) -> Question:
@@ -52,7 +73,9 @@ def drawn_request(opening: Request, data: Data, more: Settings | None = None) ->
     data.named.update((attribute.name, attribute) for attribute in data.every)
     settings = {**question.settings, **(more or {})}
     procedure = registry.named(question.procedure)
-    keys = procedure.drafted(_material(question, data)) | {"source": opening.task.source}
+    keys = procedure.drafted(_material(question, data, opening.task)) | {
+        "source": opening.task.source
+    }
     if question.is_of_numbers:
         keys = {"procedure": procedure.name} | keys
     if "quantifiers" not in settings:  # these two belong to the quantifiers that they came with
@@ -69,7 +92,7 @@ def drawn_request(opening: Request, data: Data, more: Settings | None = None) ->
     )
 
 
-def _material(question: Question, data: Data) -> Material:
+def _material(question: Question, data: Data, opening: Task) -> Material:
     usable = _usable(question, data)
     items_entry: Keys | None = None
     if data.group:
@@ -84,6 +107,7 @@ def _material(question: Question, data: Data) -> Material:
         items_entry=items_entry,
         metric=question.metric,
         between=question.between,
+        opening=opening,
         is_guided=is_guided(question) and data.group is None,
     )
 

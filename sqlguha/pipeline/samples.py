@@ -50,5 +50,5 @@ def sample_of(
     metrics = None
     if table.valued:
         numbers = TableNumbers(engine, table)
-        metrics = Metrics(numbers, lambda addends: partial(counter, numbers.summing(addends)))
+        metrics = Metrics(numbers, lambda *sums: partial(counter, numbers.summing(*sums)))
     return Sample(attributes, table.rows, partial(counter, table), histogram, metrics)

@@ -173,7 +173,8 @@ def _numbered(job: Job, proposals: list[_Proposal]) -> Hypotheses:
     """Each new literal gets a term of its own, after those that the miner had."""
     terms = job.miner.terms
     shortest = job.bound.pattern.cedents["antecedent"].shortest
-    proposals = [one for one in proposals if len(one.antecedent) >= shortest]
+    distinct = {tuple(map(tuple, one)): one for one in proposals}  # two aims may lead to one rule
+    proposals = [one for one in distinct.values() if len(one.antecedent) >= shortest]
     literals = list(terms.literal_list)
     number_of = {literal: number for number, literal in enumerate(literals, 1)}
     term_of: dict[Literal, int] = {}

@@ -22,6 +22,7 @@ _BUILT_IN = {
     "kl": "kl",
     "sdcf": "sdcf",
     "sdkl": "sdkl",
+    "contrast": "contrast",
     "change": "change",
 }
 """The module that has each as its `PROCEDURE`. They load on first use, so `--help` stays quick."""

@@ -48,8 +48,8 @@ def upper_tail(z: Array, rows: Array, x: Scores, y: Scores) -> Array:
         x_scores = x.take(portion)
         y_scores = y.take(portion)
         # Either column may be the one that is drawn, and both ways err on the safe side.
-        drawing_y = _tail(z[portion], rows[portion], kept=x_scores, drawn=y_scores)
-        drawing_x = _tail(z[portion], rows[portion], kept=y_scores, drawn=x_scores)
+        drawing_y = tail_of_draws(z[portion], rows[portion], kept=x_scores, drawn=y_scores)
+        drawing_x = tail_of_draws(z[portion], rows[portion], kept=y_scores, drawn=x_scores)
         tail[portion] = np.minimum(drawing_y, drawing_x)
     return tail
 
@@ -62,7 +62,8 @@ class _Cumulants(NamedTuple):
     curvature: Array
 
 
-def _tail(z: Array, rows: Array, kept: Scores, drawn: Scores) -> Array:
+def tail_of_draws(z: Array, rows: Array, kept: Scores, drawn: Scores) -> Array:
+    """The chance of at least z standard deviations, if each row's second score is `drawn`."""
     from scipy.special import ndtr  # slow to import, and most tasks do without
 
     cumulants = _cumulant_function(rows, kept, drawn)

@@ -222,6 +222,26 @@ class Tally:
                 self._partners[least] = Partners.of_items(item_of, self.counter.pairs(least))
         return self._partners.get(least)
 
+    def is_always_true(self, formulas: Array) -> Array:
+        """Whether each is the empty term, in any view."""
+        return np.asarray((self._atom[formulas] == 0) & ~self._is_disjunction[formulas])
+
+    def truth(self, formula: int, codes: Callable[[int], Array]) -> Array:
+        """Whether any other formula is true on some rows, given each attribute's codes."""
+
+        def of_atom(atom: int) -> Array:
+            column = codes(int(self.atoms.attribute[atom]))
+            return self.atoms.truth_of_one(atom, np.arange(int(column.max()) + 1))[column]
+
+        if not self._is_disjunction[formula]:
+            return of_atom(int(self._atom[formula]))
+        view, term = divmod(formula, len(self._terms))
+        disjuncts = self._terms.literals[term]
+        negations = self._of_literals.complements[view, disjuncts]
+        guards = self._of_literals.guards[view, disjuncts]
+        is_false = np.all([of_atom(atom) for atom in negations.tolist() if atom], axis=0)
+        return np.asarray(np.all([~is_false, *(of_atom(a) for a in guards.tolist() if a)], axis=0))
+
     def sampler(self, terms: Array, view: View) -> Sampler:
         """For conjunctions of single literals."""
         return self.counter.sampler(translate(self._atom, self.formulas(terms, view)))

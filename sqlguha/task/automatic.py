@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqlguha.errors import InputError
 from sqlguha.logic.literals import Attribute
-from sqlguha.task.model import EVERY, LiteralSpec
+from sqlguha.task.model import EVERY, LiteralSpec, Task
 from sqlguha.task.question import Between, Target
 
 ALPHA = 0.05
@@ -72,6 +72,8 @@ class Material:
     """The two periods that the user compares. Their attribute is no predictor."""
     is_guided: bool = False
     """The antecedent's coefficients are left to a guided search."""
+    opening: Task | None = None
+    """The task for which the data was read. Its `[metric]` has the user's settings."""
 
     @cached_property
     def items(self) -> list[Attribute]:
