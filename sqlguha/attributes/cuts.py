@@ -11,6 +11,7 @@ from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
 from sqlguha.engines.dialect import Values
+from sqlguha.logic.rounding import roundest
 from sqlguha.logic.scales import Value
 from sqlguha.sources.values import Wanted
 
@@ -42,8 +43,11 @@ def quantiles(
         if gaps:
             misses = [abs(gap.rows_below * parts - part * known) for gap in gaps]
             nearest = gaps[misses.index(min(misses))]
-            cuts.add(nearest.high if closed_left else nearest.low)
-    return sorted(map(wanted.value_of, cuts))
+            low, high = map(wanted.value_of, (nearest.low, nearest.high))
+            if wanted.rounded and not {low, high} & {-math.inf, math.inf}:
+                high = roundest(low, high)
+            cuts.add(high if closed_left else low)
+    return sorted(cuts)
 
 
 def _values_at(values: Values, wanted: Wanted, places: Sequence[int], known: int) -> list[Value]:

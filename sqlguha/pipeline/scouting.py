@@ -29,6 +29,9 @@ MOST_CONDITIONS = 100
 _WIDTH = 100
 """Of each length, about so many candidates are proposed under one condition."""
 _LEAST_WIDTH = 10
+_WORK = 50_000_000
+_AIMS_IN_FULL = 2
+"""Further aims, such as the categories of a target, share the work of so many."""
 _USUAL_LEVEL = 0.05
 _GIVES_AWAY = 0.85
 """A column gives the target away if it alone accounts for so much of its variance."""
@@ -108,8 +111,8 @@ def scouted(job: Job) -> Scouted:
                 if not condition:
                     explained += _explained(rows, aim)
                 signs = [sign for sign, side in _sides(aim).items() if side is not None]
-                width = max(_LEAST_WIDTH, _WIDTH // (len(aims) * len(signs)))
-                beam = Beam(rows, choices, signs, _breadth(job, sketch, width), bound.watch.check)
+                breadth = _breadth(job, sketch, len(aims), len(signs))
+                beam = Beam(rows, choices, signs, breadth, bound.watch.check)
                 for lead in beam.leads():
                     succedent = _sides(aim)[lead.sign] or ()
                     proposals.append(_Proposal(in_order(lead.box), succedent, condition))
@@ -136,7 +139,7 @@ def _conditions(job: Job) -> list[list[int]]:
     return conditions
 
 
-def _breadth(job: Job, sketch: Sketch, width: int) -> Breadth:
+def _breadth(job: Job, sketch: Sketch, aims: int, signs: int) -> Breadth:
     bound = job.bound
 
     def bar(length: int) -> float:
@@ -149,7 +152,9 @@ def _breadth(job: Job, sketch: Sketch, width: int) -> Breadth:
         return 2 * (math.log(tests) - math.log(_USUAL_LEVEL)) * 0.8
 
     longest = bound.pattern.cedents["antecedent"].longest
-    return Breadth(longest, width, max(1, job.miner.floor * sketch.share), bar)
+    width = max(_LEAST_WIDTH, _WIDTH // (aims * signs))
+    work = _WORK / max(1, aims / _AIMS_IN_FULL)
+    return Breadth(longest, width, work, max(1, job.miner.floor * sketch.share), bar)
 
 
 def _explained(rows: Rows, aim: Aim) -> Iterator[Giveaway]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from sqlguha.attributes.data import Data
+from sqlguha.logic.scales import label
 from sqlguha.procedures import registry
 from sqlguha.render.formats import printable
 from sqlguha.task.model import Task
@@ -15,6 +16,7 @@ _REMARKS = {
     "condition": "the rows to look at",
     "quantifiers": "a rule must meet them all",
     "base": "a rule rests on at least this many rows",
+    "keep": "each literal of a rule must add more than chance would",
     "correction": "allows for every candidate, so that chance is unlikely to give even one rule",
 }
 """On the keys that all procedures have."""
@@ -39,7 +41,11 @@ def draft(task: Task, data: Data) -> str:
         others = [mode for mode in procedure.modes if mode != task.missing]
         lines.append(f'# missing = "{task.missing}"  # or {", ".join(others)}')
     lines += ["", *_source_lines(source), "", *_attribute_lines(attributes)]
+    if task.is_guided:
+        remarks["antecedent"] += '; with "best", a guided search chooses the cuts and subsets'
     for name, table in tables.items():
+        if name == "limits" and not table:
+            continue
         lines += ["", _remarked(f"[{name}]", remarks.get(name))]
         for key, value in table.items():
             if key == "literals":
@@ -83,6 +89,9 @@ def _literal_line(literal: Mapping[str, object], data: Data) -> str:
     if len(attribute.categories) > _CATEGORIES_SHOWN:
         categories.append("…")
     remark = printable(", ".join(categories))
+    if attribute.scale and len(attribute.scale.cuts) > _CATEGORIES_SHOWN:
+        first, *_, last = map(label, attribute.scale.cuts)
+        remark = f"{len(attribute.scale.cuts)} cuts, from {first} to {last}"
     if attribute.unknown:
         remark += f"; {attribute.unknown:,} unknown"
     return _remarked(line, remark)

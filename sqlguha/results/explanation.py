@@ -9,6 +9,7 @@ from sqlguha.codes.remote import RemoteCodes
 from sqlguha.errors import plural
 from sqlguha.pipeline.forecast import forecast
 from sqlguha.pipeline.recording import counter_of, notes_of
+from sqlguha.pipeline.scouting import SCOUTED_ROWS
 from sqlguha.pipeline.stages import Bound, Job
 from sqlguha.render.formats import printable, table_lines
 from sqlguha.results.summary import unknowns
@@ -23,7 +24,7 @@ class Explanation:
     """How many rules the task describes."""
     plan: str
     seconds: float | None
-    """The plan's estimated time if only rare literals were pruned; None for baskets."""
+    """The plan's estimated time if only rare literals were pruned, where that is known."""
     sql: str
     text: str
 
@@ -36,6 +37,8 @@ def explanation(job: Job) -> Explanation:
     data = bound.data
     counting = bound.task.counting
     outlooks = counter_of(job).outlook(*forecast(job))
+    if bound.task.is_guided:
+        return _of_guided(job, outlooks["batches"].sql)
     if isinstance(data.table, RemoteCodes):
         plan = "cubes"
     elif counting in outlooks:
@@ -44,12 +47,7 @@ def explanation(job: Job) -> Explanation:
         plan = min(outlooks, key=lambda name: outlooks[name].seconds or 0)
     sql = data.table.sent or outlooks[plan].sql
 
-    lines = [*map(printable, _opening(job)), ""]
-    lines += table_lines(["role", "attribute", "literals", "categories"], _attributes(bound))
-    lines.append("")
-    if data.source.placement:
-        count_in, reason = data.source.placement
-        lines.append(f'Counting: "{count_in}", {reason}.')
+    lines = _description(job)
     if counting == "auto":
         lines.append(f"Plan: {plan}, by its lower cost; a run decides anew at each level.")
     else:
@@ -62,6 +60,29 @@ def explanation(job: Job) -> Explanation:
         lines.append(bound.procedure.cost_remark)
     lines += ["", "Sample SQL:", _SUM_OF_BIT_COUNTS.sub(r"(\1 + …)", sql)]
     return Explanation(bound.candidates, plan, outlooks[plan].seconds, sql, "\n".join(lines))
+
+
+def _of_guided(job: Job, local_sql: str) -> Explanation:
+    sql = job.bound.data.table.sent or local_sql
+    lines = [
+        *_description(job),
+        f"Plan: a scout looks at up to {SCOUTED_ROWS:,} rows, and proposes a few hundred "
+        "candidates. Only those are counted, on all rows.",
+        "",
+        "Sample SQL:",
+        _SUM_OF_BIT_COUNTS.sub(r"(\1 + …)", sql),
+    ]
+    return Explanation(job.bound.candidates, "guided", None, sql, "\n".join(lines))
+
+
+def _description(job: Job) -> list[str]:
+    lines = [*map(printable, _opening(job)), ""]
+    lines += table_lines(["role", "attribute", "literals", "categories"], _attributes(job.bound))
+    lines.append("")
+    if placement := job.bound.data.source.placement:
+        count_in, reason = placement
+        lines.append(f'Counting: "{count_in}", {reason}.')
+    return lines
 
 
 def _opening(job: Job) -> Iterator[str]:
@@ -86,7 +107,8 @@ def _attributes(bound: Bound) -> list[tuple[str, str, int, str]]:
                 items.append(choice)
             else:
                 categories = _some(attribute.categories)
-                attribute_rows.append((role, attribute.name, len(choice.literals), categories))
+                literals = len(choice.literals) + choice.unlisted
+                attribute_rows.append((role, attribute.name, literals, categories))
         if items:
             literals = sum(len(choice.literals) * choice.attribute.copies for choice in items)
             # The stand-in for all the items that are too rare has no number, and no real name.

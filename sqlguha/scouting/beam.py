@@ -20,8 +20,8 @@ from sqlguha.scouting.rows import Box, Rows
 _PEAKS = 3
 """One attribute may have so many separate groups of high values."""
 _SWEEPS = 2
-_MOST_CELLS = 40_000_000
-"""In one level, the rows of the parents times the attributes. No further parent is then tried."""
+_ROWS_FOR_A_PICK = 6000
+"""Picking a literal from a histogram takes as long as adding so many rows to one."""
 _FEWEST_PARENTS = 6
 _MOST_ALIKE = 3
 """A level keeps at most so many conjunctions of the same attributes."""
@@ -45,6 +45,8 @@ class Breadth(NamedTuple):
     longest: int
     width: int
     """How many conjunctions of each length and sign are kept."""
+    work: float
+    """In one level, the rows of the parents times the attributes. No further parent is tried."""
     least_rows: float
     bar: Callable[[int], float]
     """For a length, about the gain that a literal must add to be more than chance."""
@@ -140,13 +142,13 @@ class Beam:
     def _extended(self, parents: Sequence[Box]) -> list[Lead]:
         """Each parent with one more literal, as far as the work allows."""
         wanted: list[tuple[Box, list[Attribute]]] = []
-        cells = 0
+        work = 0
         for parent in dict.fromkeys(parents):
-            if cells > _MOST_CELLS and len(wanted) >= _FEWEST_PARENTS:
+            if work > self._breadth.work and len(wanted) >= _FEWEST_PARENTS:
                 break
             used = {literal.attribute for literal in parent}
             wanted.append((parent, [one for one in self._pickers if one not in used]))
-            cells += self._rows.size(parent) * len(self._pickers)
+            work += (self._rows.size(parent) + _ROWS_FOR_A_PICK) * len(self._pickers)
         self._pick(wanted)
         leads = []
         for parent, attributes in wanted:

@@ -31,8 +31,8 @@ class Overlaps:
     ) -> None:
         """A rule's group meets its cedents of the `roles`.
 
-        If `centred`, it is set against its whole: the rows that meet its condition, and in the view
-        `KNOWN` have no blank in its attributes.
+        If `centred`, it is set against its whole: the rows that meet its condition, and have no
+        blank in its attributes, unless the view takes a blank for false.
         """
         self.has_every_row = sketch.share == 1
         self._sketch = sketch
@@ -50,8 +50,8 @@ class Overlaps:
         wholes = np.zeros_like(self._groups)
         if centred:
             wholes = self._meeting(rules.cedents["condition"])
-            if view is View.KNOWN:
-                wholes &= self._known(terms)
+            if view is not View.ABSENT:
+                wholes &= self._known(terms) | self._groups
         places: dict[bytes, int] = {}
         self._whole_of = np.array([places.setdefault(one.tobytes(), len(places)) for one in wholes])
         _, firsts = np.unique(self._whole_of, return_index=True)

@@ -59,6 +59,8 @@ class Wanted(Typed):
     merge_case: bool = False
     fine: bool = False
     """A guided search chooses its coefficients, so its ranges are many and narrow."""
+    rounded: bool = False
+    """Any quantiles that it gets by default are cut at round values, as in a guided task."""
     zone: str | None = None
     """The time zone on whose clock its moments are read, if that is not UTC."""
 
@@ -130,10 +132,12 @@ def find_wanted(
     asks_for_all_items = len(item_names) < len(names.item_names)
     if task.has_wildcard() or (asks_for_all_items and task.source.basket == "columns"):
         attributes = _in_order_of(columns, attributes + names.reached_by_wildcard())
+    is_guided = task.is_guided and items is None
     for attribute in attributes:
         attribute.merge_case = task.source.merge_case
+        attribute.rounded = is_guided and not attribute.spec.quantiles
         entry = attribute.name if attribute.named else EVERY
-        attribute.fine = items is None and task.chooses_coefficients_of(entry)
+        attribute.fine = is_guided and task.chooses_coefficients_of(entry)
     if task.outline.subjects_keep_values:
         for name, attribute in names.by_name.items():
             if name in task.subjects().values() and not attribute.declared:
