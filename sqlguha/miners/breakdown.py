@@ -11,6 +11,7 @@ C ∧ A and C ∧ B, plus those of C ∧ A ∧ B.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -143,13 +144,16 @@ class Carver:
         taken: list[_Signed] = []
         least = 0.0
         while candidates:
-            worths = np.minimum(self._worths(candidates, whole), self._worths(candidates, left))
+            in_whole = self._worths(candidates, whole)
+            worths = np.minimum(in_whole, self._worths(candidates, left))
             if worths.max() <= least:
                 break
             if not parts and self._judge.level is None:
                 least = _LEAST_SCORE * worths.max()
             # The last digits of a sum depend on the order of the rows, and must not settle a tie.
-            best = candidates.pop(int(worths.astype(np.float32).argmax()))
+            best = candidates[int(worths.astype(np.float32).argmax())]
+            still_out = compress(candidates, in_whole > least)
+            candidates = [one for one in still_out if one is not best]
             parts.append(Part(best.key, best.box, best.carved_from, best.sums))
             if len(parts) == MOST_PARTS:
                 break
@@ -224,7 +228,7 @@ class Carver:
 
         conjunctions = _matrix([[term(clause) for clause in condition + box] for box in boxes])
         tally = self._sums.tally(Terms.given(list(numbers), _matrix(list(terms))))
-        return self._sums.of(tally, tally.formulas(conjunctions, self._view))
+        return self._sums.of(tally, tally.formulas(conjunctions, self._view), is_only_job=True)
 
 
 def _matrix(rows: Sequence[Sequence[int]]) -> Array:

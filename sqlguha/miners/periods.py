@@ -84,8 +84,13 @@ class PeriodSums:
         formulas: Array,
         wanted: Sequence[str] = Sums._fields,
         repeats: bool = False,
+        is_only_job: bool = False,
     ) -> Array:
-        """Sums that are not `wanted` are 0."""
+        """Sums that are not `wanted` are 0.
+
+        A counter that is asked about one period at a time may make a copy of each one's rows. That
+        does not pay if this `is_only_job` of its tally.
+        """
         sums = np.zeros((len(formulas), len(Sums._fields), 2))
         stand_ins = _STAND_INS[self._subject.aggregate]
         sources = {name: stand_ins.get(name, name) for name in wanted}
@@ -93,11 +98,14 @@ class PeriodSums:
         if not len(formulas) or not counted:
             return sums
         columns = [self._columns[name] for name in counted]
-        for period in 0, 1:
-            answers = tally.sums(_in_period(tally, formulas, period), columns, repeats)
-            for name, source in sources.items():
-                if source in counted:
-                    sums[:, Sums._fields.index(name), period] = answers[counted.index(source)]
+        jobs = [_in_period(tally, formulas, period) for period in (0, 1)]
+        if is_only_job:
+            jobs = [np.concatenate(jobs)]
+        answers = np.hstack([tally.sums(job, columns, repeats) for job in jobs])
+        by_period = answers.reshape(len(counted), 2, len(formulas))
+        for name, source in sources.items():
+            if source in counted:
+                sums[:, Sums._fields.index(name)] = by_period[counted.index(source)].T
         return sums
 
     def _addends(self, numbers: Numbers) -> Addends:

@@ -155,18 +155,27 @@ class Change(Guided):
         return before._replace(coefficient=tuple(sorted(before.coefficient + after.coefficient)))
 
     def aims(self, pattern: Pattern, sketch: Sketch) -> list[Aim]:
-        """Segments whose share moved, whose ranks did, and whose excess is large."""
+        """Segments whose excess is large, and, for the test, those whose share or ranks moved."""
         subject = _subject(pattern)
         is_known = ~np.isnan([np.zeros(sketch.rows), *sketch.values]).any(axis=0)
+        if subject.aggregate == "sum":
+            is_known &= sketch.values[0] != 0
         periods = [sketch.rows_of(period) & is_known for period in subject.periods]
         if not all(rows.any() for rows in periods):
             return []
         counted = periods[0] | periods[1]
-        aims = [Aim(periods[1], counted, (), (), subject.attribute.name)]
-        if subject.aggregate != "count":
-            ranks, excesses = _per_row(subject, sketch, periods)
-            aims += [Aim(values, counted, (), ()) for values in (ranks, excesses) if values.any()]
-        return aims
+        shares = Aim(periods[1], counted, (), (), subject.attribute.name)
+        if subject.aggregate == "count":
+            return [shares]
+        ranks, excesses = (Aim(one, counted, (), ()) for one in _per_row(subject, sketch, periods))
+        task = pattern.task
+        if TEST not in task.quantifiers:
+            aims = [excesses]
+        elif subject.aggregate == "sum" and not task.top:  # the test has just these two ways
+            aims = [shares, ranks]
+        else:
+            aims = [shares, ranks, excesses]
+        return [aim for aim in aims if aim.values.any()]
 
     # With stored rules.
 
@@ -232,11 +241,10 @@ def _per_row(subject: Subject, sketch: Sketch, periods: list[Array]) -> tuple[Ar
     """What each row adds to its segments' shift in rank, and to their excess."""
     x = sketch.values[0]
     d = sketch.values[1] if subject.aggregate == "ratio" else np.ones(sketch.rows)
-    is_ranked = x != 0 if subject.aggregate == "sum" else d != 0
     ranks = np.zeros(sketch.rows)
     excesses = np.zeros(sketch.rows)
     for sign, rows in zip((-1, 1), periods, strict=True):
-        ranked = rows & is_ranked
+        ranked = rows & (d != 0)
         ranks[ranked] = sign * centred_ranks(x[ranked] / d[ranked]) / max(1, ranked.sum())
         amounts = _clipped(x[rows])
         total = amounts.sum()

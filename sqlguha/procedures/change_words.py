@@ -14,6 +14,8 @@ from sqlguha.render.words import of_cedent, percent
 
 _Row = Mapping[str, Any]
 """Of the view of rules, or of the summary together with its subject."""
+_SMALL = 10
+_LARGE = 10_000
 _SUBJECT = ("aggregate", "metric", "attribute", "period1", "period2")
 _PART = ("position", "part", "words", "carved_from", "n1", "n2", "value1", "value2", "effect")
 _PART_FIGURES = ("excess", "mix", "rate")
@@ -35,7 +37,7 @@ def _periods(row: _Row) -> tuple[str, str]:
 def _moved(row: _Row) -> str:
     """As in "rose from 3 in may to 6 in jun"."""
     before, after = _periods(row)
-    first, second = alike(row["value1"], row["value2"])
+    first, second = _values(row, row)
     if first == second:
         return f"stayed at {first} from {before} to {after}"
     verb = "rose" if row["value2"] > row["value1"] else "fell"
@@ -99,10 +101,15 @@ def _capitalised(text: str) -> str:
 
 
 def _rounded(row: _Row, value: float | None) -> float | None:
-    """An expected number of rows is given whole, unless it is small."""
-    if value is not None and row["aggregate"] == "count" and abs(value) >= 10:
-        return round(value)
-    return value
+    """Beside a row's large sums, or its counts, only a small value keeps its decimals."""
+    if value is None or abs(value) < _SMALL or not _is_additive(row):
+        return value
+    is_large = max(abs(row["value1"]), abs(row["value2"])) >= _LARGE
+    return round(value) if is_large or row["aggregate"] == "count" else value
+
+
+def _values(row: _Row, beside: _Row) -> list[str]:
+    return alike(_rounded(beside, row["value1"]), _rounded(beside, row["value2"]))
 
 
 def _sizes(rule: Account) -> str:
@@ -171,10 +178,10 @@ def overview(select: Select, run_id: int) -> Overview | None:
     sentences = [_whole_change(whole)]
     if len(parts) == 1:
         return Overview([*sentences, "No segment of it was found to depart from that trend."])
-    sentences.append("These segments do not overlap, and their effects add up to that change:")
+    sentences.append("These parts do not overlap, and their effects add up to that change:")
     columns = ["segment", *_periods(whole), "effect"]
     columns += ["had it followed"] if _is_additive(whole) else ["by its own value", "by its share"]
-    return Overview(sentences, columns, [_line(row) for row in (*parts, whole)])
+    return Overview(sentences, columns, [_line(row, whole) for row in (*parts, whole)])
 
 
 def _whole_change(whole: _Row) -> str:
@@ -183,21 +190,22 @@ def _whole_change(whole: _Row) -> str:
     text = _capitalised(f"{opening} {whole['metric']} {_moved(whole)}")
     if not whole["effect"]:
         return f"{text}."
-    moves = [signed(whole["effect"]), relative(whole["value1"], whole["value2"])]
+    effect = _rounded(whole, whole["effect"])
+    moves = [signed(effect), relative(whole["value1"], whole["value2"])]
     return f"{text} ({', '.join(filter(None, moves))})."
 
 
-def _line(row: _Row) -> list[str]:
+def _line(row: _Row, whole: _Row) -> list[str]:
     name = {"remainder": "all other rows", "whole": "the whole"}.get(row["part"])
     if name is None:
         name = f"{chr(ord('A') + row['position'] - 1)}: {row['words']}"
         if row["carved_from"]:
             earlier = [chr(ord("A") + int(place) - 1) for place in row["carved_from"].split(",")]
             name += f", outside {', '.join(earlier)}"
-    figures = [*alike(row["value1"], row["value2"]), signed(row["effect"])]
+    figures = [*_values(row, whole), signed(_rounded(whole, row["effect"]))]
     if _is_additive(row):
         following = None if row["excess"] is None else row["effect"] - row["excess"]
-        figures.append(signed(_rounded(row, following)))
+        figures.append(signed(_rounded(whole, following)))
     elif row["part"] == "whole":  # mix and rate depend on how the rows are divided
         figures += ["", ""]
     else:

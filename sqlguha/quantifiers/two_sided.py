@@ -10,6 +10,8 @@ from sqlguha.quantifiers.tails import fisher_tail, log_factorial
 
 _ROUNDING = 1e-7
 """Tables whose chances differ by no more than this share are equally likely."""
+_UNDERFLOW = -800
+"""No sum of chances whose logarithms are below this is more than 0 as a float."""
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -32,14 +34,15 @@ def fisher_two_sided(table: Table, highest: float = 1) -> Array:
     table = table.astype(float)
     upper = Table(*np.where(table.determinant < 0, _mirrored(table), table))
     log_chance = _log_chance(upper)
-    wanted = np.flatnonzero(log_chance <= np.log(highest) + _ROUNDING)
+    is_zero = log_chance < _UNDERFLOW
+    wanted = np.flatnonzero((log_chance <= np.log(highest) + _ROUNDING) & ~is_zero)
     upper = upper.take(wanted)
 
     opposite = _likeliest_below(upper, log_chance[wanted] + _ROUNDING)
     exists = np.flatnonzero(np.minimum(opposite.a, opposite.d) >= 0)
     both_tails = fisher_tail(upper)
     both_tails[exists] += fisher_tail(_mirrored(opposite.take(exists)))
-    p_values = np.ones(len(log_chance))
+    p_values = np.where(is_zero, 0.0, 1.0)
     p_values[wanted] = np.minimum(both_tails, 1)
     return p_values
 

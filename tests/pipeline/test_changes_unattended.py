@@ -73,6 +73,7 @@ def test_a_planted_change_comes_first(seed, how, aggregate):
     run = mined(moving.table(rng, planted(rng, how, aggregate)), aggregate)
     [(antecedent,)] = run.best(1).project("antecedent").fetchall()
     assert antecedent == "region(b) ∧ channel(a, b)"
+    assert len(run.sql("select distinct rule_id from change_rules")) == len(run)
     segments = run.sql("select segment from change_summary where part = 'segment'").fetchall()
     assert segments == [(antecedent,)]
 
