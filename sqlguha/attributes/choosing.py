@@ -12,6 +12,7 @@ from sqlguha.attributes import survey
 from sqlguha.attributes.categorisation import Slotted, Unusable
 from sqlguha.attributes.grid import MOST_RANGES
 from sqlguha.attributes.listed import declared_groups, one_for_each, one_for_each_text
+from sqlguha.attributes.periods import spec_for_periods
 from sqlguha.attributes.ranges import AUTOMATIC_QUANTILES, ranges_of
 from sqlguha.attributes.survey import Extent, Extents
 from sqlguha.engines.dialect import Values
@@ -41,6 +42,8 @@ def extents(values: Values, attributes: Sequence[Wanted]) -> Extents:
 
 def categorise(values: Values, wanted: Wanted, extent: Extent) -> Slotted:
     """Raises Unusable if there is no way."""
+    if wanted.periods:
+        wanted.spec = spec_for_periods(wanted)
     spec = wanted.spec
     if wanted.kind == "nested":
         remedy = "Pick a plain value from it with sql."

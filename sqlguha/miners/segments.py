@@ -230,12 +230,15 @@ class SegmentMiner(Miner[Changes]):
         return replace(rules, breakdown=carver.breakdown(rules, condition))
 
     def _summarised_condition(self, rules: Changes) -> Array | None:
-        """None at all if the task allows that, and otherwise the one with the most rows."""
+        """The empty one if the task allows that, and otherwise the one with the most rows."""
         cedent = self.cedents["condition"]
         is_required = any(choice.required for choice in cedent.choices)
         if not (cedent.shortest or is_required or any(part.shortest for part in cedent.parts)):
             return np.zeros(0, np.int32)
         if not len(rules):
-            return None
+            if "condition" not in self.terms.menus:  # they were given, and cannot be grown
+                return None
+            shortest = next((nodes for nodes, _ in self.conditions() if len(nodes)), None)
+            return shortest.terms[shortest.count.argmax()] if shortest else None
         rows = Sums.of(rules.tables).rows[:, WHOLE].sum(axis=1)
         return np.asarray(rules.cedents["condition"][np.lexsort((rules.keys, -rows))[0]])

@@ -88,6 +88,8 @@ def scouted(job: Job) -> Scouted:
     among = procedure.scouted_rows(bound.pattern)
     wish = Wish(range(len(table.codes)), SCOUTED_ROWS, True, among and among.atom(View.SURE))
     sketch = sketch_of(bound.engine, table, wish)
+    idle = procedure.idle_attributes(bound.pattern, sketch) if bound.request.question else {}
+    notes = [f"{attribute.name} — left out: {why}" for attribute, why in idle.items()]
     terms = job.miner.terms
     given = Hypotheses(terms.literal_list, terms.literals, {})
     proposals: list[_Proposal] = []
@@ -106,7 +108,7 @@ def scouted(job: Job) -> Scouted:
                 if said & taken:
                     continue
                 choices = bound.pattern.cedents["antecedent"].choices
-                choices = [one for one in choices if one.attribute not in taken | said]
+                choices = [one for one in choices if one.attribute not in {*taken, *said, *idle}]
                 rows = Rows(within, [choice.attribute for choice in choices], aim)
                 if not condition:
                     explained += _explained(rows, aim)
@@ -117,8 +119,8 @@ def scouted(job: Job) -> Scouted:
                     succedent = _sides(aim)[lead.sign] or ()
                     proposals.append(_Proposal(in_order(lead.box), succedent, condition))
     except LimitReached as limit:
-        return Scouted(_numbered(job, proposals), sketch, _giveaways(explained), str(limit))
-    return Scouted(_numbered(job, proposals), sketch, _giveaways(explained))
+        return Scouted(_numbered(job, proposals), sketch, _giveaways(explained), notes, str(limit))
+    return Scouted(_numbered(job, proposals), sketch, _giveaways(explained), notes)
 
 
 def _sides(aim: Aim) -> dict[int, tuple[Literal, ...] | None]:

@@ -73,6 +73,7 @@ class Scouted:
     proposals: Hypotheses
     sketch: Sketch
     giveaways: Sequence[Giveaway]
+    notes: Sequence[str]
     stopped_at: str | None = None
 
 

@@ -87,7 +87,7 @@ def search(job: Job) -> Outcome:
         watch.stage("counting")
         true, counted = miner.retried(job.scouted.proposals)
         rules = miner.completed(counted.take(np.flatnonzero(true)))
-        return Outcome(rules, len(rules), job.scouted.stopped_at)
+        return Outcome(rules, len(rules), job.scouted.stopped_at, notes=job.scouted.notes)
     rules = miner.mine_best(*job.plan.best) if job.plan.best else miner.mine(job.plan.most)
     watch.lift_limit()
     stopped_at = None

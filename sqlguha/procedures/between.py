@@ -1,6 +1,5 @@
 """The section of a task that names two periods, and what a change rule compares between them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -13,9 +12,6 @@ from sqlguha.procedures.metrics import metric_columns, metric_of
 from sqlguha.render.words import joined
 from sqlguha.task.model import Spec, Task
 from sqlguha.task.values import Labels
-
-_DAY = re.compile(r"\d{4}-\d\d-\d\d( .*)?")
-_YEAR_MONTH_OR_DAY = re.compile(r"\d{4}(-\d\d){0,2}")
 
 
 def _listed(value: object) -> object:
@@ -63,79 +59,69 @@ def aggregate_of(task: Task) -> str:
 def categories_of_periods(task: Task, categories: Sequence[str]) -> list[list[str]]:
     """For each period, those of a stored attribute's categories that are in it."""
     return [
-        [categories[code] for name in names for code in _codes(name, categories)]
+        [categories[code] for code in _codes(names, categories)]
         for names in _periods(task).values()
     ]
 
 
 def rows_named(names: Sequence[str], attribute: Attribute) -> int:
     """How many rows are in the categories that some names stand for."""
-    codes = {code for name in names for code in _codes(name, attribute.categories)}
-    return sum(attribute.rows[code] for code in codes)
+    return sum(attribute.rows[code] for code in _codes(names, attribute.categories))
 
 
 def subject_of(task: Task, attribute: Attribute) -> Subject:
     """Refuses periods that are not there, or that overlap."""
-    found = [_period(key, names, attribute) for key, names in _periods(task).items()]
-    (before, before_name), (after, after_name) = found
+    if not attribute.total:
+        raise InputError("The source has no rows, so there is nothing to compare.")
+    before, after = (_period(key, names, attribute) for key, names in _periods(task).items())
+    names = joined(before.categories), joined(after.categories)
     if shared := [name for name in before.categories if name in after.categories]:
         raise InputError(f"between {_overlapping(shared)}")
     aggregate = aggregate_of(task)
     columns = [column.name for column in metric_columns(task)]
-    metric = _in_words(aggregate, columns)
+    metric = _in_words(aggregate, columns, "baskets" if task.source.basket else "rows")
     return Subject(
         aggregate=aggregate,
         metric=metric,
         columns=columns,
         attribute=attribute,
         periods=(before, after),
-        period_names=(before_name, after_name),
-        label=f"{metric} from {attribute.name}({before_name}) to {attribute.name}({after_name})",
+        period_names=names,
+        label=f"{metric} from {attribute.name}({names[0]}) to {attribute.name}({names[1]})",
     )
 
 
-def _in_words(aggregate: str, columns: Sequence[str]) -> str:
+def _in_words(aggregate: str, columns: Sequence[str], rows: str) -> str:
     if not columns:
-        return "number of rows"
+        return f"number of {rows}"
     if aggregate == "ratio":
         return f"ratio of {columns[0]} to {columns[1]}"
     return f"{aggregate} of {columns[0]}"
 
 
-def _period(key: str, names: Sequence[str], attribute: Attribute) -> tuple[Literal, str]:
-    """The literal that is true in it, and its name."""
-    spelt = {}
+def _period(key: str, names: Sequence[str], attribute: Attribute) -> Literal:
+    """The literal that is true in it."""
     for name in names:
-        codes = _codes(name, attribute.categories)
-        if not codes:
+        if not _codes([name], attribute.categories):
             remedy = suggest(name, attribute.categories)
             raise InputError(f"{key}: {attribute.name} has no {name!r}. {remedy}")
-        is_one = attribute.categories[codes[0]].casefold() == name.casefold()
-        spelt[attribute.categories[codes[0]] if is_one else name] = codes
-    codes = sorted({code for codes in spelt.values() for code in codes})
-    name = joined(sorted(spelt, key=spelt.__getitem__))
-    if not any(attribute.rows[code] for code in codes):
+    period = Literal(attribute, _codes(names, attribute.categories), negated=False)
+    if not rows_named(names, attribute):
         raise InputError(
-            f"{key}: no row has {attribute.name} {name}, so there is nothing to compare. "
-            "Choose another period."
+            f"{key}: no row has {attribute.name} {joined(period.categories, 'or')}, so there is "
+            "nothing to compare. Choose another period."
         )
-    return Literal(attribute, tuple(codes), negated=False), name
+    return period
 
 
-def _codes(name: str, categories: Sequence[str]) -> list[int]:
-    """The categories that a name stands for. Among dates, that may be a whole month or year.
+def _codes(names: Sequence[str], categories: Sequence[str]) -> tuple[int, ...]:
+    """Of the categories that some names stand for. Letter case counts only where it must.
 
-    >>> days = ["2024-04-30", "2024-05-01", "2024-05-02"]
-    >>> _codes("MAY", ["apr", "may"]), _codes("2024-05", days), _codes("2024-0", days)
-    ([1], [1, 2], [])
+    >>> _codes(["MAY", "jun", "jul"], ["jun", "may", "Jun"])
+    (0, 1)
     """
-    if name in categories:
-        return [categories.index(name)]
-    if _YEAR_MONTH_OR_DAY.fullmatch(name):
-        return [
-            code
-            for code, category in enumerate(categories)
-            if category.startswith(name) and _DAY.fullmatch(category)
-        ]
-    folded = [code for code, one in enumerate(categories) if one.casefold() == name.casefold()]
-    return folded if len(folded) == 1 else []
+    codes: set[int] = set()
+    for name in names:
+        alike = [code for code, one in enumerate(categories) if one.casefold() == name.casefold()]
+        codes.update(code for code in alike if len(alike) == 1 or categories[code] == name)
+    return tuple(sorted(codes))

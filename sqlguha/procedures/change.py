@@ -1,6 +1,7 @@
 """Change: `segment: what moved / condition`, the segments that did not follow the whole."""
 
 from collections.abc import Iterator
+from datetime import date
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from sqlguha.arrays import Array
 from sqlguha.errors import Problem
 from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.evidence.moves import ChangeEvidence
-from sqlguha.logic.literals import Literal
+from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.moves import Changes, Subject
 from sqlguha.logic.rules import RuleSet
 from sqlguha.logic.sketch import Sketch
@@ -41,11 +42,14 @@ from sqlguha.quantifiers.segments import TEST, SegmentJudge
 from sqlguha.render.account import Account
 from sqlguha.render.pictures import Picture
 from sqlguha.scouting.aims import Aim
+from sqlguha.scouting.rows import Rows
 from sqlguha.task.automatic import ALPHA, Keys, Material, undraftable
 from sqlguha.task.model import Task
 from sqlguha.task.outline import MetricColumn
 
 _LEAST_BASE = 5
+_RESTATING = 0.95
+"""An attribute restates the periods if it accounts for so much of their variance."""
 _UNCLIPPED = 0.99
 """The scout sees so many of the rows' amounts as they are, and the others cut down to those."""
 
@@ -55,7 +59,6 @@ class Change(Guided):
     cedent_keys = ("antecedent", "condition")
     sections = {"metric": MetricSpec, "between": BetweenSpec}
     usual_test = TEST
-    subjects_keep_values = True
     blanks_join_the_rest = True
     contributed = ("n1", "n2", "excess", "score")
     storage = ChangeStorage()
@@ -84,6 +87,9 @@ class Change(Guided):
 
     def subjects(self, task: Task) -> dict[str, str | None]:
         return {"between.attribute": between_of(task).attribute}
+
+    def periods(self, task: Task) -> list[str]:
+        return [*between_of(task).before, *between_of(task).after]
 
     def metrics(self, task: Task) -> list[MetricColumn]:
         columns = metric_columns(task)
@@ -153,6 +159,18 @@ class Change(Guided):
     def scouted_rows(self, pattern: Pattern) -> Literal:
         before, after = _subject(pattern).periods
         return before._replace(coefficient=tuple(sorted(before.coefficient + after.coefficient)))
+
+    def idle_attributes(self, pattern: Pattern, sketch: Sketch) -> dict[Attribute, str]:
+        """Such as the date beside the month, whose every range would be new or gone."""
+        subject = _subject(pattern)
+        is_later = sketch.rows_of(subject.periods[1])
+        attributes = [choice.attribute for choice in pattern.cedents["antecedent"].choices]
+        rows = Rows(sketch, attributes, Aim(is_later, np.ones(sketch.rows, bool)))
+        return {
+            attribute: f"it only tells which {subject.attribute.name} a row is in."
+            for attribute in attributes
+            if rows.explained(attribute) >= _RESTATING or _dates_divide(attribute, sketch, is_later)
+        }
 
     def aims(self, pattern: Pattern, sketch: Sketch) -> list[Aim]:
         """Segments whose excess is large, and, for the test, those whose share or ranks moved."""
@@ -235,6 +253,18 @@ def _base(material: Material, between: BetweenSpec) -> int:
             base = max(min(material.base, _LEAST_BASE), material.base * rows // attribute.total)
             return round(base, 2 - len(str(base)))
     return material.base
+
+
+def _dates_divide(attribute: Attribute, sketch: Sketch, is_later: Array) -> bool:
+    """Whether it has ranges of dates, of which the two periods share at most the one between."""
+    if not attribute.scale or not any(isinstance(cut, date) for cut in attribute.scale.cuts):
+        return False
+    codes = sketch.codes[attribute.number]
+    known = sketch.known(attribute)
+    first, second = codes[known & ~is_later], codes[known & is_later]
+    if not len(first) or not len(second):
+        return False
+    return bool(first.max() <= second.min() or second.max() <= first.min())
 
 
 def _per_row(subject: Subject, sketch: Sketch, periods: list[Array]) -> tuple[Array, Array]:

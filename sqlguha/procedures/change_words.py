@@ -14,6 +14,8 @@ from sqlguha.render.words import of_cedent, percent
 
 _Row = Mapping[str, Any]
 """Of the view of rules, or of the summary together with its subject."""
+_CLEAR = 0.01
+"""A p-value at which the test's direction is worth telling."""
 _SMALL = 10
 _LARGE = 10_000
 _SUBJECT = ("aggregate", "metric", "attribute", "period1", "period2")
@@ -44,10 +46,14 @@ def _moved(row: _Row) -> str:
     return f"{verb} from {first} in {before} to {second} in {after}"
 
 
-def _by(row: _Row, first: float, second: float) -> str:
+def _trend(row: _Row) -> str:
     """A sum is followed in proportion, and a mean by an amount."""
-    percentage = relative(first, second) if _is_additive(row) else None
-    return percentage or signed(second - first)
+    first, second = row["whole1"], row["whole2"]
+    if not _is_additive(row):
+        return signed(second - first)
+    if percentage := relative(-first, -second):
+        return f"{percentage} in size"
+    return relative(first, second) or f"{amount(first)} to {amount(second)}"
 
 
 def _expected(row: _Row) -> float | None:
@@ -66,7 +72,7 @@ def sentence(rule: Account) -> str:
     among = f"among the {rule.run.unit}s {limits}: " if limits else ""
     whole = "all of those" if limits else "the whole"
     expected = amount(_rounded(row, _expected(row)))
-    following = f"Had it followed {whole} ({_by(row, row['whole1'], row['whole2'])}), "
+    following = f"Had it followed {whole} ({_trend(row)}), "
     following += f"it would be {expected}."
 
     if not row["n1"] or not row["n2"]:
@@ -76,13 +82,15 @@ def sentence(rule: Account) -> str:
     elif row["change"] is None:  # its denominator adds up to 0
         sentences = [f"{among}{segment}, the {row['metric']} has no value in one of the periods."]
     else:
-        by = _by(row, row["value1"], row["value2"])
-        sentences = [f"{among}{segment}, the {row['metric']} {_moved(row)} ({by}).", following]
+        by = relative(row["value1"], row["value2"]) if _is_additive(row) else None
+        moved = f"{_moved(row)} ({by or signed(row['change'])})" if row["change"] else _moved(row)
+        sentences = [f"{among}{segment}, the {row['metric']} {moved}.", following]
         if row["aggregate"] == "sum":
             sentences.append(f"It has {_sizes(rule)}.")
     if not _is_additive(row):
         sentences += _mix_and_rate(rule)
-    if row["departure"] and row["excess"] and row["departure"] * row["excess"] < 0:
+    is_contrary = (row["departure"] or 0) * (row["excess"] or 0) < 0
+    if is_contrary and row["p_value"] <= _CLEAR:
         way = "ahead of" if row["departure"] > 0 else "behind"
         sentences.append(f"Row by row, with no weight for extreme values, it is {way} the rest.")
     return _capitalised(" ".join(sentences))
@@ -196,7 +204,7 @@ def _whole_change(whole: _Row) -> str:
 
 
 def _line(row: _Row, whole: _Row) -> list[str]:
-    name = {"remainder": "all other rows", "whole": "the whole"}.get(row["part"])
+    name = {"remainder": "the rest", "whole": "the whole"}.get(row["part"])
     if name is None:
         name = f"{chr(ord('A') + row['position'] - 1)}: {row['words']}"
         if row["carved_from"]:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from sqlguha.logic.literals import Literal
+from sqlguha.logic.literals import Attribute, Literal
 from sqlguha.logic.sketch import Sketch
 from sqlguha.miners.inputs import Pattern
 from sqlguha.procedures.base import Procedure, SomeMiner
@@ -22,6 +22,10 @@ class Guided(Procedure):
     def scouted_rows(self, pattern: Pattern) -> Literal | None:
         """True on the only rows that matter, so that a sample of a large table has no others."""
         return None
+
+    def idle_attributes(self, pattern: Pattern, sketch: Sketch) -> dict[Attribute, str]:
+        """Those that a drawn-up task leaves out, as their rules would be trivial; with why."""
+        return {}
 
     def least_p_value(self, pattern: Pattern, miner: SomeMiner, group: int) -> float:
         """No rule whose antecedent holds on at most `group` rows has a smaller one."""

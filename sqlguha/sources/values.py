@@ -49,6 +49,8 @@ class Wanted(Typed):
     """It has an entry under `[attributes]`."""
     measured: bool = False
     """Its values are ranked or summed, and it has no categories."""
+    periods: Sequence[str] = ()
+    """The categories that it must have, though it is not declared."""
     verbatim: bool = False
     """It holds the names of baskets or items."""
     maybe_item: bool = False
@@ -138,10 +140,9 @@ def find_wanted(
         attribute.rounded = is_guided and not attribute.spec.quantiles
         entry = attribute.name if attribute.named else EVERY
         attribute.fine = is_guided and task.chooses_coefficients_of(entry)
-    if task.outline.subjects_keep_values:
-        for name, attribute in names.by_name.items():
-            if name in task.subjects().values() and not attribute.declared:
-                attribute.spec = AttributeSpec(each_value=True)
+    for subject in filter(None, task.subjects().values()):
+        if subject in names.by_name and not names.by_name[subject].declared:
+            names.by_name[subject].periods = task.outline.periods(task)
     return Wants(attributes, names.by_name, item_names)
 
 

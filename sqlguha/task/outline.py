@@ -53,8 +53,6 @@ class Outline(ABC):
     """The values of `missing` that it serves."""
     deduces = False
     """It has deduction rules, and with them `keep = "prime"` and `drop_idle_categories`."""
-    subjects_keep_values = False
-    """A column that is one of its subjects has a category for each value, and is never cut."""
     usual_test: str | None = None
     """The statistical quantifier to propose to a task that needs one, if it has any."""
 
@@ -69,6 +67,10 @@ class Outline(ABC):
     def subjects(self, task: Task) -> dict[str, str | None]:
         """The keys that name attributes whose categories are counted, with those names."""
         return {}
+
+    def periods(self, task: Task) -> list[str]:
+        """The categories that it names in its subject. A plain column is made to have them."""
+        return []
 
     def measured(self, task: Task) -> list[tuple[str, str]]:
         """The columns whose values it needs, and not their categories; each after its key."""

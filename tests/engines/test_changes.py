@@ -1,7 +1,9 @@
 """Change rules are the same on every engine, and so are the figures that a rule's query gives."""
 
 import random
+from datetime import datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 import sqlguha
@@ -49,3 +51,17 @@ def test_pushed_down_as_local(engine, metric):
         [(rule_id,)] = local.sql(chosen).fetchall()
         stored = lines(local, f"select {columns} from change_rules where rule_id = '{rule_id}'")
         assert list(map(tuple, engine.query(pushed.query(rule_id, source=source)))) == stored
+
+
+def test_months_of_a_column_of_timestamps(engine):
+    moments = [datetime(2024, 4, 29) + timedelta(hours=12 * step) for step in range(100)]
+    engine.load("moments", pa.table({"at": moments, "shop": list("abcd") * 25}))
+    keys, source = engine.keys(table="moments", count_in="source")
+    between = {"attribute": "at", "before": "2024-05", "after": "2024-06"}
+    task = {"procedure": "change", "source": keys, "between": between, "antecedent": ["shop"]}
+    run = sqlguha.mine(task, source=source)
+    [(rule_id, *counts)] = run.sql(
+        "select rule_id, n1, n2 from change_rules where antecedent = 'shop(a)'"
+    ).fetchall()
+    assert counts == [16, 8]
+    assert list(engine.query(run.query(rule_id, source=source))[0][:2]) == counts

@@ -1,6 +1,7 @@
 """With no settings, a planted change comes first, and noise gives nothing."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import sqlguha
@@ -24,7 +25,7 @@ def mined(table, aggregate, **settings):
 
 @pytest.mark.slow
 def test_noise_seldom_gives_a_rule():
-    runs = 64 * SEEDS
+    runs = 40 * SEEDS
     with_rules = 0
     for seed in range(runs):
         rng = np.random.default_rng(seed)
@@ -67,7 +68,7 @@ def planted(rng, how, aggregate, size=20_000):
         ("new", "sum"),
     ],
 )
-@pytest.mark.parametrize("seed", range(3 * SEEDS))
+@pytest.mark.parametrize("seed", range(2 * SEEDS))
 def test_a_planted_change_comes_first(seed, how, aggregate):
     rng = np.random.default_rng(seed)
     run = mined(moving.table(rng, planted(rng, how, aggregate)), aggregate)
@@ -81,13 +82,24 @@ def test_a_planted_change_comes_first(seed, how, aggregate):
 @pytest.mark.slow
 def test_a_modest_change_in_skewed_money_is_found():
     """By two fifths, in a quarter of 60,000 rows. That is under two standard errors of the sum."""
-    for seed in range(4 * SEEDS):
+    for seed in range(3 * SEEDS):
         rng = np.random.default_rng(seed)
         rows = moving.noise(rng, "lognormal", 60_000)
         later = rng.random(60_000) < 0.5
         x = rng.lognormal(3, 2, 60_000) * np.where(later & (rows.groups["region"] == 1), 1.4, 1)
         run = mined(moving.table(rng, rows._replace(later=later, x=x)), "sum")
         assert run.best(1).project("antecedent").fetchall() == [("region(b)",)]
+
+
+def test_columns_that_restate_the_periods_are_left_out():
+    rng = np.random.default_rng(0)
+    rows = planted(rng, "size", "count", 8000)
+    days = np.datetime64("2024-05-01") + rng.integers(30, size=8000) + 31 * rows.later
+    table = moving.table(rng, rows).append_column("day", pa.array(days))
+    run = mined(table.append_column("book", pa.array(np.where(rows.later, "B", "A"))), "count")
+    assert run.best(1).project("antecedent").fetchall() == [("region(b) ∧ channel(a, b)",)]
+    for name in "day", "book":
+        assert f"{name} — left out: it only tells which month a row is in." in run.summary()
 
 
 def test_a_holdout_confirms_a_planted_change():

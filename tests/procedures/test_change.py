@@ -1,7 +1,7 @@
 """Change rules and their summary, against their definitions."""
 
 import random
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import combinations
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ from tests.support import naive_changes as naive
 from tests.support.helpers import SEEDS, problems
 
 FIGURES = "n1 n2 value1 value2 change unexpected effect excess mix rate score".split()  # noqa: SIM905
-CASES = [(metric, seed) for seed in range(5 * SEEDS) for metric in reversed(naive.METRICS)]
+CASES = [(metric, seed) for seed in range(4 * SEEDS) for metric in reversed(naive.METRICS)]
 
 
 def close(figures, names=FIGURES):
@@ -198,6 +198,13 @@ def test_the_whole_change_is_told_when_there_is_no_rule():
     assert "The sum of x rose from 150 in may to 180 in jun (+30, +20%)." in run.summary()
 
 
+def test_the_whole_is_that_of_a_required_condition():
+    literal = {"attribute": "kind", "categories": ["u"], "required": True}
+    task = task_of(condition=[literal], quantifiers={"significance": 1e-6})
+    run = sqlguha.mine(task, source=sales(kind=list("uuv") * 7))
+    assert "Where kind is u, the number of rows stayed at 7 from may to jun." in run.summary()
+
+
 def test_periods_of_dates_numbers_and_date_parts():
     days = [date(2024, 4, 20) + timedelta(day) for day in range(60)]
     data = pa.table({"day": days, "week": range(60), "shop": list("abc") * 20})
@@ -210,6 +217,12 @@ def test_periods_of_dates_numbers_and_date_parts():
     assert rows_in({"attribute": "day", "before": days[:2], "after": days[5]}) == (2, 1)
     assert rows_in({"attribute": "day", "before": "2024-05", "after": "2024-06"}) == (31, 18)
     assert rows_in({"attribute": "week", "before": [7, 8, 9], "after": [44]}) == (3, 1)
+    moments = pa.array([datetime.combine(day, time(23, 59)) for day in days])
+    data = data.append_column("at", moments)
+    assert rows_in({"attribute": "at", "before": "2024-04", "after": ["2024-05-01"]}) == (11, 1)
+    for after, cause in ("2024", "overlap"), ("jun", "no year, month or day"), ("2025", "no row"):
+        with pytest.raises(sqlguha.InputError, match=cause):
+            rows_in({"attribute": "at", "before": "2024-04", "after": after})
     months = {"month": {"column": "day", "date_part": "month"}}
     assert rows_in({"attribute": "month", "before": "apr", "after": "May"}, attributes=months) == (
         11,

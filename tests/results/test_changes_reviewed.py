@@ -1,6 +1,7 @@
 """What is done with stored change rules."""
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 
 import sqlguha
@@ -54,8 +55,6 @@ def test_few_new_rows_fail_no_rule(run):
 
 
 def test_new_rows_need_both_periods(run):
-    import pyarrow.compute as pc
-
     with pytest.raises(sqlguha.InputError, match="no row has month may"):
         run.check(sample(1, 500).filter(pc.field("month") == "jun"))
 
@@ -76,6 +75,7 @@ def test_rules_picked_from_many_seldom_fail_on_the_same_population(metric, kind)
     assert failures <= SEEDS // 4
 
 
+@pytest.mark.slow
 def test_diff_tells_real_differences_only(tmp_path):
     path = tmp_path / "rules.duckdb"
     for data in sample(0, 20_000), sample(1, 20_000), sample(2, 20_000, values=1, share=0.97):
@@ -106,6 +106,7 @@ def test_apply_needs_neither_the_metric_nor_the_periods(run):
     assert [row for (row,) in fired] == [n for n, name in enumerate(regions, 1) if name == "b"]
 
 
+@pytest.mark.slow
 def test_the_report_and_an_export(run, tmp_path):
     run.report(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
