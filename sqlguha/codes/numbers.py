@@ -126,17 +126,17 @@ class TableNumbers:
     def _with_columns(
         self, name: str, columns: Mapping[str, str], arrays: Mapping[str, Array]
     ) -> str:
-        """A relation of the local rows, numbered by `stored_row`. Only new columns need a copy."""
+        """A relation of the local rows, numbered by `stored_row`. Only arrays need a copy."""
         table = self.local
+        for column, sql in columns.items():
+            # Unlike UPDATE, this keeps no old values, and unlike a new table no other column twice.
+            self._engine.run(f"alter table {table.name} add column if not exists {column} smallint")
+            self._engine.run(f"alter table {table.name} alter {column} type smallint using ({sql})")
         selected = ["t.*", f"t.{table.key}::integer as stored_row", *arrays]
-        selected += [f"{sql} as {column}" for column, sql in columns.items()]
         query = f"select {', '.join(selected)} from {table.name} t"
-        if arrays:
-            with self._engine.lend("lent", {"lent_row": np.arange(table.stored), **arrays}):
-                joined = f"{query} join lent on lent_row = t.{table.key}"
-                self._engine.run(f"create or replace table {name} as {joined}")
-        elif columns:
-            self._engine.run(f"create or replace table {name} as {query}")
-        else:
+        if not arrays:
             return f"({query})"
+        with self._engine.lend("lent", {"lent_row": np.arange(table.stored), **arrays}):
+            joined = f"{query} join lent on lent_row = t.{table.key}"
+            self._engine.run(f"create or replace table {name} as {joined}")
         return name

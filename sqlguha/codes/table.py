@@ -35,6 +35,8 @@ from sqlguha.logic.sums import ROWS, Summed
 
 _BITS_IN_HISTOGRAM_CUBE = 13
 """Attributes share a pass for their histograms while their cube has at most 2¹³ cells."""
+_MOST_ADDENDS = 16_000_000
+"""In all the metrics of a table that is copied, fetched, or grouped by all its slots."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ class CodeTable:
     def metrics(self) -> list[Summed]:
         """The summed columns other than the weight."""
         return [summed for summed in self.summed if summed != ROWS]
+
+    @property
+    def is_heavy(self) -> bool:
+        """Its metrics are too many numbers to hold in memory, so are worked out in each pass."""
+        return self.stored * len(self.metrics) > _MOST_ADDENDS
 
     @property
     def value_columns(self) -> list[str]:
@@ -307,6 +314,22 @@ def merged_if_it_pays(engine: Engine, table: CodeTable) -> CodeTable:
     return replace(table._copied(name, table.rows, stored), valued=0, divisible=False)
 
 
+def with_other_slots(
+    engine: Engine, name: str, origin: CodeTable, slots: Sequence[str], sizes: Sequence[int]
+) -> CodeTable:
+    """As `write_codes`, but a table that `is_heavy` is not copied row by row."""
+    if not origin.is_heavy:
+        return write_codes(engine, name, origin, slots, sizes)
+    engine.run(
+        f"create or replace view {name}_view as {_copying_query(origin, slots, (), origin.key)}"
+    )
+    codes = [np.arange(size) for size in sizes]
+    viewed = CodeTable(
+        f"{name}_view", origin.rows, origin.stored, codes, key=origin.key, summed=origin.summed
+    )
+    return merged_if_it_pays(engine, replace(viewed, divisible=origin.divisible))
+
+
 def _copying_query(
     origin: CodeTable, slots: Sequence[str], values: Sequence[str], key: str | None
 ) -> str:
@@ -329,6 +352,8 @@ def _merging_query(
     packing = Packing(slots, sizes, DUCKDB)
     groups = expected_groups(Session(engine.connection, origin.name), packing, origin.stored)
     if not worth_collapsing(groups, origin.stored):
+        return None
+    if groups * len(origin.metrics) > _MOST_ADDENDS / 4:  # grouping holds each several times over
         return None
     weight_type = "integer" if origin.rows < 1 << 31 else "bigint"
     totals = [f"{origin.total(ROWS)}::{weight_type} as w"]

@@ -85,6 +85,8 @@ class Batches:
 
     def cost(self, work: Workload) -> float:
         """Estimated seconds on two cores."""
+        if self._table.is_heavy and work.summed != (ROWS,):
+            return inf  # it would fetch every addend
         return min(self._cost_on_all_rows(work), self._cost_projected(work))
 
     def _projects(self, conjunctions: Array, summed: tuple[Summed, ...]) -> bool:

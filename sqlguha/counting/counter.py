@@ -231,7 +231,7 @@ class SqlCounter:
             return True
         stored = self._table.stored
         is_large = stored >= _LEAST_ROWS or stored * conjunctions >= _LEAST_WORK
-        if not is_large or len(self._within) >= _MOST_SET_APART:
+        if not is_large or self._table.is_heavy or len(self._within) >= _MOST_SET_APART:
             return False
         return bool(0 < self._atoms.rows[atom] <= self._table.rows / 2)
 

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sqlguha.arrays import Array, pick
-from sqlguha.codes.table import CodeTable, write_codes
+from sqlguha.codes.table import CodeTable, with_other_slots
 from sqlguha.counting.blocks import cover, expected_cover
 from sqlguha.counting.cube import Cube, CubeAtoms
 from sqlguha.counting.workload import Workload
@@ -175,7 +175,8 @@ class Cubes:
         for attribute, merge in enumerate(self._merges()):
             slots.append(_new_slot_sql(attribute, merge.new_slot))
             codes.append(table.codes[attribute][merge.old_slot])
-        merged = write_codes(self._engine, f"{table.name}_merged", table, slots, sizes.tolist())
+        name = f"{table.name}_merged"
+        merged = with_other_slots(self._engine, name, table, slots, sizes.tolist())
         self._use(replace(merged, codes=codes))
 
     def unanswered(self, sets: Array, summed: Sequence[Summed]) -> Array:

@@ -62,7 +62,7 @@ class Sample:
     def summing(self, addends: Addends, columns: Mapping[str, str] | None = None) -> "Sample":
         """The same rows, whose tallies can give these sums as well as counts.
 
-        The addends may name further `columns`, whose costly SQL is then worked out only once.
+        The addends may name further `columns`, of 16-bit integers, each worked out only once.
         """
         assert self.metrics
         return replace(self, counter=self.metrics.counter_with(addends, columns or {}))

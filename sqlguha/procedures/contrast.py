@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from sqlguha.arrays import Array
 from sqlguha.errors import InputError, Problem
 from sqlguha.evidence.base import Evidence, TableJudge
 from sqlguha.evidence.contrasts import ContrastEvidence
@@ -44,6 +45,11 @@ def comparison_of(task: Task) -> Comparison:
         baseline = 0.0
     columns = tuple(column.name for column in metric_columns(task))
     return Comparison(columns, baseline, metric.direction)
+
+
+def _in_deviations(values: Array) -> Array:
+    deviation = values.std() if len(values) else 0
+    return np.asarray((values - values.mean()) / deviation) if deviation else np.zeros(len(values))
 
 
 class Contrast(Guided):
@@ -111,15 +117,11 @@ class Contrast(Guided):
         known = ~np.isnan(values)
         higher = None if comparison.direction == "lower" else ()
         lower = None if comparison.direction == "higher" else ()
-        scales = [capped_values]
+        aimed_at = np.zeros(sketch.rows)
+        aimed_at[known] = _in_deviations(capped_values(values[known]))
         if contrasting.rank_test(pattern.task.quantifiers):
-            scales.append(normal_scores)
-        aims = []
-        for scale in scales:
-            scaled = np.zeros(sketch.rows)
-            scaled[known] = scale(values[known])
-            aims.append(Aim(scaled, known, higher, lower, comparison.name))
-        return aims
+            aimed_at[known] += _in_deviations(normal_scores(values[known]))
+        return [Aim(aimed_at, known, higher, lower, comparison.name)]
 
     def drafted(self, material: Material) -> Keys:
         """The test is the one that holds up best for what the metric is compared with."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.contrasts import gap, over
+from sqlguha.quantifiers.saddlepoint import normal_tail
 
 _FEW_FOR_RANK_SUMS = 8
 MOST_FOR_EXACT_SIGNS = 50
@@ -50,13 +51,12 @@ class Moments(NamedTuple):
 
 
 def normal(z: Array, correction: Array | float = 0) -> Tails:
-    from scipy.special import ndtr  # slow to import, and most tasks do without
-
-    return Tails(ndtr(correction - z), ndtr(correction + z))
+    with np.errstate(invalid="ignore"):
+        return Tails(normal_tail(z - correction), normal_tail(-z - correction))
 
 
 def _student(difference: Array, squared_error: Array, freedom: Array) -> Tails:
-    from scipy.special import stdtr
+    from scipy.special import stdtr  # slow to import, and most tasks do without
 
     with np.errstate(all="ignore"):
         t = difference / np.sqrt(squared_error)

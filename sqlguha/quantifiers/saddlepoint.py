@@ -9,6 +9,7 @@ function is known: K(t) = Σ log E exp(t·aᵢ·B). Its tail comes from the sadd
 r* = w + log(u/w)/w, with the continuity correction for a sum that moves in steps.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ _LEAST_Z = 0.5
 """The formula is unstable near the mean, where no test passes anyway."""
 _STEEPEST = 1e4
 """The largest t that is tried."""
+_FEW = 100_000
+"""So many tails are worked out one by one in less time than it takes to import SciPy."""
+_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 class Scores(NamedTuple):
@@ -37,6 +41,15 @@ class Scores(NamedTuple):
 
     def take(self, samples: Array) -> "Scores":
         return Scores(*(column[samples] for column in self))
+
+
+def normal_tail(z: Array) -> Array:
+    """The chance that a standard normal value is at least z."""
+    if z.size <= _FEW:
+        return np.asarray(_erfc(z / math.sqrt(2)) / 2)
+    from scipy.special import ndtr  # slow to import, and most tasks do without
+
+    return np.asarray(ndtr(-z))
 
 
 def upper_tail(z: Array, rows: Array, x: Scores, y: Scores) -> Array:
@@ -64,8 +77,6 @@ class _Cumulants(NamedTuple):
 
 def tail_of_draws(z: Array, rows: Array, kept: Scores, drawn: Scores) -> Array:
     """The chance of at least z standard deviations, if each row's second score is `drawn`."""
-    from scipy.special import ndtr  # slow to import, and most tasks do without
-
     cumulants = _cumulant_function(rows, kept, drawn)
     observed = z * np.sqrt(rows)
     t = _saddlepoint(cumulants, observed, first_guess=observed / rows)
@@ -74,7 +85,7 @@ def tail_of_draws(z: Array, rows: Array, kept: Scores, drawn: Scores) -> Array:
     step = kept.widest_gap * drawn.widest_gap
     u = -np.expm1(-t * step) / step * np.sqrt(np.maximum(at_saddle.curvature, 1e-100))
     chernoff_bound = np.exp(-w * w / 2)
-    return np.asarray(np.minimum(ndtr(-w - np.log(u / w) / w), chernoff_bound))
+    return np.asarray(np.minimum(normal_tail(w + np.log(u / w) / w), chernoff_bound))
 
 
 def _cumulant_function(rows: Array, kept: Scores, drawn: Scores) -> Callable[[Array], _Cumulants]:
