@@ -5,7 +5,7 @@ Both look for high values with up to three literals, and a subgroup's score is â
 - `asked`: each gets the table as it is. sqlguha draws up its task, with tests and a correction.
 - `same`: each gets the numbers cut into fifths, and finds the ten best of the same subgroups.
 
-On 10 M rows sqlguha runs alone, for its memory.
+Both start from a pandas frame. On 10 M rows sqlguha runs alone and from Parquet, for its memory.
 """
 
 import argparse
@@ -66,9 +66,11 @@ def taller(table, rows, metric):
 def path_of(name, size, kind):
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from pyarrow import csv
     from tables import FOLDER
 
-    path = FOLDER / f"contrast-{name}{size}-{kind}.parquet"
+    is_alone = SIZES.get(size, 0) >= ALONE_FROM
+    path = FOLDER / f"contrast-{name}{size}-{kind}.{'parquet' if is_alone else 'csv'}"
     if not path.exists():
         frame = public(name)
         if kind == "same":
@@ -76,13 +78,19 @@ def path_of(name, size, kind):
                 frame[column] = in_fifths(frame[column])
         table = pa.Table.from_pandas(frame).replace_schema_metadata()
         FOLDER.mkdir(exist_ok=True)
-        pq.write_table(taller(table, SIZES[size], METRICS[name]) if size else table, path)
+        write = pq.write_table if is_alone else csv.write_csv
+        write(taller(table, SIZES[size], METRICS[name]) if size else table, path)
     return path
 
 
 def with_sqlguha(file, metric, kind):
     from sqlguha import mine
 
+    source = file
+    if file.suffix == ".csv":
+        import pandas as pd
+
+        source = pd.read_csv(file)
     task = {
         "procedure": "contrast",
         "metric": {"column": metric},
@@ -91,7 +99,7 @@ def with_sqlguha(file, metric, kind):
     }
 
     def best_score():
-        run = mine(file, metric=metric) if kind == "asked" else mine(task, source=file)
+        run = mine(source, metric=metric) if kind == "asked" else mine(task, source=source)
         [(score,)] = run.sql("select max(score) from contrast_rules where shift > 0").fetchall()
         return round(score, 2)
 
@@ -102,8 +110,9 @@ def with_pysubgroup(file, metric, kind):
     import pandas as pd
     import pysubgroup as ps
 
+    frame = pd.read_csv(file)
+
     def best_score():
-        frame = pd.read_parquet(file)
         task = ps.SubgroupDiscoveryTask(
             frame,
             ps.NumericTarget(metric),
@@ -126,7 +135,7 @@ def compare(names, repeats):
         size = table.removeprefix(public_name)
         file = path_of(public_name, size, kind)
         command = [__file__, kind, "--file", file, "--metric", METRICS[public_name]]
-        miners = ["sqlguha"] if SIZES.get(size, 0) >= ALONE_FROM else ["sqlguha", "pysubgroup"]
+        miners = ["sqlguha"] if file.suffix == ".parquet" else ["sqlguha", "pysubgroup"]
         commands = {miner: [*command, "--miner", miner] for miner in miners}
         interpreters = {miner: peer_python() for miner in miners[1:]}
         ours, *peers = by_turns(name, commands, repeats, interpreters, kind == "same").values()

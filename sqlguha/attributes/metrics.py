@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from sqlguha.engines.dialect import Values
 from sqlguha.errors import Problem
+from sqlguha.logic.numbers import LARGEST
 from sqlguha.logic.scales import label
 from sqlguha.sources.values import Wanted
 from sqlguha.task.request import Request
 
 _NUMERIC = ("integer", "decimal", "float")
-_LARGEST = 1e60
-"""The sum of the fourth powers of such numbers still fits double precision."""
 _OTHER_KINDS = {
     "date": "dates",
     "timestamp": "dates",
@@ -61,10 +60,10 @@ def _fault_in_numbers(values: Values, request: Request, sql: str, must_vary: boo
     if low is None:
         return _on_no_value(values, request)
     extreme = max(low, high, key=abs)
-    if not abs(extreme) <= _LARGEST:
+    if not abs(extreme) <= LARGEST:
         return (
             f"has the value {extreme:g}, which would swamp every sum. Correct it, or make it "
-            f'unknown with sql, as in "case when abs(amount) < {_LARGEST:g} then amount end".'
+            f'unknown with sql, as in "case when abs(amount) < {LARGEST:g} then amount end".'
         )
     if low == high and must_vary and not _is_checking(request):
         shown = int(low) if low == int(low) else low

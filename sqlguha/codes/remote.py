@@ -48,6 +48,8 @@ class _Seen:
     histograms: dict[int, list[int]] = field(default_factory=dict)
     """For each attribute, the rows in each slot up to the last that has any."""
     checksums: list[object] = field(default_factory=list)
+    magnitudes: list[list[float]] = field(default_factory=list)
+    """With each checksum, the sums of the metrics' absolute values."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,11 +191,15 @@ class RemoteCodes(CodeTable):
         ]
         row_number = dialect.remainder(f"({' + '.join(terms)})", _ROW_PRIME)
         square = dialect.remainder("k * k", _SQUARE_PRIME)
-        [checksum] = self.values.row(
-            f"select sum({square}) from (select {row_number} as k from {self.values.vals}) t"
+        sums = [f"sum({square})", *(f"coalesce(sum(abs({x})), 0)" for x in self.value_columns)]
+        columns = ", ".join([f"{row_number} as k", *self.value_columns])
+        checksum, *magnitudes = self.values.row(
+            f"select {', '.join(sums)} from (select {columns} from {self.values.vals}) t"
         )
         self.seen.checksums.append(checksum)
-        if checksum != self.seen.checksums[0]:
+        self.seen.magnitudes.append([float(magnitude) for magnitude in magnitudes])
+        first, last = self.seen.magnitudes[0], self.seen.magnitudes[-1]
+        if checksum != self.seen.checksums[0] or not np.allclose(first, last, 1e-10, atol=0):
             raise changed(self.values.database.description)
 
     def _confirm_histogram(self, attribute: int, histogram: Array) -> None:

@@ -113,6 +113,8 @@ class ContrastEvidence(Evidence):
     def variants(self, tables: Array, ratio: float, deviations: float) -> Iterator[Array]:
         """With the fewest rows and the most, each with the lowest mean and the highest."""
         old = Figures.of(tables)
+        # A group may owe its place in the run to lacking the rare values that the rest has.
+        old = old._replace(group_variance=np.fmax(old.group_variance, old.rest_variance))
         scaled = self._resized(old, old.n * ratio, ratio)
         in_values = deviations * self._error_in_values(old, scaled)
         if self._is_ranked:

@@ -20,6 +20,8 @@ from typing import NamedTuple, Protocol
 from sqlguha.arrays import Array
 from sqlguha.logic.sums import Summed
 
+LARGEST = 1e60
+"""No value is larger, so that a sum of fourth powers still fits double precision."""
 Addends = Mapping[Summed, str | Array]
 """What one source row adds to each sum: SQL, in which NULL adds nothing, or (stored rows,)."""
 

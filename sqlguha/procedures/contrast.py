@@ -35,6 +35,7 @@ from sqlguha.task.outline import MetricColumn
 
 _WORTH_TELLING = 0.1
 """In standard deviations."""
+_ALIKE = 0.9
 
 
 def comparison_of(task: Task) -> Comparison:
@@ -47,9 +48,11 @@ def comparison_of(task: Task) -> Comparison:
     return Comparison(columns, baseline, metric.direction)
 
 
-def _in_deviations(values: Array) -> Array:
-    deviation = values.std() if len(values) else 0
-    return np.asarray((values - values.mean()) / deviation) if deviation else np.zeros(len(values))
+def _are_alike(values: Array, scores: Array) -> bool:
+    """Whether the two would lead a scout to the same groups."""
+    if not len(scores) or np.ptp(scores) == 0 or np.ptp(values) == 0:
+        return True
+    return bool(np.corrcoef(values, scores)[0, 1] >= _ALIKE)
 
 
 class Contrast(Guided):
@@ -117,11 +120,17 @@ class Contrast(Guided):
         known = ~np.isnan(values)
         higher = None if comparison.direction == "lower" else ()
         lower = None if comparison.direction == "higher" else ()
-        aimed_at = np.zeros(sketch.rows)
-        aimed_at[known] = _in_deviations(capped_values(values[known]))
+        scales = [capped_values(values[known])]
         if contrasting.rank_test(pattern.task.quantifiers):
-            aimed_at[known] += _in_deviations(normal_scores(values[known]))
-        return [Aim(aimed_at, known, higher, lower, comparison.name)]
+            scores = normal_scores(values[known])
+            if not _are_alike(scales[0], scores):
+                scales.append(scores)
+        aims = []
+        for scale in scales:
+            aimed_at = np.zeros(sketch.rows)
+            aimed_at[known] = scale
+            aims.append(Aim(aimed_at, known, higher, lower, comparison.name))
+        return aims
 
     def drafted(self, material: Material) -> Keys:
         """The test is the one that holds up best for what the metric is compared with."""

@@ -1,13 +1,14 @@
 """The section of a task that names the number which contrast and change rules are about."""
 
-import math
 from collections.abc import Collection, Iterator
 from decimal import Decimal
+from numbers import Real
 from typing import Annotated, Literal
 
 from pydantic import PlainValidator
 
 from sqlguha.errors import Problem
+from sqlguha.logic.numbers import LARGEST
 from sqlguha.task.model import Spec, Task
 from sqlguha.task.outline import MetricColumn
 from sqlguha.task.values import spelt
@@ -18,10 +19,11 @@ REST = "rest"
 def _rest_or_number(value: object) -> object:
     if value == REST:
         return value
-    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    if not is_number or not math.isfinite(value):  # type: ignore[arg-type]
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         raise ValueError(f'got {spelt(value)}. Give "{REST}", or a number without quotes.')
-    return float(value)  # type: ignore[arg-type]
+    if not abs(float(value)) <= LARGEST:
+        raise ValueError(f"got {spelt(value)}. Give a number within ±{LARGEST:g}.")
+    return float(value)
 
 
 class MetricSpec(Spec):

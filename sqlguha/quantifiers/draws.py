@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqlguha.arrays import Array
-from sqlguha.quantifiers.saddlepoint import Scores, tail_of_draws
+from sqlguha.quantifiers.saddlepoint import Scores, normal_tail, tail_of_draws
 
 _LEAST_Z = 0.5
 """Nearer to the mean the formula is unstable, and the normal curve is good enough."""
@@ -60,10 +60,7 @@ class Shapes(NamedTuple):
 
 
 def tail_in_a_group(z: Array, group_rows: Array, shapes: Shapes) -> Array:
-    """The chance that a random group's mean lies at least as far to the side of `z` as that says.
-
-    It is 0 where z is too small for the tail to matter.
-    """
+    """The chance that a random group's mean lies as far out as `z` says, on that side."""
     is_majority = 2 * group_rows > shapes.rows  # then the tail is that of the other rows
     share = np.where(is_majority, shapes.rows - group_rows, group_rows) / shapes.rows
     deviation = np.sqrt(share * (1 - share))
@@ -82,7 +79,7 @@ def tail_of_a_mean(z: Array, draws: Array, shapes: Shapes) -> Array:
 
 
 def _tail(z: Array, rows: Array, weights: Scores, shapes: Shapes) -> Array:
-    tail = np.zeros(len(z))
+    tail = normal_tail(z)
     far = np.flatnonzero(z >= _LEAST_Z)
     for start in range(0, len(far), _AT_ONCE):
         some = far[start : start + _AT_ONCE]

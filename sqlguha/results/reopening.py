@@ -42,7 +42,7 @@ def request_for(
             if key in run.task:
                 task[key] = run.task[key]
         declared = run.task.get("attributes", {})
-        measured = [name for name in run.rules.measured_columns() if name in declared]
+        measured = [name for _, name in task_of(run).measured() if name in declared]
         attributes = {name: declared[name] for name in measured} | attributes
     task["attributes"] = attributes
     task["source"] = source_keys(run, attributes.values())

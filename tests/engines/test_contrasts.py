@@ -111,3 +111,19 @@ def test_a_metric_without_numbers_is_refused(engine, column, cause):
     keys, source = engine.keys(table="contrast_shop", count_in="source")
     with pytest.raises(sqlguha.TaskError, match=cause):
         sqlguha.mine(task_of({"column": column}, {}, source=keys), source=source)
+
+
+def test_a_metric_that_changes_during_a_run_is_noticed(engine, monkeypatch):
+    if engine.name != "mysql":
+        pytest.skip("it has a snapshot, or cannot be updated")
+    engine.load("contrast_changing", shop())
+    cubes = RemoteCodes.cubes
+
+    def with_an_update(self, *arguments):
+        engine.run("update contrast_changing set points = points + 1000")
+        return cubes(self, *arguments)
+
+    monkeypatch.setattr(RemoteCodes, "cubes", with_an_update)
+    keys, _ = engine.keys(table="contrast_changing", count_in="source")
+    with pytest.raises(sqlguha.SqlguhaError, match="changed"):
+        sqlguha.mine(TASKS["cubes"] | {"source": keys})

@@ -26,6 +26,7 @@ from sqlguha.miners.contrast.ranks import SortedRows
 from sqlguha.miners.contrast.sides import Sides, Sums, moments, sums_of
 from sqlguha.miners.contrast.testing import RANK_POWERS, OnScale, Tester
 from sqlguha.miners.inputs import Pattern, Sample
+from sqlguha.miners.screening import Noting
 from sqlguha.progress import Watch
 from sqlguha.quantifiers import contrasting
 from sqlguha.quantifiers.contrasting import NORMAL_SCORES, WELCH, WILCOXON, ContrastJudge
@@ -242,8 +243,7 @@ class ContrastMiner(Miner[Contrasts]):
     def _antecedents(self, conditions: Nodes) -> Iterator[Nodes]:
         needs = np.full(len(conditions), self.floor)
         if self._is_optimistic:
-            self.dropped.are_counted = False
-            optimism = self._optimism(conditions.terms)
+            optimism = Noting(self._optimism(conditions.terms), self.dropped)
             growth = Growth(
                 self.search, "antecedent", conditions.terms, conditions.count, needs, optimism
             )
