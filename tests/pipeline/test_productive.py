@@ -78,6 +78,7 @@ def test_a_correction_sets_the_level_and_keeps_its_p_values(rows, correction):
         assert set(run.sql(query).fetchall()) < set(every.sql(query).fetchall())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", ["productive", "significant"])
 def test_pruning_changes_nothing_under_the_layered_correction(rows, keep, monkeypatch):
     task = TASK | {"quantifiers": {"fisher": 0.4}, "correction": "layered", "keep": keep}
@@ -106,6 +107,7 @@ def test_the_limit_counts_only_rules_that_are_kept(rows, keys):
     assert "limits.rules" in cut.stopped_at
 
 
+@pytest.mark.slow
 def test_a_holdout_tries_just_the_rules_that_are_kept(rows):
     task = TASK | {"holdout": {"share": 0.3}}
     every = sqlguha.mine(task, source=frame(rows))
@@ -146,6 +148,7 @@ def test_baskets(rows, others, longest, tmp_path):
     assert tables(sqlguha.mine(task | {"keep": "productive"}, source=source)).keys() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counting", ["cubes", "auto"])
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"], indirect=True)
 def test_counting_in_another_database(rows, engine, counting):
@@ -157,6 +160,7 @@ def test_counting_in_another_database(rows, engine, counting):
     assert stored_rules(sqlguha.mine(pushed, source=source)) == by_hand(task, rows, Fraction(1, 20))
 
 
+@pytest.mark.slow
 def test_a_guided_search_is_sifted_too(rows):
     literals = [{"attribute": name, "coefficient": "best"} for name in NAMES]
     task = TASK | {"antecedent": {"literals": literals}}
@@ -164,6 +168,7 @@ def test_a_guided_search_is_sifted_too(rows):
     assert stored_rules(run) == by_hand(task, rows, Fraction(1, 20))
 
 
+@pytest.mark.slow
 def test_few_generalisations_at_a_time_give_the_same_rules(rows, monkeypatch):
     monkeypatch.setattr("sqlguha.pipeline.sieves.productive._CELLS_AT_ONCE", 100)
     monkeypatch.setattr("sqlguha.search.recall._SLOTS", 7)
@@ -238,6 +243,7 @@ def test_a_p_value_that_equals_its_level_passes():
     assert len(sqlguha.mine(task | {"keep": "significant"}, source=data)) == 2
 
 
+@pytest.mark.slow
 def test_the_note_says_how_many_rules_were_left_out(rows):
     for keys, how in ({"missing": "secured"}, "left out"), ({}, "left out at least"):
         every = sqlguha.mine(TASK | keys, source=frame(rows))

@@ -47,7 +47,6 @@ def longer_cedent(rng, task, categories):
     return generators.cedent(rng, names, categories, 3)
 
 
-@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("seed", range(20 * SEEDS))
 def test_fourfold_rules(seed):
     rng = random.Random(seed)
@@ -97,6 +96,7 @@ def test_classical_rules(procedure, quantifier, seed):
         assert stored_rules(run).keys() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3 * SEEDS))
 @pytest.mark.parametrize("procedure", test_family.PROCEDURES)
 def test_rules_of_the_family(procedure, seed):
