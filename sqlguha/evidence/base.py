@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from sqlguha.arrays import Array
+from sqlguha.logic.rules import Hypotheses
 from sqlguha.quantifiers.drift import Allowance
 from sqlguha.task.model import Task
 
@@ -22,6 +23,8 @@ class TableJudge(Protocol):
     def misses(self, tables: Array) -> Array: ...
 
     def measure(self, tables: Array, name: str) -> Array: ...
+
+    def hides_gains(self, rules: Hypotheses) -> Array: ...
 
 
 class Evidence(ABC):
@@ -36,6 +39,10 @@ class Evidence(ABC):
     def measure(self, tables: Array, name: str) -> Array:
         """The values by which `top` ranks."""
         return self._judge.measure(tables, name)
+
+    def hides_gains(self, rules: Hypotheses) -> Array:
+        """Whether it takes more than each rule's own counts to say that it is productive."""
+        return self._judge.hides_gains(rules)
 
     @abstractmethod
     def sizes(self, tables: Array) -> Array:

@@ -41,6 +41,9 @@ class _Side:
         """The sign of the values is a direction."""
         self.tables = figures.stored_tables(store, self.run)
         self.attributes = matching.profiles(store, self.run)
+        self.keep = self.run.task.get("keep", "all")
+        self.is_sifted = self.keep in ("productive", "significant")
+        """It has left out true rules that add too little to shorter ones."""
 
     def evidence(self) -> Evidence:
         """Under its own thresholds; any correction is taken at its strictest."""
@@ -127,6 +130,7 @@ def differences(
         every = _all_differences(old, new, matches)
         found = _beyond_chance(old, new, matches, every, in_any_way=by != compared)
         notes = _left_out(matches, every, found)
+    notes = [*_left_out_by_keep(old, new, matches), *notes]
     changes = _greatest_first(_table_of_changes(old, new, matches, found), limit)
     return Differences(_with_texts(store, old, new, changes, by), notes)
 
@@ -198,6 +202,8 @@ def _surely_missed(having: _Side, lacking: _Side, places: Array, allowance: Allo
     if top and top.by not in (None, *lacking.run.procedure.ranking_measures()):
         return places[:0]  # it was ranked by a measure that is not registered now
     places = places[~np.isin(having.run.keys[places], lacking.deduced())]
+    if lacking.is_sifted:  # a strong rule may still have been close to a shorter one
+        places = places[~evidence.hides_gains(having.run.rules.take(places))]
     tables = having.in_cells_of(lacking, having.tables[places])
     if tables is None:
         return places[:0]
@@ -241,6 +247,19 @@ def _left_out(matches: Matches, every: _Changed, found: _Changed) -> list[str]:
     if notes:
         notes.append("--strict lists every difference.")
     return notes
+
+
+def _left_out_by_keep(old: _Side, new: _Side, matches: Matches) -> list[str]:
+    lacking = [(old, matches.only_new), (new, matches.only_old)]
+    sides = [side for side, lacked in lacking if side.is_sifted and len(lacked)]
+    if not sides:
+        return []
+    who = "Each run" if len(sides) == 2 else f"Run {sides[0].run.run_id}"
+    kept = " or ".join(dict.fromkeys(side.keep for side in sides))
+    return [
+        f"{who} keeps only {kept} rules. One that it lacks may still be true there, and merely "
+        "add too little to a shorter rule."
+    ]
 
 
 def _table_of_changes(old: _Side, new: _Side, matches: Matches, found: _Changed) -> Columns:

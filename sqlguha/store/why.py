@@ -86,11 +86,21 @@ class _Sibling(NamedTuple):
     succedent: _Numbered
 
 
+def _without_deductions(session: Session, run: int) -> str:
+    [keep] = session.row(f"select task::json ->> 'keep' from runs where run_id = {run}")
+    if keep not in ("productive", "significant"):
+        return f'Run {run} left out no true rule. Only keep = "prime" does.'
+    return (
+        f"Run {run} keeps only {keep} rules, and has no record of the others. To see what a rule's "
+        "literals add, mine again with --with keep=all, and use sqlguha show."
+    )
+
+
 def why(session: Session, run: int, rule: str) -> Why:
     """`rule` is a rule's id or its text."""
     [laws] = session.row(f"select laws from runs where run_id = {run}")
     if laws is None:
-        raise InputError(f'Run {run} left out no true rule. Only keep = "prime" does.')
+        raise InputError(_without_deductions(session, run))
     is_modifiable = Law.MODIFICATION.name.lower() in laws
     rule = rule.strip()
     if not RULE_ID.fullmatch(rule):
