@@ -46,6 +46,8 @@ def of_literal(literal: Literal) -> str:
     *others, last = (_spoken(text) if ranged else text for text in literal.labels)
     if not others:
         return f"{name} is not {last}" if literal.negated else f"{name} is {last}"
+    if literal.negated and len(others) > 1:
+        return f"{name} is none of {', '.join(others)} or {last}"
     if literal.negated:
         return f"{name} is neither {' nor '.join([*others, last])}"
     return f"{name} is {', '.join(others)} or {last}"
@@ -56,7 +58,9 @@ def of_cedent(clauses: Clauses) -> str:
         text = ", or ".join(map(of_literal, clause))
         return f"({text})" if len(clause) > 1 and len(clauses) > 1 else text
 
-    return " and ".join(map(either, clauses))
+    # In "job is a or b and age is 30", a reader cannot tell how far the "or" reaches.
+    has_lists = any(len(literal.labels) > 1 for clause in clauses[:-1] for literal in clause)
+    return (", and " if has_lists else " and ").join(map(either, clauses))
 
 
 def wilson(hits: int, trials: int) -> tuple[float, float]:

@@ -22,6 +22,9 @@ from sqlguha.store.reader import Reader
 
 CHANGES = ["new", "gone", "reversed", "stronger", "weaker"]
 _AT_ONCE = 1 << 16
+_USE_CHECK = (
+    "To judge a run's rules on the other's data, use sqlguha check --run RUN --source FILE."
+)
 
 
 class Differences(NamedTuple):
@@ -44,6 +47,7 @@ class _Side:
         self.keep = self.run.task.get("keep", "all")
         self.is_sifted = self.keep in ("productive", "significant")
         """It has left out true rules that add too little to shorter ones."""
+        self.is_guided = task_of(self.run).is_guided
 
     def evidence(self) -> Evidence:
         """Under its own thresholds; any correction is taken at its strictest."""
@@ -126,10 +130,12 @@ def differences(
     if strict or _have_same_rows(old, new, matches):
         found = _all_differences(old, new, matches)
     else:
-        matches = matching.by_meaning((old.run, new.run), (old.attributes, new.attributes))
+        are_fine = old.is_guided and new.is_guided
+        attributes = old.attributes, new.attributes
+        matches = matching.by_meaning((old.run, new.run), attributes, are_fine)
         every = _all_differences(old, new, matches)
         found = _beyond_chance(old, new, matches, every, in_any_way=by != compared)
-        notes = _left_out(matches, every, found)
+        notes = _left_out(matches, every, found, old.is_guided or new.is_guided)
     notes = [*_left_out_by_keep(old, new, matches), *notes]
     changes = _greatest_first(_table_of_changes(old, new, matches, found), limit)
     return Differences(_with_texts(store, old, new, changes, by), notes)
@@ -202,7 +208,9 @@ def _surely_missed(having: _Side, lacking: _Side, places: Array, allowance: Allo
     if top and top.by not in (None, *lacking.run.procedure.ranking_measures()):
         return places[:0]  # it was ranked by a measure that is not registered now
     places = places[~np.isin(having.run.keys[places], lacking.deduced())]
-    if lacking.is_sifted:  # a strong rule may still have been close to a shorter one
+    if lacking.is_guided:
+        places = _on_unused_attributes(having, lacking)
+    elif lacking.is_sifted:  # a strong rule may still have been close to a shorter one
         places = places[~evidence.hides_gains(having.run.rules.take(places))]
     tables = having.in_cells_of(lacking, having.tables[places])
     if tables is None:
@@ -219,6 +227,21 @@ def _surely_missed(having: _Side, lacking: _Side, places: Array, allowance: Allo
     return np.asarray(places[sure])
 
 
+def _on_unused_attributes(having: _Side, lacking: _Side) -> Array:
+    """The rules whose antecedents have only attributes of which the other run found nothing to say.
+
+    A guided search may pick other cuts, or other partners for a literal. But it does not overlook
+    a strong rule without keeping any on one of its attributes.
+    """
+    rules = having.run.rules
+    unused = lacking.attributes.keys() - set(lacking.run.names_in(["antecedent"]))
+    names = [literal.attribute.name for literal in rules.literals]
+    is_used = np.array([0, *(name not in unused for name in names)])
+    is_absent = np.array([0, *(name not in lacking.attributes for name in names)])
+    absent = sum(rules.summed(is_absent, role) for role in rules.cedents)
+    return np.flatnonzero(rules.summed(is_used, "antecedent") + absent == 0)
+
+
 def _would_keep(evidence: Evidence, side: _Side, tables: Array) -> Array:
     kept = evidence.misses(tables) == ""
     top = evidence.task.top
@@ -229,16 +252,22 @@ def _would_keep(evidence: Evidence, side: _Side, tables: Array) -> Array:
     return np.asarray(kept)
 
 
-def _left_out(matches: Matches, every: _Changed, found: _Changed) -> list[str]:
+def _left_out(matches: Matches, every: _Changed, found: _Changed, is_guided: bool) -> list[str]:
     notes = []
     if wobbling := len(every.pairs) - len(found.pairs):
         notes.append(f"{plural(wobbling, 'rule')} of both runs moved by no more than chance.")
-    if crossing := len(every.new) + len(every.gone) - len(found.new) - len(found.gone):
+    crossing = len(every.new) + len(every.gone) - len(found.new) - len(found.gone)
+    if is_guided and (alone := crossing + matches.untried):
+        notes.append(
+            f"{plural(alone, 'rule')} of one run alone cannot be compared, as a guided search "
+            f"picks its own cuts and subsets. {_USE_CHECK}"
+        )
+    if crossing and not is_guided:
         notes.append(
             f"{plural(crossing, 'rule')} of one run alone may have crossed a threshold by chance. "
-            "To judge a run's rules on the other's data, use sqlguha check --run RUN --source FILE."
+            + _USE_CHECK
         )
-    if matches.untried:
+    if matches.untried and not is_guided:
         notes.append(
             f"{plural(matches.untried, 'rule')} cannot be compared, as the ranges of "
             f"{listing(matches.moved)} differ. To keep ranges fixed, declare them in both tasks: "
@@ -251,7 +280,9 @@ def _left_out(matches: Matches, every: _Changed, found: _Changed) -> list[str]:
 
 def _left_out_by_keep(old: _Side, new: _Side, matches: Matches) -> list[str]:
     lacking = [(old, matches.only_new), (new, matches.only_old)]
-    sides = [side for side, lacked in lacking if side.is_sifted and len(lacked)]
+    sides = [
+        side for side, lacked in lacking if side.is_sifted and not side.is_guided and len(lacked)
+    ]
     if not sides:
         return []
     who = "Each run" if len(sides) == 2 else f"Run {sides[0].run.run_id}"

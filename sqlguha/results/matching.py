@@ -77,9 +77,11 @@ def by_id(old: StoredRun, new: StoredRun) -> Matches:
 
 
 def by_meaning(
-    runs: tuple[StoredRun, StoredRun], attributes: tuple[dict[str, Profile], dict[str, Profile]]
+    runs: tuple[StoredRun, StoredRun],
+    attributes: tuple[dict[str, Profile], dict[str, Profile]],
+    are_fine: bool,
 ) -> Matches:
-    """Both arguments have the old run's first, and then the new one's."""
+    """The first two arguments have the old run's first, and then the new one's."""
     old, new = attributes
     differing = [
         name for name in old if name in new and old[name].categories != new[name].categories
@@ -95,7 +97,7 @@ def by_meaning(
         literals = []
         is_lost = np.zeros(len(rules.literals) + 1, np.int64)
         for number, literal in enumerate(rules.literals, 1):
-            restated = _restated(literal, attributes[side], partners, side)
+            restated = _restated(literal, attributes[side], partners, side, are_fine)
             if restated is None or _is_regrouped(restated, attributes[side], attributes[1 - side]):
                 is_lost[number] = 1
                 without_partner.add(literal.attribute.name)
@@ -185,8 +187,12 @@ def _restated(
     attributes: dict[str, Profile],
     partners: dict[str, list[tuple[int, int]]],
     side: int,
+    are_fine: bool,
 ) -> Literal | None:
-    """The literal, in words that both runs share; None if the other run has no such one."""
+    """The literal, in words that both runs share; None if the other run has no such one.
+
+    If the ranges `are_fine`, a literal may have any number of them.
+    """
     name = literal.attribute.name
     if name not in partners:
         return literal
@@ -201,7 +207,8 @@ def _restated(
         high = partner_of.get(codes[-1])
         if low is None or high is None:
             return None
-        if high[0] - low[0] != high[1] - low[1]:  # it is more ranges wide in one run
+        is_wider_in_one = high[0] - low[0] != high[1] - low[1]
+        if is_wider_in_one and not are_fine:
             return None
         words.append(f"{low} to {high}")
     shared = Attribute(name, literal.attribute.number, tuple(words), ())

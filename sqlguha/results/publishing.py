@@ -23,6 +23,7 @@ from sqlguha.render.phrases import JOINING_THE_REST
 from sqlguha.results import sentences
 from sqlguha.results.accounts import accounts_of, facts_of
 from sqlguha.results.findings import Finding, told, warning
+from sqlguha.results.judging import task_of
 from sqlguha.store.loading import StoredJson, StoredRun
 from sqlguha.store.reader import Reader
 
@@ -171,11 +172,16 @@ def _finding(run: StoredRun, unit: str, found: int) -> str:
     if run.holdout_rows:
         rows = f"the {rows} outside the holdout"
     tried = f"Of {plural(run.candidates, 'possible pattern')} tried on {rows}"
+    if task_of(run).is_guided:
+        tried = f"Of the most promising patterns in {rows}"
     if not found:
         return f"{tried}, none was kept."
     verb = "is" if found == 1 else "are"
     if run.task.get("top") is not None:
         return f"{tried}, only the best that met the thresholds {verb} kept: {found:,}."
+    if run.task.get("keep") in ("productive", "significant"):
+        adding = "adds" if found == 1 else "add"
+        return f"{tried}, {found:,} met the thresholds and {adding} something to every shorter one."
     if run.task.get("keep", "all") != "all":
         return f"{tried}, {found:,} met the thresholds and {verb} {run.task['keep']}."
     return f"{tried}, {found:,} met the thresholds."

@@ -166,3 +166,29 @@ def test_it_holds_its_error_rate_though_it_picks_the_best_cuts():
     lenient = {"quantifiers.fisher": 0.5}
     assert 0 < runs_with_a_rule(lenient, 150) <= 0.5 * 150
     assert runs_with_a_rule({"correction": "none"}, 20) > 10
+
+
+def differences(folder, *tables_to_mine):
+    store = folder / "rules.duckdb"
+    for rows in tables_to_mine:
+        sqlguha.mine(rows, target="y", store=store)
+    with sqlguha.Store(store) as opened:
+        return opened.diff(1, 2).project("change, rule").fetchall()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_two_samples_of_one_population_do_not_differ(seed, tmp_path):
+    rows, _ = planting.five_groups(seed, rows=16_000)
+    assert differences(tmp_path, rows[:8000], rows[8000:]) == []
+
+
+def test_diff_tells_of_a_group_that_has_gone_or_weakened(tmp_path):
+    rows = shop(rows=20_000)
+    lot = np.random.default_rng(9).random(len(rows))
+    is_member = rows["member"] == "yes"
+    before = rows.assign(y=np.where(is_member & (lot < 0.6), "yes", rows["y"]))
+    after = shop(1, rows=20_000)
+    after.loc[(after["age"] >= 60) & after["town"].isin(["b", "e"]) & (lot < 0.6), "y"] = "no"
+    found = differences(tmp_path, before, after)
+    assert ("gone", "member(yes) ⇒ y(yes)") in found
+    assert ("weaker", "age(≥60) ∧ town(b, e) ⇒ y(yes)") in found

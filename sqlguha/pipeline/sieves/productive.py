@@ -32,10 +32,7 @@ _ROUNDING = 1 + 1e-9
 _CELLS_AT_ONCE = 1 << 20
 _KEPT = {
     "productive": "Only productive rules are kept: each is stronger than all its shorter forms.",
-    "significant": (
-        "Only significant rules are kept: each is stronger than all its shorter forms, and each of "
-        "its literals adds more than chance would."
-    ),
+    "significant": "Only significant rules are kept: each literal adds more than chance would.",
 }
 
 _Question = Callable[[RuleSet, dict[str, Array], Array], Array]
