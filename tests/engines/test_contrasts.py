@@ -91,9 +91,9 @@ def test_a_rules_query_gives_its_figures_and_the_rule_is_checked(engine):
     run = sqlguha.mine(TASKS["decimals"] | {"source": keys}, source=source)
     rules = run.rules(limit=1).project("rule_id, n, total, mean, rest_mean, shift, score")
     [(rule_id, *figures)] = rules.fetchall()
-    [counted] = engine.query(run.query(rule_id, source=source))
+    [counted] = engine.query(run.query(rule_id, source=source or keys))
     assert [float(figure) for figure in counted] == pytest.approx(figures)
-    assert run.check(source).held == len(run)
+    assert run.check(source or keys).held == len(run)
 
 
 def test_a_question_is_answered_alike(engine):
@@ -117,6 +117,7 @@ def test_a_metric_that_changes_during_a_run_is_noticed(engine, monkeypatch):
     if engine.name != "mysql":
         pytest.skip("it has a snapshot, or cannot be updated")
     engine.load("contrast_changing", shop())
+    engine.run("alter table contrast_changing engine = MyISAM")  # which gives no snapshot
     cubes = RemoteCodes.cubes
 
     def with_an_update(self, *arguments):

@@ -166,10 +166,12 @@ def test_a_contrast_that_is_gone_fails_and_one_that_stays_holds(noise):
 @pytest.mark.slow
 @pytest.mark.parametrize("test", ["welch", "normal_scores"])
 def test_two_runs_on_one_population_do_not_differ(test, tmp_path):
+    wobbles = 0
     for noise in NOISES:
         store = tmp_path / f"{noise}.duckdb"
         for seed, rows in (0, 2_500), (1, 4_000):
             sqlguha.mine(lucky_task(test), source=table(noise, seed, rows, planted=5), store=store)
         with sqlguha.Store(store) as opened:
             assert not opened.diff(1, 2).fetchall()
-            assert opened.diff(1, 2, strict=True).fetchall()
+            wobbles += len(opened.diff(1, 2, strict=True).fetchall())
+    assert wobbles > 100
