@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from sqlguha.api.functions import delete, explain, init, mine, mine_all
     from sqlguha.api.run import Run
     from sqlguha.api.store import Store
+    from sqlguha.procedures.between import BetweenSpec
     from sqlguha.procedures.correl import CorrelationSpec
     from sqlguha.procedures.differing import SecondSetSpec
+    from sqlguha.procedures.metrics import MetricSpec
     from sqlguha.procedures.subjects import HistogramSpec, TableSpec
     from sqlguha.results.checking import Check
     from sqlguha.results.explanation import Explanation
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AttributeSpec",
+    "BetweenSpec",
     "CedentSpec",
     "Check",
     "CorrelationSpec",
@@ -41,6 +44,7 @@ __all__ = [
     "InputError",
     "Limits",
     "LiteralSpec",
+    "MetricSpec",
     "PartSpec",
     "Run",
     "SecondSetSpec",
@@ -72,6 +76,8 @@ _HOMES = {
     "Why": "store.why",
     "CorrelationSpec": "procedures.correl",
     "SecondSetSpec": "procedures.differing",
+    "BetweenSpec": "procedures.between",
+    "MetricSpec": "procedures.metrics",
     "HistogramSpec": "procedures.subjects",
     "TableSpec": "procedures.subjects",
 }

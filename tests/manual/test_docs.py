@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -81,13 +82,16 @@ def test_commands(folder, code):
 
 @pytest.mark.slow
 def test_the_tutorial(tmp_path):
-    steps = "".join(texts("shell"))
+    page = PAGES[ROOT / "docs/tutorial.md"]
+    steps = ""
+    for language, code in re.findall(r"```(shell|console)\n(.*?)```", page, re.DOTALL):
+        steps += code if language == "shell" else code.splitlines()[0].removeprefix("$ ") + "\n"
     options = {"capture_output": True, "text": True, "cwd": tmp_path}
     done = subprocess.run(["sh", "-ec", ALIAS + steps], check=False, **options)
     assert done.returncode == 0, done.stderr
-    for sign in "Only the best 5", "Counterexamples:", "Run 2 on 1,000 rows of next.csv":
+    for sign in "Counterexamples:", "Run 4 on 3,727 rows of june.csv":
         assert sign in done.stdout
-    assert "purpose is debts" in (tmp_path / "demo/loans.html").read_text("utf-8")
+    assert "product is shoes" in (tmp_path / "demo/returns.html").read_text("utf-8")
 
 
 def test_the_postgresql_how_to(folder, postgresql_engine):
@@ -105,10 +109,13 @@ def test_the_postgresql_how_to(folder, postgresql_engine):
     assert postgresql_engine.run(query) == [("debts", "C")]
 
 
-def test_the_readme_shows_what_the_example_prints(folder):
-    shown = [line for line in PAGES[ROOT / "README.md"].splitlines() if re.match(r" *\d+  ", line)]
+@pytest.mark.parametrize("session", blocks("console"))
+@pytest.mark.quick_cases(3)
+def test_output_is_shown_as_it_is_printed(folder, session):
+    command, *shown = session.splitlines()
+    printed = cli(folder, *shlex.split(command.removeprefix("$ sqlguha ")))[1].splitlines()
     assert shown
-    assert set(shown) <= set(cli(folder, "mine", "loans.toml")[1].splitlines())
+    assert [line for line in printed if line in shown] == shown
 
 
 def subclasses(kind):
