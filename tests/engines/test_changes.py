@@ -50,9 +50,12 @@ def test_pushed_down_as_local(engine, metric):
     for chosen in some, longest:
         [(rule_id,)] = local.sql(chosen).fetchall()
         stored = lines(local, f"select {columns} from change_rules where rule_id = '{rule_id}'")
-        assert list(map(tuple, engine.query(pushed.query(rule_id, source=source)))) == stored
+        assert (
+            list(map(tuple, engine.query(pushed.query(rule_id, source=source or keys)))) == stored
+        )
 
 
+@pytest.mark.slow
 def test_months_of_a_column_of_timestamps(engine):
     moments = [datetime(2024, 4, 29) + timedelta(hours=12 * step) for step in range(100)]
     engine.load("moments", pa.table({"at": moments, "shop": list("abcd") * 25}))
@@ -64,4 +67,4 @@ def test_months_of_a_column_of_timestamps(engine):
         "select rule_id, n1, n2 from change_rules where antecedent = 'shop(a)'"
     ).fetchall()
     assert counts == [16, 8]
-    assert list(engine.query(run.query(rule_id, source=source))[0][:2]) == counts
+    assert list(engine.query(run.query(rule_id, source=source or keys))[0][:2]) == counts

@@ -91,6 +91,7 @@ def test_a_modest_change_in_skewed_money_is_found():
         assert run.best(1).project("antecedent").fetchall() == [("region(b)",)]
 
 
+@pytest.mark.slow
 def test_columns_that_restate_the_periods_are_left_out():
     rng = np.random.default_rng(0)
     rows = planted(rng, "size", "count", 8000)
@@ -102,6 +103,7 @@ def test_columns_that_restate_the_periods_are_left_out():
         assert f"{name} — left out: it only tells which month a row is in." in run.summary()
 
 
+@pytest.mark.slow
 def test_a_holdout_confirms_a_planted_change():
     rng = np.random.default_rng(0)
     run = mined(moving.table(rng, planted(rng, "size", "sum")), "sum", **{"holdout.share": 0.3})

@@ -205,6 +205,7 @@ def test_the_whole_is_that_of_a_required_condition():
     assert "Where kind is u, the number of rows stayed at 7 from may to jun." in run.summary()
 
 
+@pytest.mark.slow
 def test_periods_of_dates_numbers_and_date_parts():
     days = [date(2024, 4, 20) + timedelta(day) for day in range(60)]
     data = pa.table({"day": days, "week": range(60), "shop": list("abc") * 20})
@@ -230,6 +231,7 @@ def test_periods_of_dates_numbers_and_date_parts():
     )
 
 
+@pytest.mark.slow
 def test_rules_of_other_periods_or_metrics_have_other_ids():
     tasks = [
         task_of(),
@@ -241,7 +243,7 @@ def test_rules_of_other_periods_or_metrics_have_other_ids():
     assert all(first and first.isdisjoint(second) for first, second in combinations(ids, 2))
 
 
-@pytest.mark.quick_cases(99)
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize(
     ("keys", "key", "cause"),
     [

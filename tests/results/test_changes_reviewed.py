@@ -86,6 +86,7 @@ def test_diff_tells_real_differences_only(tmp_path):
     assert {("region(b)", "gone"), ("channel(a)", "stronger")} <= set(changes)
 
 
+@pytest.mark.slow
 def test_show_says_what_each_literal_contributes(run):
     chosen = "select rule_id, n1, n2, excess, score from change_rules where antecedent = '{}'"
     [(rule_id, *own)] = run.sql(chosen.format("region(b) ∧ channel(a)")).fetchall()
