@@ -148,7 +148,7 @@ def _breadth(job: Job, sketch: Sketch, aims: int, signs: int) -> Breadth:
         """A little under the square of the z-score whose normal tail is the rule's level."""
         tests = 1
         if bound.layers:
-            tests = bound.layers.tests.get(length, 1) * len(bound.layers.tests)
+            tests = bound.layers.tests.get(length, 1) * max(1, len(bound.layers.tests))
         elif bound.task.is_corrected:
             tests = max(1, bound.candidates)
         return 2 * (math.log(tests) - math.log(_USUAL_LEVEL)) * 0.8

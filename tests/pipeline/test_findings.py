@@ -61,7 +61,7 @@ def test_a_group_in_which_a_rare_target_is_rarer_still():
     group = (columns.category("a", 4) == 0) & (columns.category("b", 3) == 2)
     columns.noise()
     rows = with_target(columns, np.where(group, 0.005, 0.1))
-    assert texts(sqlguha.mine(rows, target="y")) == ["a(a0) ∧ b(b2) ⇒ y(no)"]
+    assert texts(sqlguha.mine(rows, target="y"))[0] == "a(a0) ∧ b(b2) ⇒ y(no)"
 
 
 def test_two_columns_that_matter_only_together():

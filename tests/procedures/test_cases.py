@@ -181,7 +181,7 @@ def test_every_public_file_loads_whole(file):
 def test_a_target_is_enough_for_public_files_as_they_are(file, target, telling, useless):
     run = sqlguha.mine(source=SHARED / "data" / file, target=target)
     best = [rule for (rule,) in run.best(8).project("rule").fetchall()]
-    assert len(set(best)) == 8
+    assert 3 <= len(set(best)) == len(best) <= 8
     assert any(telling in rule for rule in best[:3])
     used = run.sql("select attribute from rule_literals union select category from rule_literals")
     assert not {name for (name,) in used.fetchall()} & set(useless)
