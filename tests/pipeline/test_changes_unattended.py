@@ -81,7 +81,7 @@ def test_a_planted_change_comes_first(seed, how, aggregate):
 
 @pytest.mark.slow
 def test_a_modest_change_in_skewed_money_is_found():
-    """By two fifths, in a quarter of 60,000 rows. That is under two standard errors of the sum."""
+    """By two fifths, in a quarter of 60,000 rows. That is 2.5 standard errors of the sum."""
     for seed in range(3 * SEEDS):
         rng = np.random.default_rng(seed)
         rows = moving.noise(rng, "lognormal", 60_000)

@@ -46,7 +46,8 @@ def noise(rng, kind, rows, aggregate="sum"):
         "channel": rng.choice(4, rows),
         "flag": rng.choice(2, rows, p=[0.85, 0.15]),
     }
-    level = np.array([1.0, 2, 4])[groups["tier"]] if rng.random() < 0.7 else np.ones(rows)
+    has_levels = rng.random() < 0.7 or kind == "prices"
+    level = np.array([1.0, 2, 4])[groups["tier"]] if has_levels else np.ones(rows)
     growth = np.where(later, rng.choice([1, 1.3, 0.5]), 1)
     d = rng.lognormal(1, 1, rows).round() * np.where(later, 2, 1)
     if aggregate in ("count", "sum"):
