@@ -99,6 +99,7 @@ def _material(question: Question, data: Data, opening: Task) -> Material:
         items_entry = {"attribute": data.group}
         if question.excluded:
             items_entry["without"] = list(question.excluded)
+    paths = [path_of(key) for key in question.settings]
     return Material(
         attributes=usable,
         ordered=data.ordered,
@@ -108,6 +109,7 @@ def _material(question: Question, data: Data, opening: Task) -> Material:
         metric=question.metric,
         between=question.between,
         opening=opening,
+        given_quantifiers=[path[1] for path in paths if path[0] == "quantifiers" and len(path) > 1],
         is_guided=is_guided(question) and data.group is None,
     )
 

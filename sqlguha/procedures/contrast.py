@@ -133,17 +133,18 @@ class Contrast(Guided):
         return aims
 
     def drafted(self, material: Material) -> Keys:
-        """The test is the one that holds up best for what the metric is compared with."""
+        """Unless the user names a test, it has the one that holds up best for its comparison."""
         if material.metric is None or material.opening is None:
             raise InputError('Say which number to look at: --metric COLUMN, or metric="amount".')
         comparison = comparison_of(material.opening)
         test = NORMAL_SCORES
         if comparison.baseline is not None:
             test = WILCOXON if len(comparison.columns) > 1 else WELCH
+        tests = {} if set(material.given_quantifiers) & set(contrasting.TESTS) else {test: ALPHA}
         return {
             "metric": {"column": material.metric, "direction": "either"},
             "antecedent": material.widest_antecedent(),
-            "quantifiers": {"base": material.base, "effect_size": _WORTH_TELLING, test: ALPHA},
+            "quantifiers": {"base": material.base, "effect_size": _WORTH_TELLING, **tests},
         }
 
     def weaker_quantifiers(self, base: int) -> list[Keys]:

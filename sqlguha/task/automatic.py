@@ -74,6 +74,8 @@ class Material:
     """The antecedent's coefficients are left to a guided search."""
     opening: Task | None = None
     """The task for which the data was read. Its `[metric]` has the user's settings."""
+    given_quantifiers: Collection[str] = ()
+    """The names of those that the user adds to the draft's."""
 
     @cached_property
     def items(self) -> list[Attribute]:

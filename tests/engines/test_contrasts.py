@@ -128,3 +128,17 @@ def test_a_metric_that_changes_during_a_run_is_noticed(engine, monkeypatch):
     keys, _ = engine.keys(table="contrast_changing", count_in="source")
     with pytest.raises(sqlguha.SqlguhaError, match="changed"):
         sqlguha.mine(TASKS["cubes"] | {"source": keys})
+
+
+@pytest.mark.slow
+def test_a_server_store_keeps_the_rules_and_their_undefined_figures(engine):
+    if engine.name == "spark":
+        pytest.skip("it holds no store")
+    task = task_of({"column": "age"}, {})
+    task["antecedent"] = {"literals": ["kind", "place", "visits"], "length": [0, 3]}
+    url = f"{engine.admin_url}?prefix=contrast_store_"
+    run = sqlguha.mine(task, source=shop(), store=url)
+    assert_same_rules(run, sqlguha.mine(task, source=shop()))
+    without_a_rest = "select n from contrast_store_contrast_rules where rest_mean is null"
+    assert engine.run(without_a_rest) == [(len(shop()),)]
+    assert run.check(shop()).held == len(run)

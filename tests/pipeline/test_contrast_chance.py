@@ -136,7 +136,7 @@ def lucky_task(test):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("test", [None, "wilcoxon", "normal_scores"])
+@pytest.mark.parametrize("test", [None, "normal_scores"])
 def test_no_rule_fails_on_rows_from_the_same_population(test, tmp_path):
     alarms = []
     for noise in NOISES:

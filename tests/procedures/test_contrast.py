@@ -240,6 +240,13 @@ def test_a_question_takes_the_columns_own_spelling():
     assert figures(sqlguha.mine(source, metric="SPENT"))["wine ⇒ high spent"]
 
 
+def test_a_test_that_the_user_names_replaces_the_drawn_up_one():
+    source, _ = receipts(400)
+    run = sqlguha.mine(source, metric="spent", settings={"quantifiers.wilcoxon": 0.01})
+    assert "Chose wilcoxon = 0.01, effect_size = 0.1" in run.summary()
+    assert len(run) > 0
+
+
 @pytest.mark.slow
 def test_every_command_serves_contrast_rules(tmp_path):
     def printed(*arguments, status=0):

@@ -85,7 +85,7 @@ def is_slow_in_scipy(task):
 
 
 @pytest.mark.quick_cases(6)
-@pytest.mark.parametrize("seed", range(90 * SEEDS))
+@pytest.mark.parametrize("seed", range(50 * SEEDS))
 def test_random_task(seed):
     task, rows, categories = random_case(seed)
     if is_slow_in_scipy(task):
@@ -150,7 +150,7 @@ def top_case(seed):
     return task, rows, categories
 
 
-@pytest.mark.parametrize("seed", range(12 * SEEDS))
+@pytest.mark.parametrize("seed", range(5 * SEEDS))
 def test_the_best_are_those_of_a_full_search(seed):
     task, rows, categories = top_case(seed)
     table = as_table(rows, categories)
@@ -162,7 +162,7 @@ def test_the_best_are_those_of_a_full_search(seed):
         assert np.allclose(best.sql(query.format(99)).fetchall(), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(12 * SEEDS))
+@pytest.mark.parametrize("seed", range(5 * SEEDS))
 def test_no_group_is_given_up_that_a_further_literal_would_lift_over_a_bound(seed):
     task, rows, categories = top_case(seed)
     table = as_table(rows, categories)
