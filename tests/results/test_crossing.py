@@ -35,6 +35,7 @@ TASKS = {
         "condition": BOTH,
         "quantifiers": {"spearman": 0.05},
     },
+    "contrast": {"metric": {"column": "p"}, "antecedent": EITHER, "condition": ["C"]},
     "sd4ft": {"antecedent": EITHER, "succedent": ["Y"], "first_set": ["C"], "second_set": ["D"]},
     "ac4ft": {
         "antecedent": EITHER,
@@ -75,7 +76,7 @@ FEATURES = {
 }
 """The file that each is mined on, and what it adds to the task."""
 
-NOT_CLASSICAL = ("correl", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl")
+NOT_CLASSICAL = ("correl", "contrast", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl")
 REFUSED = {
     **{(name, "secured"): f'{name} has no "secured" form' for name in NOT_CLASSICAL},
     **{(name, "optimistic"): f'{name} has no "optimistic" form' for name in NOT_CLASSICAL},
@@ -173,7 +174,7 @@ def cell(request, folder):
 
 def stored_tables(cell, rule):
     """The counts of each of a rule's tables."""
-    if cell.procedure == "correl":
+    if cell.procedure in ("correl", "contrast"):
         return [[rule["n"]]]
     if "succedent" in registry.named(cell.procedure).cedent_keys:
         sides = [side for side in ("", "1", "2") if f"a{side}" in rule]
@@ -219,6 +220,8 @@ def test_show(cell):
     if cell.feature in ("secured", "optimistic"):
         assert drawn[4:] == tables[0]
         assert (" worst case" if cell.feature == "secured" else " best case") in shown.words
+    elif cell.procedure == "contrast":
+        assert drawn == [rule["mean"], rule["rest_mean"]]
     elif cell.procedure != "correl":
         assert drawn == [count for table in tables for count in table]
     if "succedent" in registry.named(cell.procedure).cedent_keys:
@@ -243,6 +246,10 @@ def test_sql(cell):
     rule = cell.rules[0]
     with duckdb.connect() as connection:
         found = connection.execute(cell.run.query(rule["rule_id"])).fetchall()
+    if cell.procedure == "contrast":
+        figures = "n", "total", "mean", "rest_mean", "shift", "score"
+        assert found == [pytest.approx([rule[name] for name in figures])]
+        return
     if len(found) > 1:
         found = [counts for _side, *counts in found]
     assert [list(counts) for counts in found] == stored_tables(cell, rule)
