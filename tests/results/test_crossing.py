@@ -36,6 +36,12 @@ TASKS = {
         "quantifiers": {"spearman": 0.05},
     },
     "contrast": {"metric": {"column": "p"}, "antecedent": EITHER, "condition": ["C"]},
+    "change": {
+        "metric": {"column": "p"},
+        "between": {"attribute": "Y", "before": "absent", "after": "present"},
+        "antecedent": EITHER,
+        "condition": ["C"],
+    },
     "sd4ft": {"antecedent": EITHER, "succedent": ["Y"], "first_set": ["C"], "second_set": ["D"]},
     "ac4ft": {
         "antecedent": EITHER,
@@ -76,7 +82,7 @@ FEATURES = {
 }
 """The file that each is mined on, and what it adds to the task."""
 
-NOT_CLASSICAL = ("correl", "contrast", "sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl")
+NOT_CLASSICAL = [name for name in TASKS if name not in ("4ft", "assoc", "impl")]
 REFUSED = {
     **{(name, "secured"): f'{name} has no "secured" form' for name in NOT_CLASSICAL},
     **{(name, "optimistic"): f'{name} has no "optimistic" form' for name in NOT_CLASSICAL},
@@ -174,7 +180,7 @@ def cell(request, folder):
 
 def stored_tables(cell, rule):
     """The counts of each of a rule's tables."""
-    if cell.procedure in ("correl", "contrast"):
+    if cell.procedure in ("correl", "contrast", "change"):
         return [[rule["n"]]]
     if "succedent" in registry.named(cell.procedure).cedent_keys:
         sides = [side for side in ("", "1", "2") if f"a{side}" in rule]
@@ -222,6 +228,8 @@ def test_show(cell):
         assert (" worst case" if cell.feature == "secured" else " best case") in shown.words
     elif cell.procedure == "contrast":
         assert drawn == [rule["mean"], rule["rest_mean"]]
+    elif cell.procedure == "change":
+        assert drawn[:2] == [rule["value1"], rule["value2"]]
     elif cell.procedure != "correl":
         assert drawn == [count for table in tables for count in table]
     if "succedent" in registry.named(cell.procedure).cedent_keys:
@@ -232,7 +240,7 @@ def test_show(cell):
     else:
         assert len(shown.examples.rows) == sum(tables[0])
     assert ("baskets" in shown.words) == (cell.feature == "baskets")
-    if cell.feature in ("known", "prime", "top"):
+    if cell.feature in ("known", "prime", "top") and cell.procedure != "change":
         assert " known" in shown.words
     if cell.feature in ("declared", "baskets"):
         assert " known" not in shown.words
@@ -248,6 +256,20 @@ def test_sql(cell):
         found = connection.execute(cell.run.query(rule["rule_id"])).fetchall()
     if cell.procedure == "contrast":
         figures = "n", "total", "mean", "rest_mean", "shift", "score"
+        assert found == [pytest.approx([rule[name] for name in figures])]
+        return
+    if cell.procedure == "change":
+        figures = (
+            "n1",
+            "n2",
+            "value1",
+            "value2",
+            "change",
+            "unexpected",
+            "effect",
+            "excess",
+            "score",
+        )
         assert found == [pytest.approx([rule[name] for name in figures])]
         return
     if len(found) > 1:
