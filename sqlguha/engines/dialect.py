@@ -22,6 +22,8 @@ Kind = Literal["integer", "decimal", "float", "date", "timestamp", "time", "text
 """A `time`, of the day or as a duration, is a whole number of microseconds."""
 _MOST_CUTS_ADDED_UP = 16
 """Up to so many cuts, DuckDB compares with each of them sooner than it finds one by halving."""
+_MOST_CUTS_SPELT_OUT = 48
+"""Beyond so many, it takes longer to plan a comparison with each than to halve a list of them."""
 
 
 @dataclass
@@ -218,6 +220,11 @@ class DuckDbDialect(Dialect):
         return f"isfinite({column.sql})"
 
     def cuts_passed(self, value: str, cuts: Sequence[str], operator: str, before: int = 0) -> str:
+        if len(cuts) > _MOST_CUTS_SPELT_OUT:
+            steps = [1 << bit for bit in reversed(range(len(cuts).bit_length()))]
+            passes = f"coalesce({value} {operator} [{', '.join(cuts)}][passed + step], false)"
+            halving = f"lambda passed, step: passed + step * {passes}::integer"
+            return f"list_reduce({steps}, {halving}, 0) + {before}"
         if not 0 < len(cuts) <= _MOST_CUTS_ADDED_UP:
             return super().cuts_passed(value, cuts, operator, before)
         passed = spelling.balanced("+", [f"({value} {operator} {cut})::utinyint" for cut in cuts])

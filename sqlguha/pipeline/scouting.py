@@ -156,6 +156,9 @@ def _breadth(job: Job, sketch: Sketch, aims: int, signs: int) -> Breadth:
     longest = bound.pattern.cedents["antecedent"].longest
     width = max(_LEAST_WIDTH, _WIDTH // (aims * signs))
     work = _WORK / max(1, aims / _AIMS_IN_FULL)
+    if job.plan.best:  # only so many rules are wanted, and no sieve will drop any
+        wanted, _ = job.plan.best
+        width = min(width, max(_LEAST_WIDTH, wanted))
     return Breadth(longest, width, work, max(1, job.miner.floor * sketch.share), bar)
 
 

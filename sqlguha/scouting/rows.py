@@ -75,23 +75,55 @@ class Rows:
     ) -> dict[Attribute, tuple[list[Box], Histograms]]:
         """Within each box, of some attributes. For each attribute, its boxes and their figures."""
         found: dict[Attribute, list[tuple[Box, Array, float]]] = {}
-        for box, attributes in wanted:
-            places = self.places(box)
-            values = self._values.take(places)
-            count = max(1, len(places))
-            variance = values @ values / count - (values.sum() / count) ** 2
-            values += _ROW
-            for attribute in attributes:
-                codes = self._sketch.codes[attribute.number].take(places)
-                both = np.bincount(codes, values, attribute.unknown_code + 1)[:-1]
-                found.setdefault(attribute, []).append((box, both, variance))
+        for boxes, attributes in _in_passes(wanted):
+            if len(boxes) > 1:
+                variances, of_attributes = self._within_literals(boxes, attributes)
+            else:
+                variances, of_attributes = self._within_box(boxes[0], attributes)
+            for attribute, of_boxes in zip(attributes, of_attributes, strict=True):
+                found.setdefault(attribute, []).extend(zip(boxes, of_boxes, variances, strict=True))
         stacked = {}
         for attribute, entries in found.items():
-            boxes, of_boxes, variances = zip(*entries, strict=True)
-            rows = np.round(np.array(of_boxes) / _ROW)
-            sums = np.array(of_boxes) - rows * _ROW
-            stacked[attribute] = list(boxes), Histograms(rows, sums, np.array(variances), Size())
+            its_boxes, packed, its_variances = zip(*entries, strict=True)
+            rows, sums = _unpacked(np.array(packed))
+            histograms = Histograms(rows, sums, np.array(its_variances), Size())
+            stacked[attribute] = list(its_boxes), histograms
         return stacked
+
+    def _within_box(self, box: Box, attributes: Sequence[Attribute]) -> tuple[Array, list[Array]]:
+        """(1,): its variance; and for each attribute, (1, categories): the packed sums."""
+        places = self.places(box)
+        values = self._values.take(places)
+        variance = _variance(np.array([len(places)]), values.sum(), values @ values)
+        values += _ROW
+        packed = []
+        for attribute in attributes:
+            codes = self._sketch.codes[attribute.number].take(places)
+            packed.append(np.bincount(codes, values, attribute.unknown_code + 1)[None, :-1])
+        return variance, packed
+
+    def _within_literals(
+        self, boxes: Sequence[Box], attributes: Sequence[Attribute]
+    ) -> tuple[Array, list[Array]]:
+        """The same for boxes that are each one literal of the same attribute, in one pass.
+
+        That attribute's codes fall into a few *kinds*, on which the same literals are true.
+        """
+        literals = [literal for box in boxes for literal in box]
+        truth = np.array([_truth(literal) for literal in literals])
+        true_on_kind, kind_of_code = np.unique(truth, axis=1, return_inverse=True)
+        kind_count = true_on_kind.shape[1]
+        kinds = kind_of_code.ravel().take(self._sketch.codes[literals[0].attribute.number])
+        values = self._values + _ROW
+        rows, sums = _unpacked(true_on_kind @ np.bincount(kinds, values, kind_count))
+        squares = true_on_kind @ np.bincount(kinds, self._values**2, kind_count)
+        packed = []
+        for attribute in attributes:
+            size = attribute.unknown_code + 1
+            cells = kinds * size + self._sketch.codes[attribute.number]
+            cube = np.bincount(cells, values, kind_count * size).reshape(kind_count, size)
+            packed.append(true_on_kind @ cube[:, :-1])
+        return _variance(rows, sums, squares), packed
 
     @cached_property
     def of_all_rows(self) -> dict[Attribute, tuple[list[Box], Histograms]]:
@@ -101,8 +133,7 @@ class Rows:
         """The rows of one literal, and the sum of their values."""
         if literal not in self._alone:
             _, histograms = self.of_all_rows[literal.attribute]
-            inside = np.full(literal.attribute.unknown_code, literal.negated)
-            inside[list(literal.coefficient)] = not literal.negated
+            inside = _truth(literal)[:-1]
             self._alone[literal] = histograms.rows[0] @ inside, histograms.sums[0] @ inside
         return self._alone[literal]
 
@@ -119,3 +150,36 @@ class Rows:
             return 0.0
         unexplained = 1 - float((sums * sums / rows[rows > 0]).sum()) / self.count
         return 1 - unexplained * (self.count - 1) / free
+
+
+def _in_passes(
+    wanted: Sequence[tuple[Box, Sequence[Attribute]]],
+) -> list[tuple[list[Box], Sequence[Attribute]]]:
+    """Single literals of one attribute go together, if the same histograms are wanted of them."""
+    passes: dict[object, tuple[list[Box], Sequence[Attribute]]] = {}
+    for box, attributes in wanted:
+        key: object = box
+        if len(box) == 1 and len(attributes) > 1:
+            key = (next(iter(box)).attribute, *attributes)
+        boxes, _ = passes.setdefault(key, ([], attributes))
+        boxes.append(box)
+    return list(passes.values())
+
+
+def _truth(literal: Literal) -> Array:
+    """(codes,): whether it is true on each category, and then on unknown values."""
+    truth = np.full(literal.attribute.unknown_code + 1, literal.negated)
+    truth[list(literal.coefficient)] = not literal.negated
+    truth[-1] = False
+    return truth
+
+
+def _unpacked(packed: Array) -> tuple[Array, Array]:
+    """The rows, and the sums of their values."""
+    rows = np.round(packed / _ROW)
+    return rows, packed - rows * _ROW
+
+
+def _variance(rows: Array, sums: Array, squares: Array) -> Array:
+    rows = np.maximum(rows, 1)
+    return np.asarray(squares / rows - (sums / rows) ** 2)
