@@ -3,6 +3,7 @@
 Both look for high values with up to three literals, and a subgroup's score is √n · shift.
 
 - `asked`: each gets the table as it is. sqlguha draws up its task, with tests and a correction.
+- `best`: the same, but sqlguha's task asks only for the ten best by score, on cuts of its choice.
 - `same`: each gets the numbers cut into fifths, and finds the ten best of the same subgroups.
 
 Both start from a pandas frame. On 10 M rows sqlguha runs alone and from Parquet, for its memory.
@@ -17,7 +18,7 @@ from timing import by_turns, figures, has_finished, header, report, row
 METRICS = {"bank": "balance", "wine": "quality", "adult": "hours"}
 SIZES = {"1m": 1_000_000, "10m": 10_000_000}
 TABLES = [*METRICS, *(f"bank{size}" for size in SIZES)]
-KINDS = ("asked", "same")
+KINDS = ("asked", "best", "same")
 ALONE_FROM = 10_000_000
 BEST = 10
 
@@ -91,16 +92,18 @@ def with_sqlguha(file, metric, kind):
         import pandas as pd
 
         source = pd.read_csv(file)
+    every = {"attribute": "*", "coefficient": "best"} if kind == "best" else "*"
     task = {
         "procedure": "contrast",
         "metric": {"column": metric},
-        "antecedent": {"literals": ["*"], "length": [1, 3]},
+        "antecedent": {"literals": [every], "length": [1, 3]},
         "top": {"k": BEST, "by": "score"},
     }
 
     def best_score():
         run = mine(source, metric=metric) if kind == "asked" else mine(task, source=source)
-        [(score,)] = run.sql("select max(score) from contrast_rules where shift > 0").fetchall()
+        rules = run.rules(where="shift > 0") if kind == "asked" else run.best(1)
+        [(score,)] = rules.aggregate("max(score)").fetchall()
         return round(score, 2)
 
     return best_score

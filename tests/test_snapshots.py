@@ -37,6 +37,8 @@ RUNS = {
         for name in ("sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl")
     },
     "rest": f"{TARGET} --with procedure=sd4ft --with top.k=5 --with top.by=lift1",
+    "contrast": "past.csv --metric amount",
+    "change": "past.csv --metric amount --between purpose=car,home",
     "baskets": "past.txt --basket lines",
     "sqlite": "loans.toml --source past.db --set count_in=source --with counting=cubes",
 }

@@ -100,7 +100,7 @@ def _pool(rules: RuleSet, standing: Standing) -> Array:
 
 def _overlaps(job: Job, rules: RuleSet, standing: Standing) -> Overlaps:
     bound = job.bound
-    if job.scouted and job.scouted.sketch.share == 1:
+    if job.scouted:
         sketch = job.scouted.sketch
     else:
         attributes = sorted({one.attribute.number for one in rules.used_literals.values()})
@@ -108,7 +108,8 @@ def _overlaps(job: Job, rules: RuleSet, standing: Standing) -> Overlaps:
     others = ("succedent", *bound.procedure.second_roles)
     roles = [role for role in rules.cedents if role not in others]
     view = covering_view(bound.task.missing)
-    return Overlaps(sketch, rules, roles, view, centred=standing.share is not None)
+    centred = standing.share is not None
+    return Overlaps(sketch, rules, roles, view, centred, with_hits=np.ptp(standing.subject) > 0)
 
 
 class _Selection:
@@ -165,10 +166,10 @@ class _Selection:
 
         # It may only be a diluted form of a better rule, which then leaves nothing of it.
         subject = self._standing.subject
-        better = np.flatnonzero((worth > worth[freshest]) & (subject == subject[freshest]))
-        correlations = self._overlaps.of(freshest, better).correlation
-        beyond = self._left[freshest] - correlations * self._left[better]
-        sources = better[np.abs(beyond) < _DILUTED * abs(self._left[freshest])]
+        is_better = (worth > worth[freshest]) & (subject == subject[freshest])
+        correlations = self._overlaps.of(freshest, is_better).correlation
+        beyond = self._left[freshest] - correlations * self._left
+        sources = np.flatnonzero(is_better & (abs(beyond) < _DILUTED * abs(self._left[freshest])))
         return int(sources[worth[sources].argmax()]) if len(sources) else freshest
 
     def _fit(self, rule: int, correlations: Array) -> None:
@@ -184,7 +185,7 @@ class _Selection:
 
     def _take(self, finding: int, number: int) -> None:
         strength, subject, _ = self._standing
-        overlap = self._overlaps.of(finding, np.arange(len(strength)))
+        overlap = self._overlaps.of(finding, self._is_open)
         same_subject = subject == subject[finding]
         same_target = same_subject | _sharing(self._said, finding)
 
@@ -196,7 +197,7 @@ class _Selection:
         is_twin = same_target & ~same_subject & (overlap.groups > _MOST_OVERLAP) & self._is_open
         for other in np.unique(subject[is_twin]).tolist():
             twin = int(np.where(is_twin & (subject == other), overlap.groups, 0).argmax())
-            self._fit(twin, self._overlaps.of(twin, np.arange(len(strength))).correlation)
+            self._fit(twin, self._overlaps.of(twin, self._is_open).correlation)
 
         likeness = np.maximum(overlap.groups * same_target, overlap.hits * ~same_subject)
         sizes = self._overlaps.sizes
@@ -204,7 +205,7 @@ class _Selection:
             is_unseen = np.minimum(sizes, sizes[finding]) < _FEWEST_SAMPLED
             likeness[is_unseen & _sharing(self._attributes, finding)] = 1
         resemblance = np.maximum(likeness, np.abs(overlap.correlation) * same_subject)
-        is_nearer = resemblance > self._resemblance
+        is_nearer = self._is_open & (resemblance > self._resemblance)
         self._nearest[is_nearer] = number
         self._resemblance[is_nearer] = resemblance[is_nearer]
 

@@ -13,21 +13,29 @@ from sqlguha.logic.literals import View
 from sqlguha.logic.rules import Hypotheses
 from sqlguha.logic.sketch import Sketch
 
+_RULES_AT_ONCE = 16
+
 
 class Overlap(NamedTuple):
-    """Of one rule with each of some others."""
+    """Of one rule with each rule."""
 
     groups: Array
     """The Jaccard index of their groups."""
     hits: Array
-    """That of the rows which also meet their succedents; 0 if rules have none."""
+    """That of the rows which also meet their succedents; 0 if those are not compared."""
     correlation: Array
     """Between being in the one group and in the other, each as against its whole."""
 
 
 class Overlaps:
     def __init__(
-        self, sketch: Sketch, rules: Hypotheses, roles: Collection[str], view: View, centred: bool
+        self,
+        sketch: Sketch,
+        rules: Hypotheses,
+        roles: Collection[str],
+        view: View,
+        centred: bool,
+        with_hits: bool,
     ) -> None:
         """A rule's group meets its cedents of the `roles`.
 
@@ -41,24 +49,34 @@ class Overlaps:
         terms = side_by_side(*(rules.cedents[role] for role in roles))
         self._groups = self._meeting(terms)
         self._hits = None
-        if "succedent" in rules.cedents:
+        if with_hits and "succedent" in rules.cedents:
             self._hits = self._groups & self._meeting(rules.cedents["succedent"])
         self.sizes = _counts(self._groups)
         """(rules,): the rows of the sketch in each group."""
         self._hit_counts = self.sizes if self._hits is None else _counts(self._hits)
 
-        wholes = np.zeros_like(self._groups)
-        if centred:
-            wholes = self._meeting(rules.cedents["condition"])
-            if view is not View.ABSENT:
-                wholes &= self._known(terms) | self._groups
-        places: dict[bytes, int] = {}
-        self._whole_of = np.array([places.setdefault(one.tobytes(), len(places)) for one in wholes])
-        _, firsts = np.unique(self._whole_of, return_index=True)
-        self._wholes = wholes[firsts]
-        """The different ones."""
+        self._whole_of, self._wholes = self._different_wholes(terms, centred)
         self._shares = self.sizes / np.maximum(_counts(self._wholes), 1)[self._whole_of] * centred
         self._lengths = np.sqrt(self.sizes * np.maximum(1 - self._shares, 0))
+
+    def _different_wholes(self, terms: Array, centred: bool) -> tuple[Array, Array]:
+        """The number of each rule's whole, and the rows of each numbered one."""
+        conditions = self._rules.cedents["condition"]
+        literals = self._rules.used_literals.values()
+        has_blanks = self._view is not View.ABSENT and any(
+            one.attribute.unknown for one in literals
+        )
+        if not centred:
+            return np.zeros(len(terms), np.intp), np.zeros_like(self._groups[:1])
+        if not (has_blanks or conditions.any()):
+            return np.zeros(len(terms), np.intp), self._meeting(conditions[:1])
+        wholes = self._meeting(conditions)
+        if has_blanks:
+            wholes &= self._known(terms) | self._groups
+        numbers: dict[bytes, int] = {}
+        whole_of = np.array([numbers.setdefault(one.tobytes(), len(numbers)) for one in wholes])
+        _, firsts = np.unique(whole_of, return_index=True)
+        return whole_of, wholes[firsts]
 
     def _meeting(self, terms: Array) -> Array:
         used, places = np.unique(terms, return_inverse=True)
@@ -84,28 +102,37 @@ class Overlaps:
             bits &= packed[column]
         return bits
 
-    def of(self, rule: int, others: Array) -> Overlap:
+    def of(self, rule: int, wanted: Array) -> Overlap:
+        """It is worked out for the rules that are true in `wanted`, and is 0 for the others."""
         group = self._groups[rule]
-        groups = self._groups[others]
-        shared = _counts(groups & group)
-        hits = np.zeros(len(others))
+        shared = _shared(self._groups, wanted, group)
+        hits = np.zeros(len(wanted))
         if self._hits is not None:
-            shared_hits = _counts(self._hits[others] & self._hits[rule])
-            hits = _jaccard(shared_hits, self._hit_counts[others], self._hit_counts[rule])
+            shared_hits = _shared(self._hits, wanted, self._hits[rule])
+            hits = _jaccard(shared_hits, self._hit_counts, self._hit_counts[rule])
 
         # The product of (group − share · whole) for the one rule and for each other.
         whole = self._wholes[self._whole_of[rule]]
-        whole_of = self._whole_of[others]
-        in_its_whole = self.sizes[others] if len(self._wholes) == 1 else _counts(groups & whole)
-        of_wholes = _counts(self._wholes & group) - self._shares[rule] * _counts(
-            self._wholes & whole
+        share = self._shares[rule]
+        in_its_whole = (
+            self.sizes if len(self._wholes) == 1 else _shared(self._groups, wanted, whole)
         )
-        product = (
-            shared - self._shares[rule] * in_its_whole - self._shares[others] * of_wholes[whole_of]
-        )
-        lengths = self._lengths[others] * self._lengths[rule]
-        correlation = np.divide(product, lengths, out=np.zeros(len(others)), where=lengths > 0)
-        return Overlap(_jaccard(shared, self.sizes[others], self.sizes[rule]), hits, correlation)
+        of_wholes = _counts(self._wholes & group) - share * _counts(self._wholes & whole)
+        product = shared - share * in_its_whole - self._shares * of_wholes[self._whole_of]
+        lengths = self._lengths * self._lengths[rule]
+        correlation = np.zeros(len(wanted))
+        np.divide(product, lengths, out=correlation, where=wanted & (lengths > 0))
+        return Overlap(_jaccard(shared, self.sizes, self.sizes[rule]), hits, correlation)
+
+
+def _shared(bits: Array, wanted: Array, rows: Array) -> Array:
+    """(rules,): how many of some rows each wanted one has. A few at a time stay in the cache."""
+    counts = np.zeros(len(bits), np.int64)
+    places = np.flatnonzero(wanted)
+    for start in range(0, len(places), _RULES_AT_ONCE):
+        some = places[start : start + _RULES_AT_ONCE]
+        counts[some] = _counts(bits[some] & rows)
+    return counts
 
 
 def _jaccard(shared: Array, sizes: Array, size: int) -> Array:
@@ -113,7 +140,7 @@ def _jaccard(shared: Array, sizes: Array, size: int) -> Array:
 
 
 def _counts(bits: Array) -> Array:
-    return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int64))
+    return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int32))
 
 
 def _packed(rows: Array) -> Array:
