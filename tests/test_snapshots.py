@@ -34,11 +34,10 @@ RUNS = {
     "correl": f"{TARGET} --with procedure=correl --with holdout.seed=1",
     **{
         name: f"loans-{name}.toml --source past.csv"
-        for name in ("sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl")
+        for name in ("sd4ft", "ac4ft", "cf", "uic", "kl", "sdcf", "sdkl", "contrast", "change")
     },
     "rest": f"{TARGET} --with procedure=sd4ft --with top.k=5 --with top.by=lift1",
-    "contrast": "past.csv --metric amount",
-    "change": "past.csv --metric amount --between purpose=car,home",
+    "metric": "past.csv --metric amount",
     "baskets": "past.txt --basket lines",
     "sqlite": "loans.toml --source past.db --set count_in=source --with counting=cubes",
 }

@@ -1,43 +1,78 @@
 """The literals among which a guided search chooses. They are too many to list.
 
-Each has a *charge*: for how many tests a correction counts it. A one-sided cut or a single category
-counts once. Richer literals are far more numerous, and each is charged more, so that all of them
-together take about a third of the attribute's share of α, and do not drown the plain ones.
+Each has a *charge*: for how many tests a correction counts it. An attribute's *mass* is the sum of
+1 / charge over its literals, and its share of α follows that. The charges serve two ends:
 
->>> cuts = Intervals(Attribute("Age", 0, tuple("abcdefghij"), (1,) * 10 + (0,)))
+- Inner intervals and subsets are far more numerous than one-sided cuts and single categories. All
+  of them together get about a third of the mass.
+- No attribute has a mass above `MOST_MASS`, so a fine grid does not drown a column of yes and no.
+
+>>> cuts = Intervals(Attribute("Age", 0, tuple("abcdefg"), (1,) * 7 + (0,)))
 >>> cuts.count, cuts.mass
-(54, 27)
->>> cuts.charge(Literal(cuts.attribute, (7, 8, 9), False)), cuts.inner_charge
-(1.0, 4.0)
+(27, 18)
+>>> cuts.plain_charge, cuts.inner_charge
+(1.0, 2.5)
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, comb
+from typing import NamedTuple
 
 from sqlguha.logic.literals import Attribute, Literal
 
 MOST_NAMED = 6
 """A subset names at most so many categories, or leaves out at most so many."""
+MOST_MASS = 24
+_PLAIN = 1
+_INNER = 2
+
+
+class _Kind(NamedTuple):
+    """Literals that have the same charge."""
+
+    literals: int
+    mass: float
+    """What they would get if there were no `MOST_MASS`."""
 
 
 @dataclass(frozen=True)
 class Family(ABC):
     attribute: Attribute
 
-    @property
     @abstractmethod
+    def _kinds(self) -> Mapping[int, _Kind]: ...
+
+    @abstractmethod
+    def _kind_of(self, literal: Literal) -> int: ...
+
+    @property
     def count(self) -> int:
         """How many literals it has."""
+        return sum(kind.literals for kind in self._kinds().values())
 
     @property
-    @abstractmethod
-    def mass(self) -> int:
-        """The sum of 1 / charge over its literals, rounded up."""
+    def _wanted_mass(self) -> float:
+        return sum(kind.mass for kind in self._kinds().values())
 
-    @abstractmethod
-    def charge(self, literal: Literal) -> float: ...
+    @property
+    def mass(self) -> int:
+        """Rounded up."""
+        return min(MOST_MASS, ceil(self._wanted_mass - 1e-9))
+
+    @cached_property
+    def charges(self) -> dict[int, float]:
+        """Of each kind."""
+        excess = max(1, self._wanted_mass / MOST_MASS)
+        return {
+            number: excess * kind.literals / kind.mass if kind.literals else 1.0
+            for number, kind in self._kinds().items()
+        }
+
+    def charge(self, literal: Literal) -> float:
+        return self.charges[self._kind_of(literal)]
 
 
 class Intervals(Family):
@@ -48,67 +83,44 @@ class Intervals(Family):
         """The categories that have a place in the order."""
         return len(self.attribute.categories) - self.attribute.apart
 
-    @property
-    def _plain(self) -> int:
-        return 2 * max(0, self.size - 1) + self.attribute.apart
+    def _kinds(self) -> dict[int, _Kind]:
+        cuts = max(0, self.size - 1)
+        plain = 2 * cuts + self.attribute.apart
+        inner = comb(cuts, 2)
+        return {_PLAIN: _Kind(plain, plain), _INNER: _Kind(inner, min(inner, cuts))}
+
+    def _kind_of(self, literal: Literal) -> int:
+        codes = literal.coefficient
+        return _INNER if codes[0] > 0 and codes[-1] < self.size - 1 else _PLAIN
 
     @property
-    def _inner(self) -> int:
-        return comb(max(0, self.size - 1), 2)
+    def plain_charge(self) -> float:
+        return self.charges[_PLAIN]
 
     @property
     def inner_charge(self) -> float:
         """Of an interval that is bounded on both sides."""
-        return max(1.0, self._inner / max(1, self.size - 1))
-
-    @property
-    def count(self) -> int:
-        return self._plain + self._inner
-
-    @property
-    def mass(self) -> int:
-        return self._plain + ceil(self._inner / self.inner_charge - 1e-9)
-
-    def charge(self, literal: Literal) -> float:
-        codes = literal.coefficient
-        is_inner = codes[0] > 0 and codes[-1] < self.size - 1
-        return self.inner_charge if is_inner else 1.0
+        return self.charges[_INNER]
 
 
 class Subsets(Family):
-    """Every set of a few categories, and the complement of each."""
+    """Every set of a few categories, and the complement of each.
 
-    @cached_property
-    def _counts(self) -> dict[int, int]:
-        """By how many categories a literal names or leaves out, whichever is fewer."""
+    A literal's kind is how many categories it names or leaves out, whichever is fewer.
+    """
+
+    def _kinds(self) -> dict[int, _Kind]:
         size = len(self.attribute.categories)
-        counts = {}
+        kinds = {}
         for named in range(1, min(MOST_NAMED, size // 2) + 1):
-            counts[named] = comb(size, named) * (1 if 2 * named == size else 2)
-        return counts
+            literals = comb(size, named) * (1 if 2 * named == size else 2)
+            mass = literals if named == 1 else min(literals, size / 2 ** (named - 1))
+            kinds[named] = _Kind(literals, mass)
+        return kinds
 
-    @cached_property
-    def charges(self) -> dict[int, float]:
-        """By the same number. Each size has half the mass of the one before."""
-        size = len(self.attribute.categories)
-        charges = {1: 1.0}
-        for named, count in self._counts.items():
-            if named > 1:
-                charges[named] = max(1.0, count * 2 ** (named - 1) / size)
-        return charges
-
-    @property
-    def count(self) -> int:
-        return sum(self._counts.values())
-
-    @property
-    def mass(self) -> int:
-        by_size = [count / self.charges[named] for named, count in self._counts.items()]
-        return ceil(sum(by_size) - 1e-9)
-
-    def charge(self, literal: Literal) -> float:
+    def _kind_of(self, literal: Literal) -> int:
         named = len(literal.coefficient)
-        return self.charges.get(min(named, len(self.attribute.categories) - named), 1.0)
+        return min(named, len(self.attribute.categories) - named)
 
     def literal(self, codes: tuple[int, ...]) -> Literal:
         """For some ascending codes, in its shortest form."""

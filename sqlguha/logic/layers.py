@@ -36,7 +36,9 @@ class Layers:
         if not self.families:
             return np.asarray(of_length[lengths])
         logarithms = np.zeros(len(rules.literals) + 1)
-        for number, literal in rules.used_literals.items():
+        used = np.unique(rules.terms[np.unique(rules.cedents[self.role])])
+        for number in used[used > 0].tolist():
+            literal = rules.literals[number - 1]
             if family := self.families.get(literal.attribute):
                 logarithms[number] = np.log(family.charge(literal))
         return np.asarray(of_length[lengths] * np.exp(rules.summed(logarithms, self.role)))

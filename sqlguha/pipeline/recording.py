@@ -59,8 +59,8 @@ def notes_of(job: Job) -> list[str]:
     if antecedent := job.bound.pattern.cedents.get("antecedent"):
         chosen += f", and up to {plural(antecedent.longest, 'literal')}"
     for target in question.targets:
-        attribute = job.bound.data.named[target.name]
-        if _has_numbers(attribute) and not target.categories:
+        attribute = job.bound.data.named.get(target.name)
+        if attribute and _has_numbers(attribute) and not target.categories:
             notes.append(
                 f"To see where {target.name} is high or low, and not in which of its ranges it is, "
                 f"ask with --metric {quoted(target.name)}"

@@ -217,6 +217,8 @@ class _IntervalPicker(Picker):
             for by_category in histograms[:2]
         )
         size = self._family.size
+        plain_charge = 2 * log(self._family.plain_charge)
+        inner_charge = 2 * log(self._family.inner_charge)
 
         def options(starts: Array, stops: Array) -> _Options:
             def between(before: Array) -> Array:
@@ -225,7 +227,8 @@ class _IntervalPicker(Picker):
                 up_to_stop = np.take_along_axis(before, stops, 1)
                 return np.asarray(up_to_stop - np.take_along_axis(before, starts, 1))
 
-            charge = ((starts > 0) & (stops < size)) * 2 * log(self._family.inner_charge)
+            is_inner = (starts > 0) & (stops < size)
+            charge = np.where(is_inner, inner_charge, plain_charge)
             handicap = 1 - _LOSS_FOR_A_DIGIT * (self._digits[starts] + self._digits[stops])
             return _Options(between(rows_before), between(sums_before), charge, handicap)
 

@@ -100,6 +100,8 @@ class Question:
         """Whether the settings describe rules, all of which a search must then find."""
         if self.settings.get("keep") in ("all", "prime"):
             return True
+        if self.settings.get("correction") not in (None, "none", "layered"):
+            return True  # it would divide α equally among all the cuts and subsets
         for key in self.settings:
             path = path_of(key)
             is_one_threshold = path[0] == "quantifiers" and len(path) > 1
