@@ -119,6 +119,7 @@ def page(store: Reader, run_id: int, where: str | None, by: str | None, limit: i
         has_holdout=bool(run.holdout_rows),
         data=data,
         fourfold=listing.is_if_then,
+        is_signed=listing.compared in listing.signed,
         selection=selection,
         meanings={name: text.format(unit=facts.unit) for name, text in meanings.items()},
         attributes=attributes[:_ATTRIBUTES],

@@ -33,7 +33,7 @@ def chance(rule: Account) -> str:
     if p_value is None:
         return _unconfirmed(rule.run)
     figure = shown(p_value, "p_value")
-    return f"Chance is allowed for: corrected for {_tried(rule.run)}, its p-value is {figure}."
+    return f"Chance is allowed for: corrected for {_candidates(rule.run)}, its p-value is {figure}."
 
 
 def chance_in_run(run: RunFacts, is_corrected: bool, confirmed: int) -> str:
@@ -44,7 +44,7 @@ def chance_in_run(run: RunFacts, is_corrected: bool, confirmed: int) -> str:
             "any other is marked as failed."
         )
     if is_corrected:
-        return f"Chance is allowed for: the tests are corrected for {_tried(run)}."
+        return f"Chance is allowed for: the tests are corrected for {_candidates(run)}."
     return _unconfirmed(run)
 
 
@@ -52,12 +52,12 @@ def _holdout(run: RunFacts) -> str:
     return f"the {plural(run.holdout_rows, run.unit)} that the search never saw"
 
 
-def _tried(run: RunFacts) -> str:
-    return f"the {plural(run.candidates, 'candidate')} tried"
+def _candidates(run: RunFacts) -> str:
+    return f"the {plural(run.candidates, 'candidate')}"
 
 
 def _unconfirmed(run: RunFacts) -> str:
     return (
         f"Chance is not ruled out, so this is unconfirmed: there was no holdout, and no correction "
-        f"for {_tried(run)}."
+        f"for {_candidates(run)}."
     )

@@ -176,7 +176,7 @@ def test_apply_says_that_its_figures_are_a_worst_case(tmp_path):
 
 @pytest.mark.parametrize(
     ("correction", "said"),
-    [("holm", "corrected for the 4 candidates tried"), ("none", "unconfirmed")],
+    [("holm", "corrected for the 4 candidates"), ("none", "unconfirmed")],
 )
 def test_it_says_how_far_chance_is_ruled_out(correction, said, tmp_path):
     task = simple_task("Sex", "Survived", correction=correction, quantifiers={"fisher": 0.05})
