@@ -23,6 +23,9 @@ _ROW_PRIME = 2_147_483_647
 _LOTS = 1_000_003
 _MULTIPLIER = 48_271
 _FEW_EQUAL_ROWS = 3
+_REMOTE_PART = 10
+"""One in so many rows of a table that is counted in its source, unless those are too few."""
+_FEWEST_REMOTE = 2_000
 
 
 class Wish(NamedTuple):
@@ -108,7 +111,8 @@ def _of_remote(table: RemoteCodes, wish: Wish) -> Sketch:
     """One GROUP BY in the source. Its rows stay there only if few of them are equal."""
     assert not (wish.with_values or wish.among), "a guided search has fetched the rows"
     values = table.values
-    share = min(1, wish.most / max(1, table.rows))
+    most = min(wish.most, max(_FEWEST_REMOTE, table.rows // _REMOTE_PART))
+    share = min(1, most / max(1, table.rows))
     names = [f"s{place}" for place in range(len(wish.attributes))]
     selected = [
         f"{table.slots[attribute]} as {name}"
@@ -120,8 +124,8 @@ def _of_remote(table: RemoteCodes, wish: Wish) -> Sketch:
     groups = ", ".join(names)
     found = values.rows(f"select count(*), {groups} from ({drawn}) t group by {groups}")
     copies, *slots = np.array(found, np.int64).reshape(-1, len(names) + 1).T
-    if copies.sum() > 2 * wish.most:  # by the luck of a few large groups
-        copies = np.ceil(copies * wish.most / copies.sum()).astype(np.int64)
+    if copies.sum() > 2 * most:  # by the luck of a few large groups
+        copies = np.ceil(copies * most / copies.sum()).astype(np.int64)
     columns = [np.repeat(column, copies) for column in slots]
     return Sketch(int(copies.sum()), share, _codes(table, wish.attributes, columns))
 

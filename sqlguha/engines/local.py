@@ -115,9 +115,15 @@ class Session(Values):
         return [np.asarray(column) for column in columns.values()]
 
     def relations(self) -> set[tuple[str, str]]:
-        """The kind and name of each table and view."""
-        kind = "if(table_type = 'VIEW', 'view', 'table')"
-        return set(self.rows(f"select {kind}, table_name from information_schema.tables"))
+        """The kind and name of each table and view, but for those of attached databases.
+
+        Another thread may have one attached for a moment, as for a new store.
+        """
+        found = self.rows(
+            "select if(table_type = 'VIEW', 'view', 'table'), table_name"
+            " from information_schema.tables where table_catalog in ('memory', 'temp')"
+        )
+        return set(found)
 
     def types(self, sql: str) -> dict[str, DuckDBPyType]:
         """The names and types of a query's columns, without running it."""

@@ -21,7 +21,7 @@ def loans():
 
 def uncorrected_draft(rows, procedure):
     task = tomllib.loads(sqlguha.init(rows, target="y", procedure=procedure))
-    return task | {"source": {}, "correction": "none"}
+    return task | {"source": {}, "correction": "none", "keep": "all"}
 
 
 @pytest.mark.slow
@@ -36,7 +36,7 @@ def test_what_is_planted_is_confirmed_and_served(procedure):
     run = sqlguha.mine(task, source=rows)
     [(strongest, confirmed)] = run.rules(limit=1).project("rule_id, confirmed").fetchall()
     assert confirmed
-    assert "The strongest confirmed rules" in run.summary()
+    assert "Confirmed findings" in run.summary()
     assert run.show(strongest).chance.startswith("Confirmed on a holdout")
     assert run.check(rows)
     assert {held for (held,) in run.apply(rows).project("confirmed").fetchall()} == {True}

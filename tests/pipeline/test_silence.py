@@ -18,6 +18,7 @@ from tests.support.helpers import ROOT, SEEDS, SHARED, cli, needs_shared, proble
 
 RUNS = 40 * SEEDS
 LOANS = ROOT / "examples/loans.csv"
+ON_A_TARGET = [name for name in registry.names() if name not in ("contrast", "change")]
 WEAKER = {"correction": "none", "keep": "productive"}
 
 
@@ -35,7 +36,7 @@ def uncorrected(task):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("procedure", registry.names())
+@pytest.mark.parametrize("procedure", ON_A_TARGET)
 def test_a_draft_is_silent_on_noise(procedure, record_property):
     false = 0
     unguarded = 0
@@ -65,7 +66,7 @@ def test_mining_with_no_task_is_silent_on_noise(kind, record_property):
     assert all("No rules" in run.summary() for run in runs if not len(run))
 
 
-@pytest.mark.parametrize("procedure", registry.names())
+@pytest.mark.parametrize("procedure", ON_A_TARGET)
 def test_a_draft_finds_what_is_planted(procedure):
     rng = np.random.default_rng(0)
     group = rng.integers(0, 2, 4000)

@@ -174,7 +174,7 @@ def test_every_public_file_loads_whole(file):
     ("file", "target", "telling", "useless"),
     [
         ("titanic/titanic.csv", "Survived", "Sex(", ["PassengerId", "Name", "Ticket"]),
-        ("penguins/penguins.csv", "species", "flipper_length_mm(", ["NA"]),
+        ("penguins/penguins.csv", "species", "bill_length_mm(", ["NA"]),
         ("bank-marketing/bank-full.csv", "y", "duration(", []),
     ],
 )

@@ -166,7 +166,7 @@ def test_the_example_and_the_draft_run_from_the_command_line(procedure, tmp_path
     cli(tmp_path, "example")
     status, out, _ = cli(tmp_path, "mine", f"loans-{procedure}.toml")
     assert status == 0
-    assert "The strongest rules" in out
+    assert "Findings" in out
     assert 'missing = "known"' in out or "unknown" not in out
     assert cli(tmp_path, "rules")[1].startswith("rule_id")
     (tmp_path / "t.toml").write_text(

@@ -139,7 +139,8 @@ def population(seed, rows, strength=1.0):
 
 def lenient_task(procedure):
     """With no test, so that many rules owe their place to chance."""
-    text = sqlguha.init(population(0, 3000), target="y", procedure=procedure)
+    settings = {"keep": "all"}
+    text = sqlguha.init(population(0, 3000), target="y", procedure=procedure, settings=settings)
     task = tomllib.loads(text) | {"source": {}, "correction": "none"}
     dropped = ("significance", "fisher")
     task["quantifiers"] = {k: x for k, x in task["quantifiers"].items() if k not in dropped}

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import sqlguha
+from sqlguha.engines.local import Session
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers.measures import MEASURES
 from sqlguha.store import files, schema, writer
@@ -187,3 +188,24 @@ def test_a_file_does_without_sqlalchemy(tmp_path):
         "assert 'sqlalchemy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, LOANS], cwd=tmp_path, check=True)
+
+
+def test_a_run_is_not_disturbed_while_its_store_is_being_made(tmp_path, monkeypatch):
+    """The tables of the new store appear between the two reads of a drawn-up task, and stay."""
+    relations = Session.relations
+    calls = []
+
+    def with_a_store_in_the_making(session):
+        calls.append(session)
+        if len(calls) == 2:
+            session.run("attach ':memory:' as making; create table making.guha_origins (n int)")
+        return relations(session)
+
+    monkeypatch.setattr(Session, "relations", with_a_store_in_the_making)
+    loans = ROOT / "examples/loans.csv"
+    settings = {"keep": "prime"}
+    run = sqlguha.mine(
+        source=loans, target="status", settings=settings, store=tmp_path / "s.duckdb"
+    )
+    assert len(calls) >= 2
+    assert len(run) > 0

@@ -122,7 +122,7 @@ def test_settings_change_a_drawn_up_task(tmp_path):
     assert cli(tmp_path, "mine", LOANS, "--target", "status", *options)[1].startswith("3 rules")
     task = stored_task(tmp_path)
     assert task["quantifiers"] == {"base": 20, "above_average": 0.2, "fisher": 0.05}
-    assert (task["missing"], task["correction"]) == ("false", "bonferroni")
+    assert (task["missing"], task["correction"]) == ("false", "layered")
     assert task["antecedent"]["length"] == [1, 2]
     assert tables(sqlguha.mine(task | {"top": None})) == tables(
         sqlguha.mine(
