@@ -174,7 +174,7 @@ def test_every_public_file_loads_whole(file):
     ("file", "target", "telling", "useless"),
     [
         ("titanic/titanic.csv", "Survived", "Sex(", ["PassengerId", "Name", "Ticket"]),
-        ("penguins/penguins.csv", "species", "bill_length_mm(", ["NA"]),
+        ("penguins/penguins.csv", "species", "bill_length_mm(", []),
         ("bank-marketing/bank-full.csv", "y", "duration(", []),
     ],
 )
@@ -186,3 +186,10 @@ def test_a_target_is_enough_for_public_files_as_they_are(file, target, telling, 
     used = run.sql("select attribute from rule_literals union select category from rule_literals")
     assert not {name for (name,) in used.fetchall()} & set(useless)
     assert "Chose base" in run.summary()
+
+
+def test_na_is_unknown_among_the_penguins_numbers_and_is_pointed_out_in_their_text():
+    run = sqlguha.mine(source=SHARED / "data/penguins/penguins.csv", target="species")
+    having = run.sql("select attribute from categories where category = 'NA'")
+    assert having.fetchall() == [("sex",)]
+    assert "sex — 'NA' counts among the categories" in run.summary()
