@@ -241,6 +241,17 @@ def stack_padded(matrices: Sequence[Array]) -> Array:
     return stacked
 
 
+def padded_matrix(rows: Sequence[Sequence[int]]) -> Array:
+    """From rows of different lengths, filled up with zeros."""
+    return stack_padded([np.array([row], np.int32) for row in rows])
+
+
+def packed_words(is_true: Array) -> Array:
+    """Booleans as the bits of 64-bit words."""
+    padding = np.zeros(-len(is_true) % 64, bool)
+    return np.packbits(np.append(is_true, padding)).view(np.uint64)
+
+
 def pick(matrix: Array, rows: Array, *more: Array) -> Array:
     """The given rows of a matrix, with further columns added.
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from sqlguha.arrays import Array, side_by_side
+from sqlguha.arrays import Array, packed_words, side_by_side
 from sqlguha.codes.table import CodeTable
 from sqlguha.engines.local import Engine
 from sqlguha.logic.literals import Atom, View
@@ -27,7 +27,7 @@ class Coverage:
         cedents = [terms for role, terms in rules.cedents.items() if role in roles]
         self._terms = side_by_side(*cedents)
         """(rules, terms)"""
-        self._bits_of_term = {0: _packed(np.ones(table.stored, bool))}
+        self._bits_of_term = {0: packed_words(np.ones(table.stored, bool))}
         self._columns: dict[int, Array] = {}
 
     def rows_of(self, rule: int) -> Array:
@@ -35,22 +35,10 @@ class Coverage:
         bits = self._bits_of_term[0]
         for term in self._terms[rule].tolist():
             if term not in self._bits_of_term:
-                self._bits_of_term[term] = _packed(self._rows_of_term(term))
+                rows = self._rules.rows_of_term(term, self._view, self._rows_of_atom)
+                self._bits_of_term[term] = packed_words(rows)
             bits = bits & self._bits_of_term[term]
         return bits
-
-    def _rows_of_term(self, term: int) -> Array:
-        """(stored rows,), Boolean."""
-        numbers = self._rules.terms[term].tolist()
-        literals = [self._rules.literals[number - 1] for number in numbers if number]
-        rows = np.any(
-            [self._rows_of_atom(literal.atom(self._view)) for literal in literals], axis=0
-        )
-        if self._view is View.KNOWN and len(literals) > 1:
-            for literal in literals:
-                if literal.attribute.unknown:
-                    rows &= self._rows_of_atom(literal.known_atom())
-        return np.asarray(rows)
 
     def _rows_of_atom(self, atom: Atom) -> Array:
         """(stored rows,), Boolean."""
@@ -62,8 +50,3 @@ class Coverage:
             self._columns[attribute] = self._table.column(self._engine, attribute)
         true_slots = np.isin(self._table.codes[attribute], atom.codes, invert=atom.inverted)
         return true_slots.take(self._columns[attribute])
-
-
-def _packed(rows: Array) -> Array:
-    padding = np.zeros(-len(rows) % 64, bool)
-    return np.packbits(np.append(rows, padding)).view(np.uint64)

@@ -27,8 +27,7 @@ class Layers:
 
     def charges(self, rules: Hypotheses) -> Array:
         """(rules,): each one's level is α divided by this."""
-        is_literal = np.arange(len(rules.literals) + 1).clip(max=1)
-        lengths = rules.summed(is_literal, self.role)
+        lengths = rules.lengths(self.role)
         of_length = np.full(int(lengths.max(initial=0)) + 1, float(_BEYOND_ANY_CHARGE))
         for length, tests in self.tests.items():
             if length < len(of_length):

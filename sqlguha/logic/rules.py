@@ -11,7 +11,7 @@ antecedents `A` and `A ∧ (B ∨ C)` are
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -20,7 +20,7 @@ from typing import Self
 import numpy as np
 
 from sqlguha.arrays import Array, distinct_sets, mix, pick, stack_padded, values_in
-from sqlguha.logic.literals import Literal
+from sqlguha.logic.literals import Atom, Literal, View
 from sqlguha.logic.tables import Table
 
 ROLES = ("antecedent", "succedent", "condition")
@@ -85,6 +85,21 @@ class Hypotheses:
 
     def literals_of(self, term: int) -> list[Literal]:
         return [self.literals[number - 1] for number in self.terms[term].tolist() if number]
+
+    def rows_of_term(self, term: int, view: View, rows_of_atom: Callable[[Atom], Array]) -> Array:
+        """Boolean: where a literal or a disjunction is true. The term must not be 0."""
+        literals = self.literals_of(term)
+        rows = np.any([rows_of_atom(literal.atom(view)) for literal in literals], axis=0)
+        if view is View.KNOWN and len(literals) > 1:
+            for literal in literals:
+                if literal.attribute.unknown:
+                    rows &= rows_of_atom(literal.known_atom())
+        return np.asarray(rows)
+
+    def lengths(self, role: str) -> Array:
+        """For each rule, the number of literals in one cedent."""
+        is_literal = np.arange(len(self.literals) + 1).clip(max=1)
+        return self.summed(is_literal, role)
 
     def summed(self, of_literal: Array, role: str) -> Array:
         """For each rule, the total over one cedent of a number for each literal."""

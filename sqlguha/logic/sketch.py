@@ -32,15 +32,15 @@ class Sketch:
         values = [column[kept] for column in self.values]
         return Sketch(int(kept.sum()), self.share, codes, values)
 
-    def rows_of_atom(self, atom: Atom, attribute: Attribute) -> Array:
-        """(rows,), Boolean."""
-        is_true = np.full(attribute.unknown_code + 1, atom.inverted)
+    def _rows_of_atom(self, atom: Atom) -> Array:
+        """(rows,), Boolean. The last entry of the look-up serves all higher codes."""
+        is_true = np.full(max(atom.codes, default=0) + 2, atom.inverted)
         is_true[list(atom.codes)] = not atom.inverted
-        return is_true.take(self.codes[atom.attribute])
+        return is_true.take(self.codes[atom.attribute], mode="clip")
 
     def rows_of(self, literal: Literal, view: View = View.SURE) -> Array:
         """(rows,): where a literal is true."""
-        return self.rows_of_atom(literal.atom(view), literal.attribute)
+        return self._rows_of_atom(literal.atom(view))
 
     def known(self, attribute: Attribute) -> Array:
         """(rows,): where an attribute has a value."""
@@ -48,11 +48,6 @@ class Sketch:
 
     def rows_of_term(self, rules: Hypotheses, term: int, view: View) -> Array:
         """(rows,): where a literal or a disjunction is true. Term 0 is true everywhere."""
-        literals = rules.literals_of(term)
-        if not literals:
+        if not term:
             return np.ones(self.rows, bool)
-        rows = np.any([self.rows_of(literal, view) for literal in literals], axis=0)
-        if view is View.KNOWN and len(literals) > 1:
-            for literal in literals:
-                rows &= self.known(literal.attribute)
-        return np.asarray(rows)
+        return rules.rows_of_term(term, view, self._rows_of_atom)

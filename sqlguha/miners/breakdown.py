@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, stack_padded
+from sqlguha.arrays import Array, padded_matrix
 from sqlguha.logic.literals import Literal, View
 from sqlguha.logic.moves import SEGMENT, WHOLE, Breakdown, Changes, Part, Sums, paired, side_of
 from sqlguha.miners.periods import PeriodSums
@@ -62,8 +62,7 @@ def are_mirrors(rules: Changes) -> Array:
 
     Of two halves, the one with the later literal counts as the larger.
     """
-    is_literal = np.arange(len(rules.literals) + 1).clip(max=1)
-    singles = np.flatnonzero(rules.summed(is_literal, "antecedent") == 1)
+    singles = np.flatnonzero(rules.lengths("antecedent") == 1)
     numbers = rules.summed(np.arange(len(rules.literals) + 1), "antecedent")[singles].tolist()
     conditions = rules.cedents["condition"][singles].tolist()
     rows = Sums.of(rules.tables[singles]).rows.sum(axis=2).tolist()
@@ -226,13 +225,11 @@ class Carver:
             literals = tuple(numbers.setdefault(one, len(numbers) + 1) for one in clause)
             return terms.setdefault(literals, len(terms))
 
-        conjunctions = _matrix([[term(clause) for clause in condition + box] for box in boxes])
-        tally = self._sums.tally(Terms.given(list(numbers), _matrix(list(terms))))
+        conjunctions = padded_matrix(
+            [[term(clause) for clause in condition + box] for box in boxes]
+        )
+        tally = self._sums.tally(Terms.given(list(numbers), padded_matrix(list(terms))))
         return self._sums.of(tally, tally.formulas(conjunctions, self._view), is_only_job=True)
-
-
-def _matrix(rows: Sequence[Sequence[int]]) -> Array:
-    return stack_padded([np.array([row], np.int32) for row in rows])
 
 
 def _box_of(rules: Changes, terms: Array) -> Box:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import stack_padded
+from sqlguha.arrays import padded_matrix, stack_padded
 from sqlguha.codes.sampling import Wish, sketch_of
 from sqlguha.errors import Problem, listing, refusal
 from sqlguha.logic.literals import Literal, View, covering_view
@@ -203,9 +203,6 @@ def _numbered(job: Job, proposals: list[_Proposal]) -> Hypotheses:
         "succedent": [list(map(term, one.succedent)) for one in proposals],
         "condition": [list(one.condition) for one in proposals],
     }
-    cedents = {
-        role: stack_padded([np.array([of_rule], np.int32) for of_rule in by_role[role]])
-        for role in job.bound.pattern.cedents
-    }
+    cedents = {role: padded_matrix(by_role[role]) for role in job.bound.pattern.cedents}
     singles = np.array([number_of[literal] for literal in term_of], np.int32).reshape(-1, 1)
     return Hypotheses(literals, stack_padded([terms.literals, singles]), cedents)

@@ -67,8 +67,7 @@ def short_list(job: Job, rules: RuleSet) -> ShortList:
 def _weights(rules: Hypotheses, standing: Standing) -> Array:
     """What a strength is multiplied by. A group and its complement are equally strong, and the
     smaller is the one to tell of."""
-    is_literal = np.arange(len(rules.literals) + 1).clip(max=1)
-    weights = _PER_LITERAL ** sum(rules.summed(is_literal, role) for role in rules.cedents)
+    weights = _PER_LITERAL ** sum(rules.lengths(role) for role in rules.cedents)
     if standing.share is not None:
         weights = weights * np.sqrt(1 - 0.999 * standing.share)
     return np.asarray(weights)

@@ -43,7 +43,7 @@ from sqlguha.render.account import Account
 from sqlguha.render.pictures import Picture
 from sqlguha.scouting.aims import Aim
 from sqlguha.scouting.rows import Rows
-from sqlguha.task.automatic import ALPHA, Keys, Material, undraftable
+from sqlguha.task.automatic import ALPHA, Keys, Material, to_two_digits, undraftable
 from sqlguha.task.model import Task
 from sqlguha.task.outline import MetricColumn
 
@@ -251,7 +251,7 @@ def _base(material: Material, between: BetweenSpec) -> int:
         if attribute.name == between.attribute and attribute.total:
             rows = rows_named([*between.before, *between.after], attribute)
             base = max(min(material.base, _LEAST_BASE), material.base * rows // attribute.total)
-            return round(base, 2 - len(str(base)))
+            return to_two_digits(base)
     return material.base
 
 

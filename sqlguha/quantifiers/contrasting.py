@@ -13,7 +13,7 @@ from sqlguha.errors import Problem, suggest
 from sqlguha.logic.contrasts import ROUNDING, Comparison, Figures
 from sqlguha.quantifiers import catalogue
 from sqlguha.quantifiers.custom import Setting
-from sqlguha.quantifiers.thresholds import Gate, Test
+from sqlguha.quantifiers.thresholds import Gate, Test, within_rounding
 
 WELCH = "welch"
 WILCOXON = "wilcoxon"
@@ -142,11 +142,7 @@ class ContrastJudge:
 
     def _is_within(self, measure: str, ends: Mapping[str, Decimal], figures: Figures) -> Array:
         values = self._comparison.measures(figures)[measure]
-        verdicts = np.ones(len(values), bool)
-        for side, end in ends.items():
-            beyond = values - float(end) if side == "max" else float(end) - values
-            verdicts &= beyond <= ROUNDING * abs(float(end))
-        return verdicts
+        return within_rounding(values, ends, ROUNDING)
 
 
 def _p_of(test: str, figures: Figures) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
 from sqlguha.quantifiers import cellwise, tails
+from sqlguha.quantifiers.saddlepoint import normal_tail
 
 
 def of_shares(fourfolds: Table) -> Array:
@@ -47,8 +48,6 @@ def of_gaps(own: Table, rest: Table) -> Array:
 
 def _wider(own: Table, rest: Table) -> Array:
     """Each share gains a hit and a miss, as Agresti and Caffo advise, so that none is 0 or 1."""
-    from scipy.special import ndtr  # slow to import, and most tasks do without
-
     signed_shares = [
         (own.a, own.b, 1),
         (own.c, own.d, -1),
@@ -62,7 +61,7 @@ def _wider(own: Table, rest: Table) -> Array:
         share = (hits + 1) / rows
         difference += sign * share
         variance += share * (1 - share) / rows
-    return np.asarray(ndtr(-difference / np.sqrt(variance)))
+    return normal_tail(difference / np.sqrt(variance))
 
 
 def _fisher(fourfolds: Table) -> Array:

@@ -14,7 +14,7 @@ from sqlguha.quantifiers import bounds, catalogue, cellwise
 from sqlguha.quantifiers.custom import Setting
 from sqlguha.quantifiers.departures import Departures
 from sqlguha.quantifiers.effects import ADDITIVE, AMOUNTS, COUNTS, OF_SHARES, Effects
-from sqlguha.quantifiers.thresholds import Gate, Test
+from sqlguha.quantifiers.thresholds import Gate, Test, within_rounding
 
 TEST = cellwise.KEY
 DEPARTURE = "departure"
@@ -109,11 +109,7 @@ class SegmentJudge:
 
     def _is_within(self, name: str, ends: Mapping[str, Decimal], tables: Array) -> Array:
         values = measured(tables, self.aggregate, name)
-        verdicts = np.ones(len(values), bool)
-        for side, end in ends.items():
-            beyond = values - float(end) if side == "min" else float(end) - values
-            verdicts &= beyond >= -_ROUNDING * abs(float(end))
-        return verdicts
+        return within_rounding(values, ends, _ROUNDING)
 
     def _is_comparable(self, tables: Array) -> Array:
         return np.asarray(~np.isnan(Effects(tables, self.aggregate).score))

@@ -11,7 +11,8 @@ can say which of them a candidate missed, and which was to blame when a run foun
 ['base = 10', '', 'ceiling = 99']
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -41,6 +42,18 @@ def excess(values: Array, threshold: float, settle: Settle | None) -> Array:
         if len(close):
             differences[close] = settle(close)
     return differences
+
+
+def within_rounding(values: Array, ends: Mapping[str, Decimal], rounding: float) -> Array:
+    """Whether each lies between a `min` and a `max`, or misses one by at most this share of it.
+
+    It is for sums of fractions, which are known only as floats and so cannot be settled.
+    """
+    verdicts = np.ones(len(values), bool)
+    for side, end in ends.items():
+        beyond = values - float(end) if side == "max" else float(end) - values
+        verdicts &= beyond <= rounding * abs(float(end))
+    return verdicts
 
 
 class Threshold(Protocol):

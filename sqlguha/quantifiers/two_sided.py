@@ -1,18 +1,16 @@
 """Two-sided p-values, for many rules at a time. SciPy takes longer to import than they take."""
 
-import math
-
 import numpy as np
 
 from sqlguha.arrays import Array
 from sqlguha.logic.tables import Table
+from sqlguha.quantifiers.saddlepoint import normal_tail
 from sqlguha.quantifiers.tails import fisher_tail, log_factorial
 
 _ROUNDING = 1e-7
 """Tables whose chances differ by no more than this share are equally likely."""
 _UNDERFLOW = -800
 """No sum of chances whose logarithms are below this is more than 0 as a float."""
-_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 def normal_two_sided(z: Array) -> Array:
@@ -20,7 +18,7 @@ def normal_two_sided(z: Array) -> Array:
     >>> normal_two_sided(np.array([0, -1.96])).round(3).tolist()
     [1.0, 0.05]
     """
-    return np.asarray(_erfc(np.abs(z) / math.sqrt(2)))
+    return 2 * normal_tail(np.abs(z))
 
 
 def fisher_two_sided(table: Table, highest: float = 1) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlguha.arrays import Array, side_by_side
+from sqlguha.arrays import Array, packed_words, side_by_side
 from sqlguha.logic.literals import View
 from sqlguha.logic.rules import Hypotheses
 from sqlguha.logic.sketch import Sketch
@@ -96,8 +96,8 @@ class Overlaps:
 
     def _all_of(self, rows: list[Array], places: Array) -> Array:
         """For each rule, the rows that are true in all of those at its places."""
-        bits = np.tile(_packed(np.ones(self._sketch.rows, bool)), (len(places), 1))
-        packed = np.array([_packed(one) for one in rows])
+        bits = np.tile(packed_words(np.ones(self._sketch.rows, bool)), (len(places), 1))
+        packed = np.array([packed_words(one) for one in rows])
         for column in places.T:
             bits &= packed[column]
         return bits
@@ -141,8 +141,3 @@ def _jaccard(shared: Array, sizes: Array, size: int) -> Array:
 
 def _counts(bits: Array) -> Array:
     return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int32))
-
-
-def _packed(rows: Array) -> Array:
-    padding = np.zeros(-len(rows) % 64, bool)
-    return np.packbits(np.append(rows, padding)).view(np.uint64)

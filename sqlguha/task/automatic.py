@@ -107,8 +107,7 @@ class Material:
         usual = rows // (500 if self.items or self.is_guided else 100)
         for_rarest = max(rarest // 10, rows // 2000)
         least = min(5, max(3, rows // 10))
-        base = max(least, min(usual, for_rarest))
-        return round(base, 2 - len(str(base)))
+        return to_two_digits(max(least, min(usual, for_rarest)))
 
     def goal_shares(self) -> list[float]:
         return [share for goal in self.goals for share in goal.shares()]
@@ -173,3 +172,11 @@ def _entry(attribute: Attribute, is_ordered: bool) -> _Entry:
     widest = 2 if categories < 8 else 3
     keys: Keys = {"attribute": attribute.name, "coefficient": "interval", "size": [1, widest]}
     return _Entry(keys, sum(categories - width for width in range(widest)))
+
+
+def to_two_digits(rows: int) -> int:
+    """
+    >>> to_two_digits(452)
+    450
+    """
+    return round(rows, 2 - len(str(rows)))
